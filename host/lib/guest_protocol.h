@@ -1,0 +1,120 @@
+/*
+ * guest_protocol.h - the frames between the host and guest-init. docs/guest-protocol.md explains
+ * them. Saved guests keep their guest-init, so a number or a layout here never changes: add new
+ * types instead.
+ *
+ * A frame is u32 payload length, u16 type, u16 version, then the payload, encoded as in reader.h.
+ * The host opens a vsock stream per call and sends one request. FRAME_ERROR can stand in for any
+ * reply and ends the call. A stream that closes before the call's last frame has failed.
+ */
+#pragma once
+
+#include "lib/buf.h"
+#include "lib/error.h"
+
+#define GUEST_PROTOCOL_VERSION 1
+#define GUEST_CID 3
+#define GUEST_PORT_CONTROL 1 /* one lasting stream, held by the vmm; no gate leads to it */
+#define GUEST_PORT_CALL 2
+
+#define FRAME_HEADER_LEN 8
+#define FRAME_PAYLOAD_MAX MIB
+#define FRAME_DATA_MAX (64 * KIB) /* for the types that carry plain bytes */
+#define GUEST_ENTROPY_LEN 32
+
+/*
+ * In the layouts: `user` is a name, or empty for the template's. `env` and `metadata` are lists of
+ * "name=value". `process` is u32 pid, text tag; the tag selects if pid is 0.
+ */
+enum frame_type {
+	/* Either direction, within a call. */
+	FRAME_OK = 1, /* empty */
+	FRAME_ERROR = 2, /* u32 error_kind, text */
+	FRAME_DATA = 3, /* bytes */
+	FRAME_END = 4, /* empty; closes a run of frames */
+
+	/* Control requests. Each is answered with OK. */
+	FRAME_RENEW = 16, /* u64 Unix ns, GUEST_ENTROPY_LEN bytes, text sandbox id */
+	FRAME_CONFIGURE = 17, /* u64 Unix ns, text default user, text workdir, list env */
+	FRAME_QUIESCE = 18, /* empty; flush the disk and get ready to be saved */
+
+	/*
+	 * text user, text cwd, text tag, u8 START_ flags, u16 columns, u16 rows, u64 timeout ms (0:
+	 * none), list argv, list env -> STARTED, then STDOUT, STDERR or PTY..., then EXITED.
+	 * At the timeout the command is killed, watched or not, and the call ends in ERR_DEADLINE.
+	 */
+	FRAME_START = 32,
+	FRAME_ATTACH = 33, /* process -> as START, from now on */
+	FRAME_PROCESSES = 34, /* empty -> PROCESS..., END */
+	FRAME_INPUT = 35, /* process, then STDIN or PTY..., END -> OK */
+	FRAME_CLOSE_STDIN = 36, /* process -> OK */
+	FRAME_SIGNAL = 37, /* process, u8 signal number -> OK */
+	FRAME_RESIZE = 38, /* process, u16 columns, u16 rows -> OK */
+
+	FRAME_STARTED = 48, /* u32 pid */
+	FRAME_STDIN = 49, /* bytes */
+	FRAME_STDOUT = 50, /* bytes */
+	FRAME_STDERR = 51, /* bytes */
+	FRAME_PTY = 52, /* bytes */
+	FRAME_EXITED = 53, /* u8 exit code, u8 signal number (0: it exited) */
+	FRAME_PROCESS = 54, /* u32 pid, text tag, text cwd, list argv, list env */
+
+	/*
+	 * text user, text path, i64 offset (negative: from the end), u64 length (UINT64_MAX: all)
+	 * -> OPENED, DATA..., END
+	 */
+	FRAME_READ = 64,
+	FRAME_WRITE = 65, /* text user, text path, list metadata, then DATA..., END -> ENTRY */
+	FRAME_STAT = 66, /* text user, text path -> ENTRY */
+	FRAME_MAKE_DIR = 67, /* text user, text path -> ENTRY */
+	FRAME_MOVE = 68, /* text user, text from, text to -> ENTRY */
+	FRAME_REMOVE = 69, /* text user, text path -> OK */
+	FRAME_LIST_DIR = 70, /* text user, text path, u32 depth -> ENTRY..., END */
+	FRAME_WATCH = 71, /* text user, text path, u8 WATCH_ flags -> OK once armed, CHANGE... */
+	FRAME_WATCHER_NEW = 72, /* as WATCH -> WATCHER */
+	FRAME_WATCHER_POLL = 73, /* text id -> CHANGE..., END */
+	FRAME_WATCHER_FREE = 74, /* text id -> OK */
+
+	FRAME_OPENED = 80, /* u64 size by stat (0 under /proc), u64 modified Unix ns */
+	/*
+	 * text absolute path, u32 st_mode (the target's, for a link that resolves), u64 size,
+	 * u64 modified Unix ns, text owner, text group, u8 is a link, text link target, list metadata
+	 */
+	FRAME_ENTRY = 81,
+	FRAME_CHANGE = 82, /* u8 change_kind, text relative name, u8 has entry, ENTRY's fields if so */
+	FRAME_WATCHER = 83, /* text id */
+
+	/* u16 TCP port -> OK; the stream is then that connection, unframed. Closed: ERR_UNAVAILABLE */
+	FRAME_DIAL = 96,
+	FRAME_METRICS = 97, /* empty -> SAMPLE... (oldest first, the last taken now), END */
+	FRAME_LOGS = 98, /* empty -> LOG... (oldest first), END */
+
+	/*
+	 * u64 Unix ms, u32 CPUs, u32 CPU use in hundredths of a percent, then u64 bytes of: memory
+	 * used, memory in all, cache, disk used, disk in all
+	 */
+	FRAME_SAMPLE = 112,
+	FRAME_LOG = 113, /* u64 Unix ms, u8 is an error, text */
+};
+
+enum { START_STDIN = 1, START_PTY = 2 };
+enum { WATCH_RECURSIVE = 1, WATCH_ENTRIES = 2, WATCH_NETWORK_MOUNTS = 4 };
+enum change_kind { CHANGE_CREATE = 1, CHANGE_WRITE, CHANGE_REMOVE, CHANGE_RENAME, CHANGE_CHMOD };
+
+struct frame {
+	enum frame_type type; /* as sent: it may be none of ours */
+	struct reader payload; /* points into the bytes that were parsed */
+	size_t len; /* with the header: what to consume afterwards */
+};
+
+/* Looks at the front of `in`: 1 for a whole frame, 0 if more must come, -1 if it can never be one. */
+int frame_parse(const struct buf *in, struct frame *frame, struct error *err);
+
+/* Append the payload between these two, passing the first's result to the second. */
+size_t frame_begin(struct buf *out, enum frame_type type);
+void frame_end(struct buf *out, size_t begun);
+
+void frame_add(struct buf *out, enum frame_type type, const void *payload, size_t len);
+void frame_add_error(struct buf *out, const struct error *err);
+/* Turns a FRAME_ERROR into `err` and gives -1. The text is the guest's: any bytes but NUL. */
+int frame_fail(const struct frame *frame, struct error *err);

@@ -1,0 +1,93 @@
+/*
+ * settings.c - the names, limits and defaults of the configuration.
+ * Runs in: init, supervisor.
+ */
+#include "lib/settings.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "lib/conf.h"
+
+static int check_host_name(const char *name, struct error *err)
+{
+	size_t label = 0;
+	bool sound = strlen(name) <= 253;
+
+	for (const char *at = name; *at && sound; at++) {
+		sound = *at == '.' ? label > 0 : isalnum((unsigned char)*at) || *at == '-';
+		label = *at == '.' ? 0 : label + 1;
+		sound = sound && label <= 63;
+	}
+	if (!sound || label == 0)
+		return fail(err, ERR_INVALID, "\"%s\" is not a host name", name);
+	return 0;
+}
+
+static int check_domain(const char *name, struct error *err)
+{
+	return *name ? check_host_name(name, err) : 0;
+}
+
+static int check_names(const char *names, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(names);
+	char *rest = copy;
+	struct in6_addr address;
+
+	for (char *name; (name = strsep(&rest, SETTINGS_NAME_SEPARATORS));)
+		if (*name && inet_pton(AF_INET6, name, &address) != 1 && check_host_name(name, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int check_terminal(const char *name, struct error *err)
+{
+	for (const char *at = name; *at; at++)
+		if (!isalnum((unsigned char)*at))
+			return fail(err, ERR_INVALID, "\"%s\" is not a terminal's name, such as ttyS1",
+				    name);
+	return 0;
+}
+
+int settings_read(const char *path, struct settings *out, struct error *err)
+{
+	static const struct conf_field fields[] = {
+		{ CONF_FIELD(struct settings, data_disk, CONF_TEXT) },
+		{ CONF_FIELD(struct settings, data_disk_erase, CONF_FLAG) },
+		{ CONF_FIELD(struct settings, names, CONF_TEXT), .check = check_names },
+		{ CONF_FIELD(struct settings, domain, CONF_TEXT), .check = check_domain },
+		{ CONF_FIELD(struct settings, https_port, CONF_NUMBER), .min = 1, .max = 65535 },
+		{ CONF_FIELD(struct settings, http_port, CONF_NUMBER), .max = 65535 },
+		{ CONF_FIELD(struct settings, pool_size, CONF_NUMBER), .max = 1024 },
+		{ CONF_FIELD(struct settings, rescue_shell, CONF_TEXT), .check = check_terminal },
+	};
+
+	*out = (struct settings){ .https_port = 443, .pool_size = 4 };
+	if (conf_read(AT_FDCWD, path, fields, ARRAY_LEN(fields), out, err) < 0)
+		return err->kind == ERR_NOT_FOUND ? 0 : -1;
+	if (out->http_port == out->https_port)
+		return fail(err, ERR_INVALID, "%s: http_port and https_port are both %u", path,
+			    out->http_port);
+	return 0;
+}
+
+int settings_read_template(const char *name, struct builtin_template *out, struct error *err)
+{
+	static const struct conf_field fields[] = {
+		{ CONF_FIELD(struct builtin_template, image, CONF_TEXT) },
+		{ CONF_FIELD(struct builtin_template, system, CONF_TEXT) },
+		{ CONF_FIELD(struct builtin_template, user, CONF_TEXT) },
+		{ CONF_FIELD(struct builtin_template, vcpus, CONF_NUMBER), .min = 1, .max = 32 },
+		{ CONF_FIELD(struct builtin_template, memory_mib, CONF_NUMBER), .min = 128,
+		  .max = 1U << 20 },
+		{ CONF_FIELD(struct builtin_template, disk_mib, CONF_NUMBER), .min = 64,
+		  .max = 1U << 24 },
+	};
+	AUTO_FREE char *path = xasprintf(SYSTEM_DIR "/templates/%s.conf", name);
+
+	*out = (struct builtin_template){ 0 };
+	return conf_read(AT_FDCWD, path, fields, ARRAY_LEN(fields), out, err);
+}

@@ -1,0 +1,40 @@
+/*
+ * settings.h - the appliance's configuration, and the places that init prepares for the supervisor.
+ */
+#pragma once
+
+#include "lib/control_protocol.h"
+
+#define DATA_DIR "/data" /* XFS with reflinks: the data disk, or a RAM disk */
+#define RUN_DIR "/run/redoubt"
+#define SYSTEM_DIR "/usr/lib/redoubt"
+#define SETTINGS_FILE DATA_DIR "/redoubt.conf" /* may be missing */
+/* Holds the configuration volume's admin.key, ca.pem and ca.key until the supervisor takes them. */
+#define SETUP_DIR DATA_DIR "/setup"
+#define IMAGES_DIR DATA_DIR "/images" /* <sha256>.ext4; a file that has that name is whole */
+
+struct settings {
+	char data_disk[NAME_SIZE]; /* a serial number, or a path under /dev */
+	bool data_disk_erase; /* format it even if it is not blank */
+	char names[1024]; /* more host names and addresses for the certificate */
+	char domain[HOST_SIZE]; /* guest ports are <port>-<id>.<domain> */
+	uint32_t https_port;
+	uint32_t http_port; /* 0: no plain HTTP */
+	uint32_t pool_size; /* restored sandboxes kept ready */
+	char rescue_shell[32]; /* a terminal, such as ttyS1, that gets a root shell */
+};
+
+#define SETTINGS_NAME_SEPARATORS ", \t"
+
+/* Gives the defaults if there is no such file. */
+int settings_read(const char *path, struct settings *out, struct error *err);
+
+/* A template that ships with the system, as SYSTEM_DIR/templates/<name>.conf describes it. */
+struct builtin_template {
+	char image[65]; /* SHA-256 of its root file system */
+	char system[65]; /* SHA-256 of the guest's kernel and initrd */
+	char user[33];
+	uint32_t vcpus, memory_mib, disk_mib;
+};
+
+int settings_read_template(const char *name, struct builtin_template *out, struct error *err);
