@@ -1,0 +1,5 @@
+# The boot loaders: isolinux for BIOS and systemd-boot for UEFI.
+mk/debian.py unpack "$WORK" deb:isolinux deb:syslinux-common deb:systemd-boot-efi
+cd "$WORK/usr/lib"
+cp ISOLINUX/{isolinux.bin,isohdpfx.bin} syslinux/modules/bios/ldlinux.c32 \
+	systemd/boot/efi/systemd-bootx64.efi "$OUT"

@@ -1,0 +1,44 @@
+# The guest's initrd, the built-in template and the host's root.
+
+HOST_PROGRAMS := $(filter supervisor vmm api,$(PROGRAMS))
+INIT := $(filter init,$(PROGRAMS))
+GUEST_INIT := $(filter guest-init,$(PROGRAMS))
+HOST_FILES := $(wildcard host/init/root) $(call under,host/init/root,%)
+
+$(eval $(call cached,template-base,$(addprefix rootfs-build/templates/,base.sh base-setup.sh \
+	make-image)))
+$(eval $(call linked,build/templates/base.ext4,template-base,image.ext4))
+
+$(eval $(call cached,host-base,rootfs-build/host-base.sh rootfs-build/pack \
+	$(addprefix build/cache/,guest-kernel host-kernel busybox e2fsprogs)))
+
+# Gives a recipe an empty folder, $$tree, for as long as it runs.
+with_tree = tree=$(new).tree; mkdir $$tree; trap "rm -rf $$tree" EXIT
+
+build/guest/initrd: $(GUEST_INIT:%=build/bin/%) rootfs-build/pack | build/packages
+	$(call begin,PACK)
+	$(with_tree); \
+	$(if $(GUEST_INIT),$(STRIP) -o $$tree/init $<;) \
+	fakeroot rootfs-build/pack $$tree >$(new)
+	$(publish)
+
+# The kernel unpacks one archive after another, so a change to our code repacks only our code.
+build/host/initrd: build/cache/host-base build/cache/template-base build/guest/vmlinux \
+		build/guest/initrd $(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) \
+		$(HOST_FILES) rootfs-build/templates/base.conf rootfs-build/build.mk
+	$(call begin,PACK)
+	$(with_tree); \
+	system=$$tree/usr/lib/redoubt; \
+	mkdir -p $$tree/usr/bin $$system/{bpf,guest,templates}; \
+	$(if $(INIT),$(STRIP) -o $$tree/init build/bin/init;) \
+	for name in $(HOST_PROGRAMS); do $(STRIP) -o $$tree/usr/bin/$$name build/bin/$$name; done; \
+	$(if $(BPF_OBJECTS),cp $(BPF_OBJECTS) $$system/bpf;) \
+	$(if $(HOST_FILES),cp -a host/init/root/. $$tree;) \
+	cp build/guest/initrd $$system/guest; \
+	{ \
+		echo "image = $$(<build/cache/template-base/sha256)"; \
+		echo "system = $$(cat build/guest/vmlinux $$system/guest/initrd | sha256sum | cut -c-64)"; \
+		cat rootfs-build/templates/base.conf; \
+	} >$$system/templates/base.conf; \
+	fakeroot rootfs-build/pack $$tree | zstd -q | cat build/cache/host-base/root.cpio.zst - >$(new)
+	$(publish)

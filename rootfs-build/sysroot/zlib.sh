@@ -1,0 +1,5 @@
+# zlib.
+. rootfs-build/sysroot/common.sh
+enter src:zlib
+./configure --prefix="$OUT" --static
+make install
