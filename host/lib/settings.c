@@ -71,6 +71,8 @@ int settings_read(const char *path, struct settings *out, struct error *err)
 	if (out->http_port == out->https_port)
 		return fail(err, ERR_INVALID, "%s: http_port and https_port are both %u", path,
 			    out->http_port);
+	if (out->data_disk_erase && !*out->data_disk)
+		return fail(err, ERR_INVALID, "%s: data_disk_erase needs data_disk", path);
 	return 0;
 }
 

@@ -1,0 +1,62 @@
+/*
+ * vmm_protocol.h - how the supervisor starts a vmm, and the messages between them.
+ *
+ * A vmm serves the newest connection to its listening socket, so a new supervisor adopts it by
+ * connecting. It takes one request at a time and answers each with one fixed-size report. The
+ * supervisor believes nothing in a report and takes no descriptor from one.
+ */
+#pragma once
+
+#include "lib/error.h"
+
+#define VMM_VCPUS_MAX 32
+#define VMM_LAYERS_MAX 16
+#define VMM_TAIL_MAX (96 * KIB)
+#define VMM_CONSOLE_LEN (64 * KIB)
+#define VMM_STREAMS_MAX 1024 /* open to one guest at once */
+#define VMM_NET_HEADER_LEN 12 /* before each frame on the TAP */
+
+/* All that a vmm can ever reach. */
+enum {
+	VMM_FD_LISTENER = 3, /* SOCK_SEQPACKET, non-blocking */
+	VMM_FD_KVM,
+	VMM_FD_TAP,
+	VMM_FD_IMAGE, /* read-only */
+	VMM_FD_DISK,
+	VMM_FD_CONSOLE, /* VMM_CONSOLE_LEN bytes that the serial port fills, round and round */
+	VMM_FD_KERNEL, /* for a boot */
+	VMM_FD_INITRD,
+	VMM_FD_STATE = VMM_FD_KERNEL, /* for a restore */
+	VMM_FD_LAYERS /* the first of layer_count, lowest first */
+};
+
+enum vmm_op {
+	/*
+	 * The first request, with a gate; tail: the seccomp filter to run under. Boots if there are
+	 * no layers. Done once the vCPUs run; the first VMM_TELL_GUEST waits out a boot.
+	 */
+	VMM_START = 1,
+	VMM_ADD_GATE, /* with a gate */
+	VMM_TELL_GUEST, /* tail: a control frame. Done when the guest answers OK */
+	VMM_REHEARSE, /* tail: a FRAME_START. Done when the command has exited with 0 */
+	VMM_PAUSE,
+	VMM_SAVE_STATE, /* while paused, with an empty file */
+	VMM_SAVE_MEMORY, /* while paused, with an empty file, which becomes a lowest layer */
+	VMM_RESUME,
+};
+
+struct vmm_request {
+	uint32_t op;
+	uint32_t vcpus, memory_mib, layer_count; /* of VMM_START */
+};
+
+enum vmm_report_kind {
+	VMM_DONE = 1,
+	VMM_FAILED,
+	VMM_ENDED, /* unasked: the machine has stopped for good, and `error` says why */
+};
+
+struct vmm_report {
+	uint32_t kind;
+	struct error error;
+};
