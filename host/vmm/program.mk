@@ -1,0 +1,2 @@
+PROGRAMS += vmm
+vmm_DIR := host/vmm

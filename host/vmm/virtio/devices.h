@@ -1,0 +1,20 @@
+/*
+ * devices.h - the devices of every guest. Each lives as long as the program, and is to be given to
+ * device_attach(). Their order, features and queue sizes are part of the saved-state format.
+ */
+#pragma once
+
+#include "virtio/device.h"
+
+struct device *pmem_new(const struct region *image);
+struct device *block_new(int fd, struct error *err);
+struct device *net_new(int tap_fd, struct error *err);
+struct device *rng_new(void);
+struct device *balloon_new(void);
+struct device *vsock_new(void);
+
+/*
+ * Joins `fd`, a stream socket that it takes over, to a port of the guest. The socket is closed if
+ * the guest refuses, or has too many streams. Only the host can open a stream.
+ */
+void vsock_connect(struct device *device, int fd, uint32_t port);
