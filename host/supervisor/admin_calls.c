@@ -1,0 +1,319 @@
+/*
+ * admin_calls.c - an administrator's requests: teams, keys and the API's certificate.
+ * Runs in: supervisor.
+ *
+ * Changes are made one at a time. Each is checked on the loop, against a directory that cannot
+ * change meanwhile; stored in a job; and answered once it is on the disk and in force.
+ */
+#include <string.h>
+
+#include "directory.h"
+#include "event.h"
+#include "handlers.h"
+#include "identity.h"
+#include "lib/clock.h"
+
+#define TEAMS_MAX 1000
+#define KEYS_MAX 10000
+#define CREDENTIAL_LEN_MAX (48 * KIB) /* so that it fits in one message with the CA's */
+
+static struct link queue = { &queue, &queue };
+
+static struct change {
+	struct job job;
+	struct call *call; /* NULL if there is none in progress */
+	struct control_team team;
+	struct control_key key;
+	char secret[KEY_SIZE];
+	const char *chain, *chain_key;
+	struct directory *directory;
+} change;
+
+static int check_name(const char *name, struct error *err)
+{
+	if (!*name)
+		return fail(err, ERR_INVALID, "the name is empty");
+	for (const char *at = name; *at; at++)
+		if ((uint8_t)*at < ' ' || *at == 0x7f)
+			return fail(err, ERR_INVALID, "the name holds a control character");
+	return 0;
+}
+
+static int set_quota(struct quota *quota, const struct quota *asked, struct error *err)
+{
+	uint64_t *const fields[] = { &quota->sandboxes, &quota->vcpus, &quota->memory_mib,
+				     &quota->disk_mib, &quota->lifetime_s };
+	const uint64_t values[] = { asked->sandboxes, asked->vcpus, asked->memory_mib,
+				    asked->disk_mib, asked->lifetime_s };
+
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
+		if (values[i] == QUOTA_KEEP)
+			continue;
+		if (values[i] > INT64_MAX)
+			return fail(err, ERR_INVALID, "a quota is too large");
+		*fields[i] = values[i];
+	}
+	return 0;
+}
+
+static int choose_team(const char *name, struct error *err)
+{
+	const struct control_team *team = directory_team(name, err);
+
+	if (!team)
+		return -1;
+	change.team = *team;
+	return 0;
+}
+
+/* `doomed` is the id of a key or of a team. */
+static int check_administrator_remains(const char *doomed, struct error *err)
+{
+	const struct directory *directory = directory_current();
+
+	for (size_t i = 0; i < directory->key_count; i++) {
+		const struct control_key *key = &directory->keys[i];
+
+		if (key->role == ROLE_ADMINISTRATOR && strcmp(key->id, doomed) != 0 &&
+		    strcmp(key->team_id, doomed) != 0 &&
+		    (!key->expires_ms || key->expires_ms > clock_wall_ms()))
+			return 0;
+	}
+	return fail(err, ERR_CONFLICT, "that would remove the last administrator's key");
+}
+
+static int check_team_create(struct control_request *request, struct error *err)
+{
+	TEXT_SEAL(request->team.name);
+	if (check_name(request->team.name, err) < 0)
+		return -1;
+	if (directory_team(request->team.name, err))
+		return fail(err, ERR_CONFLICT, "the team \"%s\" already exists", request->team.name);
+	if (directory_current()->team_count >= TEAMS_MAX)
+		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d teams", TEAMS_MAX);
+	TEXT_COPY(change.team.name, request->team.name);
+	return set_quota(&change.team.quota, &request->team.quota, err);
+}
+
+static void store_team_create(struct db *db)
+{
+	directory_add_team(db, &change.team);
+}
+
+static int check_team_update(struct control_request *request, struct error *err)
+{
+	TEXT_SEAL(request->team.name);
+	if (choose_team(request->team.name, err) < 0)
+		return -1;
+	return set_quota(&change.team.quota, &request->team.quota, err);
+}
+
+static void store_team_update(struct db *db)
+{
+	const struct quota *quota = &change.team.quota;
+
+	db_run(db,
+	       "UPDATE teams SET max_sandboxes = ?, max_vcpus = ?, max_memory_mib = ?,"
+	       " max_disk_mib = ?, max_lifetime_s = ? WHERE id = ?",
+	       "nnnnnt", quota->sandboxes, quota->vcpus, quota->memory_mib, quota->disk_mib,
+	       quota->lifetime_s, change.team.id);
+}
+
+static int check_team_delete(struct control_request *request, struct error *err)
+{
+	TEXT_SEAL(request->team.name);
+	if (choose_team(request->team.name, err) < 0)
+		return -1;
+	if (sandbox_usage(change.team.id).sandboxes)
+		return fail(err, ERR_CONFLICT, "the team \"%s\" still has sandboxes", change.team.name);
+	return check_administrator_remains(change.team.id, err);
+}
+
+static void store_team_delete(struct db *db)
+{
+	db_run(db, "DELETE FROM teams WHERE id = ?", "t", change.team.id);
+}
+
+static int check_key_create(struct control_request *request, struct error *err)
+{
+	struct control_key *key = &change.key;
+
+	TEXT_SEAL(request->new_key.team);
+	TEXT_SEAL(request->new_key.name);
+	if (check_name(request->new_key.name, err) < 0 ||
+	    choose_team(*request->new_key.team ? request->new_key.team : change.call->key.team_id,
+			err) < 0)
+		return -1;
+	key->role = request->new_key.role;
+	key->expires_ms = request->new_key.expires_ms;
+	if (key->role < ROLE_READ_ONLY || key->role > ROLE_ADMINISTRATOR)
+		return fail(err, ERR_INVALID, "there is no role %u", key->role);
+	if (key->expires_ms && (key->expires_ms <= clock_wall_ms() || key->expires_ms > INT64_MAX))
+		return fail(err, ERR_INVALID, "the key's expiry is in the past, or out of range");
+	if (directory_current()->key_count >= KEYS_MAX)
+		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d keys", KEYS_MAX);
+	TEXT_COPY(key->name, request->new_key.name);
+	TEXT_COPY(key->team_id, change.team.id);
+	TEXT_COPY(key->team_name, change.team.name);
+	secret_key(change.secret);
+	return 0;
+}
+
+static void store_key_create(struct db *db)
+{
+	directory_add_key(db, &change.key, change.secret);
+}
+
+static int check_key_revoke(struct control_request *request, struct error *err)
+{
+	const struct directory *directory = directory_current();
+
+	TEXT_SEAL(request->revoke.id);
+	for (size_t i = 0; i < directory->key_count; i++)
+		if (strcmp(directory->keys[i].id, request->revoke.id) == 0)
+			change.key = directory->keys[i];
+	if (!*change.key.id)
+		return fail(err, ERR_NOT_FOUND, "there is no key with the id %s", request->revoke.id);
+	if (choose_team(change.key.team_id, err) < 0)
+		return -1;
+	return check_administrator_remains(change.key.id, err);
+}
+
+static void store_key_revoke(struct db *db)
+{
+	db_run(db, "DELETE FROM keys WHERE id = ?", "t", change.key.id);
+}
+
+static int check_certificate(UNUSED struct control_request *request, struct error *err)
+{
+	struct reader *tail = &change.call->tail;
+
+	if (tail->left > CREDENTIAL_LEN_MAX)
+		return fail(err, ERR_INVALID, "the certificate and its key are over the limit of %lu KiB",
+			    CREDENTIAL_LEN_MAX / KIB);
+	change.chain = reader_text(tail);
+	change.chain_key = reader_text(tail);
+	if (!reader_done(tail) || !*change.chain != !*change.chain_key)
+		return fail(err, ERR_INVALID, "a certificate and its key go together");
+	return 0;
+}
+
+static void store_certificate(struct db *db)
+{
+	identity_store_override(db, change.chain, change.chain_key);
+}
+
+static const struct kind {
+	const char *action;
+	int (*check)(struct control_request *, struct error *);
+	void (*store)(struct db *);
+} kinds[OP_COUNT] = {
+	[OP_TEAM_CREATE] = { "team.created", check_team_create, store_team_create },
+	[OP_TEAM_UPDATE] = { "team.updated", check_team_update, store_team_update },
+	[OP_TEAM_DELETE] = { "team.deleted", check_team_delete, store_team_delete },
+	[OP_KEY_CREATE] = { "key.created", check_key_create, store_key_create },
+	[OP_KEY_REVOKE] = { "key.revoked", check_key_revoke, store_key_revoke },
+	[OP_CERTIFICATE_SET] = { "certificate.changed", check_certificate, store_certificate },
+};
+
+static int store(UNUSED struct job *job, struct error *err)
+{
+	struct db db = db_begin(err);
+
+	kinds[change.call->request.op].store(&db);
+	change.directory = directory_load(&db);
+	return db_commit(&db);
+}
+
+static void put_in_force(void)
+{
+	const bool of_key = *change.key.id != '\0';
+	const struct event_source source = { change.team.id, change.call->key.id,
+					     of_key ? change.key.id : change.team.id, false };
+	struct control_reply reply = { .team = change.team };
+	AUTO_BUF struct buf tail = { 0 };
+
+	directory_install(change.directory);
+	if (change.chain)
+		identity_use_override(change.chain, change.chain_key);
+	event_emit(source, kinds[change.call->request.op].action, "%s",
+		   of_key ? change.key.name : change.team.name);
+	if (of_key)
+		reply = (struct control_reply){ .key = change.key };
+	else if (*change.team.id)
+		reply.team.used = sandbox_usage(change.team.id);
+	if (*change.secret)
+		buf_text(&tail, change.secret);
+	call_done(change.call, &reply, &tail, -1);
+}
+
+static void start_next(void);
+
+static void on_stored(UNUSED struct job *job, const struct error *failure)
+{
+	if (failure) {
+		directory_free(change.directory);
+		call_fail(change.call, failure);
+	} else {
+		put_in_force();
+	}
+	explicit_bzero(&change, sizeof(change));
+	start_next();
+}
+
+static void start_next(void)
+{
+	struct error err;
+
+	while (!change.call && !list_empty(&queue)) {
+		struct call *call = LIST_FIRST(&queue, struct call, link);
+
+		list_remove(&call->link);
+		change.call = call;
+		/* A change ahead of it in the queue may have revoked its key. */
+		if (directory_authenticate(call->request.key, &err) &&
+		    kinds[call->request.op].check(&call->request, &err) == 0) {
+			job_start(&change.job, store, on_stored);
+		} else {
+			explicit_bzero(&change, sizeof(change));
+			call_fail(call, &err);
+		}
+	}
+}
+
+int admin_change(struct call *call, UNUSED struct error *err)
+{
+	list_append(&queue, &call->link);
+	start_next();
+	return 0;
+}
+
+bool admin_is_deleting(const char *team)
+{
+	return change.call && change.call->request.op == OP_TEAM_DELETE &&
+	       strcmp(change.team.id, team) == 0;
+}
+
+int admin_list_teams(struct call *call, UNUSED struct error *err)
+{
+	const struct directory *directory = directory_current();
+
+	for (size_t i = 0; i < directory->team_count; i++) {
+		struct control_reply item = { .team = directory->teams[i] };
+
+		item.team.used = sandbox_usage(item.team.id);
+		call_item(call, &item, NULL);
+	}
+	call_done(call, NULL, NULL, -1);
+	return 0;
+}
+
+int admin_list_keys(struct call *call, UNUSED struct error *err)
+{
+	const struct directory *directory = directory_current();
+
+	for (size_t i = 0; i < directory->key_count; i++)
+		call_item(call, &(struct control_reply){ .key = directory->keys[i] }, NULL);
+	call_done(call, NULL, NULL, -1);
+	return 0;
+}

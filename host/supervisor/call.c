@@ -1,0 +1,214 @@
+/*
+ * call.c - messages to and from api.
+ * Runs in: supervisor. Trusts: nothing of api's. A connection is not read while it has replies
+ * waiting or too many calls open, which bounds what it can make us hold.
+ */
+#include "call.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "identity.h"
+#include "lib/log.h"
+#include "lib/loop.h"
+#include "lib/message.h"
+
+#define CLIENTS_MAX 256
+
+struct client {
+	struct link link;
+	struct watch watch;
+	struct link outbox;
+	size_t calls;
+};
+
+struct letter {
+	struct link link;
+	struct buf bytes;
+	int fd;
+};
+
+static struct watch gate_watch;
+static struct link clients = { &clients, &clients };
+static size_t client_count;
+static void (*handle)(struct call *);
+
+static void free_letter(struct letter *letter)
+{
+	list_remove(&letter->link);
+	buf_free(&letter->bytes);
+	drop_fd(&letter->fd);
+	free(letter);
+}
+
+static void update_interest(struct client *client)
+{
+	if (!list_empty(&client->outbox))
+		watch_set(&client->watch, EPOLLOUT);
+	else
+		watch_set(&client->watch, client->calls < CONTROL_PENDING_MAX ? EPOLLIN : 0);
+}
+
+static void free_if_unused(struct client *client)
+{
+	if (!watch_active(&client->watch) && client->calls == 0)
+		free(client);
+}
+
+static void disconnect(struct client *client)
+{
+	LIST_EACH(letter, &client->outbox, struct letter, link)
+		free_letter(letter);
+	watch_close(&client->watch);
+	list_remove(&client->link);
+	client_count--;
+	free_if_unused(client);
+}
+
+/* A connection that has failed is left for on_ready() to close, so no caller sees it vanish. */
+static void send_reply(struct client *client, const struct control_reply *reply,
+		       const struct buf *tail, int fd)
+{
+	const struct buf bytes = tail ? *tail : (struct buf){ 0 };
+	struct letter *letter;
+
+	if (!watch_active(&client->watch) ||
+	    (list_empty(&client->outbox) &&
+	     message_send(client->watch.fd, reply, sizeof(*reply), bytes.data, bytes.len, fd) == 0))
+		return;
+	letter = xcalloc(1, sizeof(*letter));
+	letter->fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	buf_add(&letter->bytes, reply, sizeof(*reply));
+	buf_add(&letter->bytes, bytes.data, bytes.len);
+	list_append(&client->outbox, &letter->link);
+	update_interest(client);
+}
+
+static bool flush(struct client *client)
+{
+	LIST_EACH(letter, &client->outbox, struct letter, link) {
+		if (message_send(client->watch.fd, letter->bytes.data, letter->bytes.len, NULL, 0,
+				 letter->fd) < 0)
+			return errno == EAGAIN;
+		free_letter(letter);
+	}
+	return true;
+}
+
+static bool receive(struct client *client)
+{
+	static struct {
+		struct control_request request;
+		uint8_t tail[CONTROL_TAIL_MAX];
+	} in;
+	ssize_t len = message_receive(client->watch.fd, &in, sizeof(in), NULL);
+	size_t tail_len = (size_t)len - sizeof(in.request);
+	struct call *call;
+
+	if (len < (ssize_t)sizeof(in.request))
+		return len < 0 && errno == EAGAIN;
+	call = xcalloc(1, sizeof(*call) + tail_len);
+	call->request = in.request;
+	call->tail = reader_of(memcpy(call + 1, in.tail, tail_len), tail_len);
+	call->client = client;
+	list_init(&call->link);
+	explicit_bzero(&in, (size_t)len);
+	client->calls++;
+	handle(call);
+	return true;
+}
+
+static void on_ready(struct watch *watch, uint32_t events)
+{
+	struct client *client = CONTAINER_OF(watch, struct client, watch);
+
+	if ((events & (EPOLLHUP | EPOLLERR)) || !flush(client) ||
+	    ((events & EPOLLIN) && !receive(client)))
+		disconnect(client);
+	else
+		update_interest(client);
+}
+
+static void send_identity(struct client *client)
+{
+	AUTO_BUF struct buf tail = { 0 };
+	struct control_reply reply;
+
+	memset(&reply, 0, sizeof(reply));
+	identity_describe(&reply, &tail);
+	send_reply(client, &reply, &tail, -1);
+}
+
+void call_push_identity(void)
+{
+	LIST_EACH(client, &clients, struct client, link)
+		send_identity(client);
+}
+
+static void on_gate(struct watch *watch, UNUSED uint32_t events)
+{
+	AUTO_FD int fd = gate_accept(watch->fd);
+	struct client *client;
+	struct error err;
+
+	if (fd < 0 && errno == EPIPE)
+		log_fatal("init has closed the gate");
+	if (fd < 0 || client_count == CLIENTS_MAX)
+		return;
+	client = xcalloc(1, sizeof(*client));
+	if (watch_start(&client->watch, fd, EPOLLIN, on_ready, &err) < 0) {
+		free(client);
+		return;
+	}
+	take_fd(&fd);
+	list_init(&client->outbox);
+	list_append(&clients, &client->link);
+	client_count++;
+	send_identity(client);
+}
+
+int call_setup(int gate, void (*on_call)(struct call *), struct error *err)
+{
+	handle = on_call;
+	return watch_start(&gate_watch, gate, EPOLLIN, on_gate, err);
+}
+
+static void answer(struct call *call, enum control_reply_kind kind, struct control_reply *reply,
+		   const struct buf *tail, int fd)
+{
+	struct client *client = call->client;
+	struct control_reply empty = { 0 };
+
+	reply = reply ? reply : &empty;
+	reply->kind = kind;
+	reply->serial = call->request.serial;
+	send_reply(client, reply, tail, fd);
+	if (kind == CONTROL_ITEM)
+		return;
+	explicit_bzero(call->request.key, sizeof(call->request.key));
+	free(call);
+	client->calls--;
+	update_interest(client);
+	free_if_unused(client);
+}
+
+void call_item(struct call *call, struct control_reply *reply, const struct buf *tail)
+{
+	answer(call, CONTROL_ITEM, reply, tail, -1);
+}
+
+void call_done(struct call *call, struct control_reply *reply, const struct buf *tail, int fd)
+{
+	answer(call, CONTROL_DONE, reply, tail, fd);
+}
+
+void call_fail(struct call *call, const struct error *err)
+{
+	answer(call, CONTROL_FAILED, &(struct control_reply){ .error = *err }, NULL, -1);
+}
+
+bool call_is_abandoned(const struct call *call)
+{
+	return !watch_active(&call->client->watch);
+}

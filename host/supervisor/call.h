@@ -1,0 +1,29 @@
+/*
+ * call.h - api's connections, and the requests on them that have not been answered yet.
+ */
+#pragma once
+
+#include "lib/buf.h"
+#include "lib/control_protocol.h"
+#include "lib/list.h"
+
+struct call {
+	struct control_request request; /* as it came: its texts are not yet sealed */
+	struct reader tail;
+	struct control_key key; /* the caller's, if the request needs one */
+	struct link link; /* for whoever puts the call off */
+	struct client *client;
+};
+
+/* Accepts connections from the gate. `handle` gets each call, and sees to it that it is answered. */
+int call_setup(int gate, void (*handle)(struct call *), struct error *err);
+/* Sends the current identity on every connection. */
+void call_push_identity(void);
+
+/* In these, `reply` and `tail` may be NULL. call_done() and call_fail() free the call. */
+void call_item(struct call *call, struct control_reply *reply, const struct buf *tail);
+void call_done(struct call *call, struct control_reply *reply, const struct buf *tail, int fd);
+void call_fail(struct call *call, const struct error *err);
+
+/* Its connection has closed, so no answer can arrive. */
+bool call_is_abandoned(const struct call *call);

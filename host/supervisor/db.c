@@ -1,0 +1,140 @@
+/*
+ * db.c - SQLite: the schema, and transactions.
+ * Runs in: supervisor. Values are always bound, never written into SQL.
+ */
+#include "db.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "secret.h"
+
+#define BUSY_TIMEOUT_MS 60000
+
+/* Entry n takes the database from version n to n + 1. A released entry never changes. */
+static const char *const migrations[DB_VERSION] = {
+	"CREATE TABLE appliance (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;"
+	"CREATE TABLE teams (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
+	" created_ms INTEGER NOT NULL, max_sandboxes INTEGER NOT NULL, max_vcpus INTEGER NOT NULL,"
+	" max_memory_mib INTEGER NOT NULL, max_disk_mib INTEGER NOT NULL,"
+	" max_lifetime_s INTEGER NOT NULL) STRICT;"
+	"CREATE TABLE keys (id TEXT PRIMARY KEY, name TEXT NOT NULL,"
+	" team TEXT NOT NULL REFERENCES teams ON DELETE CASCADE, role INTEGER NOT NULL,"
+	" created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL,"
+	" sha256 BLOB NOT NULL UNIQUE) STRICT;"
+	"CREATE TABLE templates (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
+	" build TEXT NOT NULL, created_ms INTEGER NOT NULL) STRICT;",
+};
+
+static const char *db_path;
+
+void db_refuse(struct db *db, enum error_kind kind, const char *fmt, ...)
+{
+	va_list args;
+
+	if (db->failed)
+		return;
+	db->failed = true;
+	db->err->kind = kind;
+	va_start(args, fmt);
+	vsnprintf(db->err->text, sizeof(db->err->text), fmt, args);
+	va_end(args);
+}
+
+static void check(struct db *db, int status)
+{
+	if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE)
+		db_refuse(db, status == SQLITE_FULL ? ERR_EXHAUSTED : ERR_INTERNAL,
+			  "the state database: %s", sqlite3_errmsg(db->sqlite));
+}
+
+static void run_script(struct db *db, const char *sql)
+{
+	if (!db->failed)
+		check(db, sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL));
+}
+
+struct db db_begin(struct error *err)
+{
+	struct db db = { .err = err };
+
+	check(&db, sqlite3_open(db_path, &db.sqlite));
+	sqlite3_busy_timeout(db.sqlite, BUSY_TIMEOUT_MS);
+	run_script(&db, "PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON;"
+			"PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE");
+	return db;
+}
+
+int db_commit(struct db *db)
+{
+	sqlite3_finalize(db->row);
+	run_script(db, "COMMIT");
+	sqlite3_close(db->sqlite); /* which undoes what was not committed */
+	return db->failed ? -1 : 0;
+}
+
+bool db_next(struct db *db)
+{
+	int status = db->failed ? SQLITE_DONE : sqlite3_step(db->row);
+
+	check(db, status);
+	return status == SQLITE_ROW;
+}
+
+bool db_run(struct db *db, const char *sql, const char *types, ...)
+{
+	sqlite3_stmt *earlier = db->row; /* its texts may be among the arguments */
+	va_list args;
+
+	if (db->failed)
+		return false;
+	check(db, sqlite3_prepare_v2(db->sqlite, sql, -1, &db->row, NULL));
+	va_start(args, types);
+	for (int i = 1; types[i - 1] && !db->failed; i++) {
+		if (types[i - 1] == 't')
+			check(db, sqlite3_bind_text(db->row, i, va_arg(args, const char *), -1,
+						    SQLITE_TRANSIENT));
+		else if (types[i - 1] == 'd')
+			check(db, sqlite3_bind_blob(db->row, i, va_arg(args, const uint8_t *),
+						    DIGEST_LEN, SQLITE_TRANSIENT));
+		else
+			check(db, sqlite3_bind_int64(db->row, i, (int64_t)va_arg(args, uint64_t)));
+	}
+	va_end(args);
+	sqlite3_finalize(earlier);
+	return db_next(db);
+}
+
+uint64_t db_number(struct db *db, int column)
+{
+	return (uint64_t)sqlite3_column_int64(db->row, column);
+}
+
+const char *db_text(struct db *db, int column)
+{
+	const unsigned char *text = sqlite3_column_text(db->row, column);
+
+	return text ? (const char *)text : "";
+}
+
+int db_setup(const char *path, struct error *err)
+{
+	struct db db;
+	uint64_t version;
+
+	db_path = path;
+	db = db_begin(err);
+	version = db_run(&db, "PRAGMA user_version", "") ? db_number(&db, 0) : 0;
+	db_next(&db);
+	if (version > DB_VERSION)
+		db_refuse(&db, ERR_INCOMPATIBLE,
+			  "the state database has version %" PRIu64 ", from a later Redoubt", version);
+	for (; version < DB_VERSION; version++) {
+		AUTO_FREE char *mark = xasprintf("PRAGMA user_version = %" PRIu64, version + 1);
+
+		run_script(&db, migrations[version]);
+		run_script(&db, mark);
+	}
+	return db_commit(&db);
+}

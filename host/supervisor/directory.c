@@ -1,0 +1,162 @@
+/*
+ * directory.c - teams and keys in memory, and their rows.
+ * Runs in: supervisor. Only digests of keys are kept, and it is digests that are compared, so the
+ * time that a search takes tells nothing about any key.
+ */
+#include "directory.h"
+
+#include <string.h>
+
+#include "lib/clock.h"
+
+struct key_digest {
+	uint8_t digest[DIGEST_LEN]; /* first, so that a digest can be searched for as it is */
+	size_t key;
+};
+
+static struct directory *current;
+
+static int compare_digests(const void *a, const void *b)
+{
+	return memcmp(a, b, DIGEST_LEN);
+}
+
+static size_t count_rows(struct db *db, const char *sql)
+{
+	return db_run(db, sql, "") ? db_number(db, 0) : 0;
+}
+
+static void load_teams(struct db *db, struct directory *directory)
+{
+	size_t count = count_rows(db, "SELECT count(*) FROM teams");
+	bool more = db_run(db,
+			   "SELECT id, name, created_ms, max_sandboxes, max_vcpus, max_memory_mib,"
+			   " max_disk_mib, max_lifetime_s FROM teams ORDER BY rowid",
+			   "");
+
+	directory->teams = xcalloc(count + 1, sizeof(*directory->teams));
+	for (; more && directory->team_count < count; more = db_next(db)) {
+		struct control_team *team = &directory->teams[directory->team_count++];
+
+		TEXT_COPY(team->id, db_text(db, 0));
+		TEXT_COPY(team->name, db_text(db, 1));
+		team->created_ms = db_number(db, 2);
+		team->quota = (struct quota){ db_number(db, 3), db_number(db, 4), db_number(db, 5),
+					      db_number(db, 6), db_number(db, 7) };
+	}
+}
+
+static void load_keys(struct db *db, struct directory *directory)
+{
+	size_t count = count_rows(db, "SELECT count(*) FROM keys");
+	bool more = db_run(db,
+			   "SELECT keys.id, keys.name, team, teams.name, role, keys.created_ms,"
+			   " expires_ms, sha256 FROM keys JOIN teams ON teams.id = team"
+			   " WHERE length(sha256) = ? ORDER BY keys.rowid",
+			   "n", (uint64_t)DIGEST_LEN);
+
+	directory->keys = xcalloc(count + 1, sizeof(*directory->keys));
+	directory->digests = xcalloc(count + 1, sizeof(*directory->digests));
+	for (; more && directory->key_count < count; more = db_next(db)) {
+		size_t index = directory->key_count++;
+		struct control_key *key = &directory->keys[index];
+
+		TEXT_COPY(key->id, db_text(db, 0));
+		TEXT_COPY(key->name, db_text(db, 1));
+		TEXT_COPY(key->team_id, db_text(db, 2));
+		TEXT_COPY(key->team_name, db_text(db, 3));
+		key->role = (uint32_t)db_number(db, 4);
+		key->created_ms = db_number(db, 5);
+		key->expires_ms = db_number(db, 6);
+		memcpy(directory->digests[index].digest, sqlite3_column_blob(db->row, 7), DIGEST_LEN);
+		directory->digests[index].key = index;
+	}
+	qsort(directory->digests, directory->key_count, sizeof(struct key_digest), compare_digests);
+}
+
+struct directory *directory_load(struct db *db)
+{
+	struct directory *directory = xcalloc(1, sizeof(*directory));
+
+	load_teams(db, directory);
+	load_keys(db, directory);
+	return directory;
+}
+
+void directory_free(struct directory *directory)
+{
+	if (!directory)
+		return;
+	free(directory->teams);
+	free(directory->keys);
+	free(directory->digests);
+	free(directory);
+}
+
+void directory_install(struct directory *directory)
+{
+	directory_free(current);
+	current = directory;
+}
+
+const struct directory *directory_current(void)
+{
+	return current;
+}
+
+const struct control_team *directory_team(const char *name, struct error *err)
+{
+	const struct control_team *named = NULL;
+
+	for (size_t i = 0; i < current->team_count; i++) {
+		if (strcmp(current->teams[i].id, name) == 0)
+			return &current->teams[i];
+		if (strcmp(current->teams[i].name, name) == 0)
+			named = &current->teams[i];
+	}
+	if (!named)
+		error_set(err, ERR_NOT_FOUND, "there is no team \"%s\"", name);
+	return named;
+}
+
+const struct control_key *directory_authenticate(const char *secret, struct error *err)
+{
+	const struct key_digest *found;
+	const struct control_key *key;
+	uint8_t digest[DIGEST_LEN];
+
+	secret_digest(secret, digest);
+	found = bsearch(digest, current->digests, current->key_count, sizeof(*found), compare_digests);
+	if (!found) {
+		error_set(err, ERR_UNAUTHENTICATED, "the API key is unknown or has been revoked");
+		return NULL;
+	}
+	key = &current->keys[found->key];
+	if (key->expires_ms && key->expires_ms <= clock_wall_ms()) {
+		error_set(err, ERR_UNAUTHENTICATED, "the API key has expired");
+		return NULL;
+	}
+	return key;
+}
+
+void directory_add_team(struct db *db, struct control_team *team)
+{
+	const struct quota *quota = &team->quota;
+
+	secret_uuid(team->id);
+	team->created_ms = clock_wall_ms();
+	db_run(db, "INSERT INTO teams VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "ttnnnnnn", team->id,
+	       team->name, team->created_ms, quota->sandboxes, quota->vcpus, quota->memory_mib,
+	       quota->disk_mib, quota->lifetime_s);
+}
+
+void directory_add_key(struct db *db, struct control_key *key, const char *secret)
+{
+	uint8_t digest[DIGEST_LEN];
+
+	secret_digest(secret, digest);
+	secret_uuid(key->id);
+	key->created_ms = clock_wall_ms();
+	db_run(db, "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?)", "tttnnnd", key->id, key->name,
+	       key->team_id, (uint64_t)key->role, key->created_ms, key->expires_ms, digest);
+}

@@ -1,0 +1,87 @@
+/*
+ * dispatch.c - who may ask for what. Policy is a column, so no handler can forget it.
+ * Runs in: supervisor, which checks each key itself: api never names a team or a role.
+ */
+#include "directory.h"
+#include "handlers.h"
+
+static const struct route {
+	int (*handle)(struct call *, struct error *);
+	enum role needs;
+	bool needs_template;
+} routes[OP_COUNT] = {
+	[OP_WHOAMI] = { status_whoami, ROLE_READ_ONLY },
+	[OP_STATUS] = { status_get, ROLE_NONE }, /* with no key it tells only whether all is well */
+	[OP_TEMPLATE_LIST] = { status_list_templates, ROLE_READ_ONLY, .needs_template = true },
+	[OP_SANDBOX_GET] = { sandbox_call_get, ROLE_READ_ONLY },
+	[OP_SANDBOX_LIST] = { listing_call, ROLE_READ_ONLY },
+	[OP_SANDBOX_EVENTS] = { sandbox_call_events, ROLE_READ_ONLY },
+
+	[OP_SANDBOX_CREATE] = { sandbox_call_create, ROLE_MEMBER, .needs_template = true },
+	[OP_SANDBOX_CONNECT] = { sandbox_call_connect, ROLE_MEMBER },
+	[OP_SANDBOX_TIMEOUT] = { sandbox_call_timeout, ROLE_MEMBER },
+	[OP_SANDBOX_KILL] = { sandbox_call_kill, ROLE_MEMBER },
+
+	[OP_TEAM_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
+	[OP_TEAM_UPDATE] = { admin_change, ROLE_ADMINISTRATOR },
+	[OP_TEAM_DELETE] = { admin_change, ROLE_ADMINISTRATOR },
+	[OP_TEAM_LIST] = { admin_list_teams, ROLE_ADMINISTRATOR },
+	[OP_KEY_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
+	[OP_KEY_REVOKE] = { admin_change, ROLE_ADMINISTRATOR },
+	[OP_KEY_LIST] = { admin_list_keys, ROLE_ADMINISTRATOR },
+	[OP_CERTIFICATE_SET] = { admin_change, ROLE_ADMINISTRATOR },
+
+	[OP_SANDBOX_PROBE] = { access_probe, ROLE_NONE },
+	[OP_SANDBOX_OPEN] = { access_open, ROLE_NONE },
+	[OP_SANDBOX_OPEN_SIGNED] = { access_open_signed, ROLE_NONE },
+};
+
+static struct link waiting = { &waiting, &waiting };
+
+static int authorize(struct call *call, enum role needs, struct error *err)
+{
+	const struct control_key *key;
+
+	TEXT_SEAL(call->request.key);
+	if (needs == ROLE_NONE && !*call->request.key)
+		return 0;
+	key = directory_authenticate(call->request.key, err);
+	if (!key)
+		return -1;
+	if (key->role < needs)
+		return fail(err, ERR_FORBIDDEN, "this needs %s key, and this one's role is %s",
+			    needs == ROLE_MEMBER ? "a member's" : "an administrator's",
+			    key->role == ROLE_MEMBER ? "member" : "read-only");
+	call->key = *key;
+	return 0;
+}
+
+static int route_call(struct call *call, struct error *err)
+{
+	const struct route *route = call->request.op < OP_COUNT ? &routes[call->request.op] : NULL;
+
+	if (!route || !route->handle)
+		return fail(err, ERR_UNSUPPORTED, "there is no request %u", call->request.op);
+	if (authorize(call, route->needs, err) < 0)
+		return -1;
+	if (!route->needs_template || !template_is_preparing())
+		return route->handle(call, err);
+	list_append(&waiting, &call->link);
+	return 0;
+}
+
+void dispatch(struct call *call)
+{
+	struct error err;
+
+	if (route_call(call, &err) < 0)
+		call_fail(call, &err);
+}
+
+void dispatch_waiting(void)
+{
+	LIST_EACH(call, &waiting, struct call, link) {
+		list_remove(&call->link);
+		dispatch(call);
+	}
+}

@@ -1,0 +1,57 @@
+/*
+ * event.c - a ring of events in a shared mapping, whose pages cost nothing until they are reached.
+ * Runs in: supervisor.
+ */
+#include "event.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "lib/clock.h"
+#include "lib/log.h"
+
+/* One entry more than is shown: the one that a killed supervisor may have left half written. */
+#define ENTRIES (EVENTS_KEPT + 1)
+
+static struct ring {
+	_Atomic uint64_t emitted;
+	struct control_event entries[ENTRIES];
+} *ring;
+
+int event_setup(const char *path, struct error *err)
+{
+	AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd < 0 || ftruncate(fd, sizeof(*ring)) < 0)
+		return fail_errno(err, "open %s", path);
+	ring = mmap(NULL, sizeof(*ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return ring == MAP_FAILED ? fail_errno(err, "map %s", path) : 0;
+}
+
+void event_emit(struct event_source source, const char *action, const char *fmt, ...)
+{
+	struct control_event *event = &ring->entries[ring->emitted % ENTRIES];
+	va_list args;
+
+	*event = (struct control_event){ .time_ms = clock_wall_ms(), .is_fault = source.is_fault };
+	TEXT_COPY(event->team, source.team);
+	TEXT_COPY(event->actor, source.actor);
+	TEXT_COPY(event->subject, source.subject);
+	TEXT_COPY(event->action, action);
+	va_start(args, fmt);
+	vsnprintf(event->detail, sizeof(event->detail), fmt, args);
+	va_end(args);
+	ring->emitted++;
+	if (source.is_fault)
+		log_line("%s %s: %s", action, source.subject, event->detail);
+}
+
+const struct control_event *event_at(size_t index)
+{
+	uint64_t kept = MIN(ring->emitted, EVENTS_KEPT);
+
+	return index < kept ? &ring->entries[(ring->emitted - kept + index) % ENTRIES] : NULL;
+}

@@ -1,0 +1,76 @@
+/*
+ * guest.c - the frames of the control stream.
+ * Runs in: supervisor.
+ */
+#include "guest.h"
+
+#include <string.h>
+
+#include "lib/clock.h"
+#include "lib/guest_protocol.h"
+#include "secret.h"
+
+int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err)
+{
+	AUTO_BUF struct buf frame = { 0 };
+	size_t begun = frame_begin(&frame, FRAME_RENEW);
+	uint8_t entropy[GUEST_ENTROPY_LEN];
+
+	secret_bytes(entropy, sizeof(entropy));
+	buf_u64(&frame, clock_ns(CLOCK_REALTIME));
+	buf_add(&frame, entropy, sizeof(entropy));
+	buf_text(&frame, sandbox_id);
+	frame_end(&frame, begun);
+	return vm_call(vm, VMM_TELL_GUEST, &frame, -1, err);
+}
+
+struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
+			       struct text_list env)
+{
+	AUTO_FREE char *sandbox = xasprintf("E2B_SANDBOX_ID=%s", sandbox_id);
+	AUTO_FREE char *template = xasprintf("E2B_TEMPLATE_ID=%s", template_id);
+	const char *const ours[] = { "E2B_SANDBOX=true", sandbox, template };
+	struct buf frame = { 0 };
+	size_t begun = frame_begin(&frame, FRAME_CONFIGURE);
+
+	buf_u64(&frame, clock_ns(CLOCK_REALTIME));
+	buf_text(&frame, user);
+	buf_text(&frame, ""); /* commands start in their user's home */
+	buf_u32(&frame, (uint32_t)ARRAY_LEN(ours) + env.count);
+	for (size_t i = 0; i < ARRAY_LEN(ours); i++)
+		buf_text(&frame, ours[i]);
+	for (uint32_t i = 0; i < env.count; i++)
+		buf_text(&frame, reader_text(&env.items));
+	frame_end(&frame, begun);
+	return frame;
+}
+
+int guest_rehearse(struct vm *vm, const char *user, struct error *err)
+{
+	static const char *const argv[] = { "/bin/bash", "-l", "-c", "echo ready" };
+	AUTO_BUF struct buf frame = { 0 };
+	size_t begun = frame_begin(&frame, FRAME_START);
+
+	buf_text(&frame, user);
+	buf_text(&frame, ""); /* directory */
+	buf_text(&frame, ""); /* tag */
+	buf_u8(&frame, 0); /* flags */
+	buf_u32(&frame, 0); /* columns and rows */
+	buf_u64(&frame, VM_DEADLINE_MS);
+	buf_u32(&frame, ARRAY_LEN(argv));
+	for (size_t i = 0; i < ARRAY_LEN(argv); i++)
+		buf_text(&frame, argv[i]);
+	buf_u32(&frame, 0); /* environment */
+	frame_end(&frame, begun);
+	if (vm_call(vm, VMM_REHEARSE, &frame, -1, err) < 0)
+		return fail_wrap(err, "run a first command");
+	return 0;
+}
+
+int guest_quiesce(struct vm *vm, struct error *err)
+{
+	AUTO_BUF struct buf frame = { 0 };
+
+	frame_add(&frame, FRAME_QUIESCE, NULL, 0);
+	return vm_call(vm, VMM_TELL_GUEST, &frame, -1, err);
+}

@@ -1,0 +1,22 @@
+/*
+ * guest.h - what the supervisor tells guest-init. It only writes frames: the vmm reads the answers.
+ */
+#pragma once
+
+#include "vm.h"
+
+/* Gives a restored guest the time, fresh entropy and its name. It blocks. */
+int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err);
+
+/* Gives the FRAME_CONFIGURE of a sandbox. `env` is the caller's, and goes over ours. */
+struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
+			       struct text_list env);
+
+/*
+ * Runs a login shell as the SDKs do, so that a real command finds each page that it needs already
+ * cached, mapped, and copied if it is written. It blocks.
+ */
+int guest_rehearse(struct vm *vm, const char *user, struct error *err);
+
+/* Has it flush its disk, so that it can be saved. It blocks. */
+int guest_quiesce(struct vm *vm, struct error *err);

@@ -1,0 +1,42 @@
+/*
+ * handlers.h - a function for each request of control_protocol.h. dispatch.c has checked the key.
+ * Each gives -1 to fail the call; otherwise it has answered, or has made sure that it will.
+ */
+#pragma once
+
+#include "call.h"
+#include "sandbox.h"
+
+/* dispatch.c */
+void dispatch(struct call *call);
+/* Goes on with the calls that came while the template was being prepared. */
+void dispatch_waiting(void);
+
+/* status_calls.c */
+void status_setup(const struct settings *settings);
+int status_whoami(struct call *call, struct error *err);
+int status_get(struct call *call, struct error *err);
+int status_list_templates(struct call *call, struct error *err);
+
+/* sandbox_calls.c */
+int sandbox_call_create(struct call *call, struct error *err);
+int sandbox_call_get(struct call *call, struct error *err);
+int sandbox_call_connect(struct call *call, struct error *err);
+int sandbox_call_timeout(struct call *call, struct error *err);
+int sandbox_call_kill(struct call *call, struct error *err);
+int sandbox_call_events(struct call *call, struct error *err);
+
+/* listing.c */
+int listing_call(struct call *call, struct error *err);
+
+/* access_calls.c */
+int access_probe(struct call *call, struct error *err);
+int access_open(struct call *call, struct error *err);
+int access_open_signed(struct call *call, struct error *err);
+
+/* admin_calls.c */
+int admin_change(struct call *call, struct error *err);
+int admin_list_teams(struct call *call, struct error *err);
+int admin_list_keys(struct call *call, struct error *err);
+/* Such a team may start nothing. */
+bool admin_is_deleting(const char *team);

@@ -1,0 +1,21 @@
+/*
+ * job.h - work that may block, kept off the event loop.
+ */
+#pragma once
+
+#include "lib/error.h"
+#include "lib/list.h"
+
+/* Embedded in its owner, whose other fields the loop leaves alone until done() is called. */
+struct job {
+	int (*work)(struct job *, struct error *); /* on a thread of its own */
+	void (*done)(struct job *, const struct error *failure); /* on the loop; NULL: it worked */
+
+	struct link link;
+	int result;
+	struct error error;
+};
+
+int job_setup(struct error *err);
+void job_start(struct job *job, int (*work)(struct job *, struct error *),
+	       void (*done)(struct job *, const struct error *));

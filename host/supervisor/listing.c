@@ -1,0 +1,97 @@
+/*
+ * listing.c - pages of a team's running sandboxes. A cursor is a place in the order, not a count,
+ * so sandboxes that start or end between pages make no other repeat or go missing.
+ * Runs in: supervisor.
+ */
+#include <string.h>
+
+#include "handlers.h"
+
+struct match {
+	struct control_cursor place; /* first, so that matches compare as cursors */
+	const struct sandbox *sandbox;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct control_cursor *a = left, *b = right;
+
+	if (a->started_ms != b->started_ms)
+		return a->started_ms < b->started_ms ? -1 : 1;
+	return strcmp(a->id, b->id);
+}
+
+static bool has_entry(const struct buf *metadata, const char *wanted)
+{
+	struct reader r = buf_reader(metadata);
+
+	for (uint32_t left = reader_u32(&r); left; left--)
+		if (strcmp(reader_text(&r), wanted) == 0)
+			return true;
+	return false;
+}
+
+static bool passes(const struct sandbox *sandbox, const struct control_list *list,
+		   struct text_list metadata)
+{
+	const struct control_sandbox *info = &sandbox->record.info;
+
+	if (info->started_ms < list->started_after_ms ||
+	    (*list->template && !template_is_named(info->template_id, info->template_name, list->template)))
+		return false;
+	for (uint32_t i = 0; i < metadata.count; i++)
+		if (!has_entry(&sandbox->metadata, reader_text(&metadata.items)))
+			return false;
+	return true;
+}
+
+static bool is_past_cursor(const struct control_cursor *place, const struct control_list *list)
+{
+	int order = compare_places(place, &list->after);
+
+	return !*list->after.id || (list->ascending ? order > 0 : order < 0);
+}
+
+static size_t collect(const struct call *call, struct text_list metadata, struct match *matches)
+{
+	size_t count = 0;
+
+	SANDBOX_EACH(sandbox, SB_RUNNING) {
+		struct match match = { .place.started_ms = sandbox->record.info.started_ms, sandbox };
+
+		TEXT_COPY(match.place.id, sandbox->record.info.id);
+		if (strcmp(sandbox->record.team, call->key.team_id) == 0 &&
+		    is_past_cursor(&match.place, &call->request.list) &&
+		    passes(sandbox, &call->request.list, metadata))
+			matches[count++] = match;
+	}
+	qsort(matches, count, sizeof(*matches), compare_places);
+	return count;
+}
+
+int listing_call(struct call *call, struct error *err)
+{
+	AUTO_FREE struct match *matches = xcalloc(sandbox_count(SB_RUNNING) + 1, sizeof(*matches));
+	struct control_list *list = &call->request.list;
+	const struct text_list metadata = reader_list(&call->tail);
+	struct control_reply end = { .page.more = false };
+	size_t count;
+
+	TEXT_SEAL(list->template);
+	TEXT_SEAL(list->after.id);
+	if (!reader_done(&call->tail) || list->limit < 1 || list->limit > CONTROL_PAGE_MAX)
+		return fail(err, ERR_INVALID, "the list's limit or its filter is malformed");
+	count = collect(call, metadata, matches);
+	for (size_t i = 0; i < MIN(count, list->limit); i++) {
+		const struct match *match = &matches[list->ascending ? i : count - 1 - i];
+		struct control_reply item = { .sandbox = match->sandbox->record.info };
+
+		memset(item.sandbox.access_token, 0, TOKEN_SIZE);
+		memset(item.sandbox.traffic_token, 0, TOKEN_SIZE);
+		call_item(call, &item, &match->sandbox->metadata);
+		end.page.next = match->place;
+	}
+	end.page.more = count > list->limit;
+	call_done(call, &end, NULL, -1);
+	return 0;
+}

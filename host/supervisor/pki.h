@@ -1,0 +1,27 @@
+/*
+ * pki.h - the appliance's certificate authority, and the certificates that it gives to api.
+ */
+#pragma once
+
+#include "lib/error.h"
+
+#define FINGERPRINT_SIZE 65
+
+/* Both in PEM. `certificate` may go on with the rest of its chain. */
+struct credential {
+	char *certificate, *key;
+};
+
+void credential_free(struct credential *credential);
+#define AUTO_CREDENTIAL __attribute__((cleanup(credential_free)))
+
+int pki_make_ca(const char *node_id, struct credential *ca, struct error *err);
+/* Checks an operator's own CA, and gives it in clean PEM with nothing else beside it. */
+int pki_import_ca(const char *certificate, const char *key, struct credential *ca, struct error *err);
+
+/* `names` are host names and addresses, already checked, with a space after each. */
+int pki_issue(const struct credential *ca, const char *names, struct credential *server,
+	      struct error *err);
+
+/* The SHA-256 of the first certificate, in hexadecimal. */
+int pki_fingerprint(const char *certificate, char fingerprint[FINGERPRINT_SIZE], struct error *err);

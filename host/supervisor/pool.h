@@ -1,0 +1,15 @@
+/*
+ * pool.h - sandboxes that are restored ahead of need.
+ */
+#pragma once
+
+#include "sandbox.h"
+
+void pool_setup(uint32_t size);
+uint32_t pool_size(void);
+
+/* Sees to it that the pool will be full. `lost` says that the last try failed. */
+void pool_restock(bool lost);
+
+/* Gives an unclaimed sandbox, the one that will be ready soonest, if the host has room for it. */
+struct sandbox *pool_take(const struct template *template, struct error *err);

@@ -1,0 +1,77 @@
+/*
+ * status_calls.c - requests that describe the appliance and the caller.
+ * Runs in: supervisor.
+ */
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/timex.h>
+
+#include "capacity.h"
+#include "handlers.h"
+#include "lib/clock.h"
+#include "pool.h"
+
+#define RAM_DISK_MAJOR 1
+
+static struct control_status fixed = { .version = REDOUBT_VERSION };
+
+void status_setup(const struct settings *settings)
+{
+	struct stat data;
+
+	fixed.kvm = template_has_kvm();
+	fixed.persistent = stat(DATA_DIR, &data) == 0 && major(data.st_dev) != RAM_DISK_MAJOR;
+	fixed.rescue_shell = *settings->rescue_shell != '\0';
+	fixed.cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+	fixed.pool_size = pool_size();
+}
+
+int status_whoami(struct call *call, UNUSED struct error *err)
+{
+	call_done(call, &(struct control_reply){ .key = call->key }, NULL, -1);
+	return 0;
+}
+
+static int describe(struct control_status *status, const char *team, struct error *err)
+{
+	struct timex clock = { 0 };
+	struct capacity capacity;
+
+	if (capacity_measure(&capacity, err) < 0)
+		return -1;
+	*status = fixed;
+	status->clock_synchronized = adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC);
+	status->sandboxes = (uint32_t)sandbox_usage(team).sandboxes;
+	status->pooled = (uint32_t)sandbox_count(SB_POOLED);
+	status->uptime_s = clock_mono_ms() / 1000;
+	status->time_ms = clock_wall_ms();
+	status->memory_total_mib = capacity.memory_total_mib;
+	status->memory_available_mib = capacity.memory_available_mib;
+	status->disk_total_mib = capacity.disk_total_mib;
+	status->disk_available_mib = capacity.disk_available_mib;
+	return 0;
+}
+
+int status_get(struct call *call, struct error *err)
+{
+	struct control_reply reply = { .status = { .cpus = 0 } };
+	struct error problem;
+
+	if (call->key.role != ROLE_NONE && describe(&reply.status, call->key.team_id, err) < 0)
+		return -1;
+	if (!template_base(&problem))
+		TEXT_COPY(reply.status.problem, problem.text);
+	call_done(call, &reply, NULL, -1);
+	return 0;
+}
+
+int status_list_templates(struct call *call, struct error *err)
+{
+	const struct template *base = template_base(err);
+
+	if (!base)
+		return -1;
+	call_item(call, &(struct control_reply){ .template = base->info }, NULL);
+	call_done(call, NULL, NULL, -1);
+	return 0;
+}

@@ -1,0 +1,23 @@
+/*
+ * template.h - the built-in template, and keeping its warm snapshot fit for this system and host.
+ */
+#pragma once
+
+#include "saved.h"
+
+/* Once it is ready it never changes, so any thread may read it. */
+struct template {
+	struct control_template info;
+	struct manifest manifest;
+	int dir_fd;
+};
+
+/* Begins to prepare it. `settled` is called after each try, whether or not it worked. */
+void template_setup(void (*settled)(void));
+
+bool template_is_preparing(void);
+bool template_has_kvm(void);
+/* NULL, with the reason, until it is ready. */
+const struct template *template_base(struct error *err);
+/* Whether `asked`, an id or a name with an optional tag, means the template with these. */
+bool template_is_named(const char *id, const char *name, const char *asked);

@@ -1,0 +1,268 @@
+/*
+ * vm.c - starting, asking and ending a vmm.
+ * Runs in: supervisor. Trusts: no report, beyond its kind and its length.
+ */
+#include "vm.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "lib/file.h"
+#include "lib/jail.h"
+#include "lib/message.h"
+#include "slot.h"
+#include "tap.h"
+#include "vmm_policy.h"
+
+#define VMM_PATH "/usr/bin/vmm"
+#define OPEN_FILES_MAX (VMM_STREAMS_MAX + 128)
+
+static struct buf launch_filter, running_filter;
+
+/* The descriptors for one vmm, all our own to close. */
+struct handover {
+	int fds[VMM_FD_LAYERS + VMM_LAYERS_MAX];
+	size_t count;
+};
+
+static void handover_close(struct handover *handover)
+{
+	for (size_t i = 0; i < handover->count; i++)
+		drop_fd(&handover->fds[i]);
+}
+
+#define AUTO_HANDOVER __attribute__((cleanup(handover_close)))
+
+static bool hand(struct handover *handover, size_t number, int fd)
+{
+	while (handover->count <= number)
+		handover->fds[handover->count++] = -1;
+	handover->fds[number] = fd;
+	return fd >= 0;
+}
+
+int vm_setup(struct error *err)
+{
+	if (jail_prepare(err) < 0 || slot_setup(err) < 0 || tap_setup(err) < 0)
+		return -1;
+	return vmm_policy_compile(&launch_filter, &running_filter, err);
+}
+
+static int open_device(const char *path, struct error *err)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	return fd < 0 ? fail_errno(err, "open %s", path) : fd;
+}
+
+static int copy_fd(int fd, struct error *err)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	return copy < 0 ? fail_errno(err, "copy a descriptor") : copy;
+}
+
+int vm_open_console(struct error *err)
+{
+	AUTO_FD int fd = memfd_create("console", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0 || ftruncate(fd, VMM_CONSOLE_LEN) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0)
+		return fail_errno(err, "make a console");
+	return take_fd(&fd);
+}
+
+static int open_socket(uint32_t slot, bool listening, struct error *err)
+{
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const struct sockaddr *named = (const struct sockaddr *)&address;
+
+	TEXT_COPY(address.sun_path, slot_path(slot, SLOT_SOCKET).text);
+	if (fd < 0 || (listening ? bind(fd, named, sizeof(address)) < 0 || listen(fd, 4) < 0 :
+				   connect(fd, named, sizeof(address)) < 0))
+		return fail_errno(err, "open a vmm's socket");
+	return take_fd(&fd);
+}
+
+static int send_request(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
+			int fd, struct error *err)
+{
+	if (message_send(vm->link, request, sizeof(*request), tail ? tail->data : NULL,
+			 tail ? tail->len : 0, fd) < 0)
+		return fail(err, ERR_UNAVAILABLE, "its vmm does not answer");
+	return 0;
+}
+
+int vm_send(struct vm *vm, enum vmm_op op, const struct buf *tail, int fd, struct error *err)
+{
+	return send_request(vm, &(struct vmm_request){ .op = op }, tail, fd, err);
+}
+
+int vm_receive(struct vm *vm, struct error *err)
+{
+	struct vmm_report report;
+	ssize_t len = message_receive(vm->link, &report, sizeof(report), NULL);
+
+	if (len < 0 && errno == EAGAIN)
+		return 0;
+	if (len == 0)
+		return fail(err, ERR_UNAVAILABLE, "its vmm was killed, or crashed");
+	if (len != sizeof(report))
+		return fail(err, ERR_INTERNAL, "its vmm sent a malformed report");
+	if (report.kind == VMM_DONE)
+		return 1;
+	*err = report.error;
+	error_sanitize(err);
+	return -1;
+}
+
+static int await_report(struct vm *vm, struct error *err)
+{
+	struct pollfd link = { .fd = vm->link, .events = POLLIN };
+	int result = poll(&link, 1, VM_DEADLINE_MS) > 0 ? vm_receive(vm, err) : 0;
+
+	if (result == 0)
+		return fail(err, ERR_UNAVAILABLE, "its vmm gave no answer in %d s", VM_DEADLINE_MS / 1000);
+	return MIN(result, 0);
+}
+
+int vm_call(struct vm *vm, enum vmm_op op, const struct buf *tail, int fd, struct error *err)
+{
+	return vm_send(vm, op, tail, fd, err) < 0 ? -1 : await_report(vm, err);
+}
+
+/* Connects, and sends the request with one end of a new gate. */
+static int greet(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
+		 struct error *err)
+{
+	AUTO_FD int far_end = -1;
+	int pair[2];
+
+	vm->link = open_socket(vm->slot, false, err);
+	if (vm->link < 0)
+		return -1;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return fail_errno(err, "make a gate");
+	vm->gate = pair[0];
+	far_end = pair[1];
+	/* Nothing comes back through a gate, so a vmm cannot send api anything but streams' bytes. */
+	shutdown(vm->gate, SHUT_RD);
+	return send_request(vm, request, tail, far_end, err);
+}
+
+static int spawn(struct vm *vm, const struct builtin_template *machine,
+		 const struct handover *handover, struct error *err)
+{
+	static char name[] = "vmm";
+	AUTO_FD int cgroup = slot_open_cgroup(vm->slot, machine->vcpus, machine->memory_mib, err);
+	/* No file that it writes is larger than its disk, or its memory with a layer's header. */
+	const rlim_t file_max = MAX(machine->disk_mib, machine->memory_mib + 2) * MIB;
+	const struct jail jail = {
+		.path = VMM_PATH,
+		.argv = (char *const[]){ name, NULL },
+		.uid = JAIL_UID_VMM_FIRST + vm->slot,
+		.cgroup_fd = cgroup,
+		.fds = handover->fds,
+		.fd_count = handover->count,
+		.max_open_files = OPEN_FILES_MAX,
+		.filter = &launch_filter,
+	};
+	pid_t pid;
+
+	vm->pidfd = cgroup < 0 ? -1 : jail_spawn(&jail, &pid, err);
+	if (vm->pidfd < 0)
+		return -1;
+	if (prlimit(pid, RLIMIT_FSIZE, &(struct rlimit){ file_max, file_max }, NULL) < 0)
+		return fail_errno(err, "limit a vmm's files");
+	return 0;
+}
+
+/* `handover` has the disk, the console, and what to boot or restore. */
+static int start(struct vm *vm, const struct manifest *manifest, struct handover *handover,
+		 struct error *err)
+{
+	const struct builtin_template *machine = &manifest->machine;
+	const struct vmm_request request = { VMM_START, machine->vcpus, machine->memory_mib,
+					     manifest->layers };
+	AUTO_FREE char *image = xasprintf(IMAGES_DIR "/%s.ext4", machine->image);
+
+	for (size_t i = 0; i <= STDERR_FILENO; i++)
+		if (!hand(handover, i, open_device("/dev/null", err)))
+			return -1;
+	if (!hand(handover, VMM_FD_LISTENER, open_socket(vm->slot, true, err)) ||
+	    !hand(handover, VMM_FD_KVM, open_device("/dev/kvm", err)) ||
+	    !hand(handover, VMM_FD_TAP, tap_open(vm->slot, err)) ||
+	    !hand(handover, VMM_FD_IMAGE, saved_open(AT_FDCWD, image, err)) ||
+	    spawn(vm, machine, handover, err) < 0 || greet(vm, &request, &running_filter, err) < 0)
+		return -1;
+	handover_close(handover); /* or a vmm that died before it accepted would go unnoticed */
+	return await_report(vm, err);
+}
+
+int vm_boot(struct vm *vm, const struct manifest *manifest, int disk_fd, int console_fd,
+	    struct error *err)
+{
+	AUTO_HANDOVER struct handover handover = { .count = 0 };
+
+	slot_clear(vm->slot);
+	if (!hand(&handover, VMM_FD_DISK, copy_fd(disk_fd, err)) ||
+	    !hand(&handover, VMM_FD_CONSOLE, copy_fd(console_fd, err)) ||
+	    !hand(&handover, VMM_FD_KERNEL, saved_open(AT_FDCWD, SYSTEM_DIR "/guest/vmlinux", err)) ||
+	    !hand(&handover, VMM_FD_INITRD, saved_open(AT_FDCWD, SYSTEM_DIR "/guest/initrd", err)))
+		return -1;
+	return start(vm, manifest, &handover, err);
+}
+
+int vm_restore(struct vm *vm, const struct manifest *manifest, int dir_fd, struct error *err)
+{
+	AUTO_HANDOVER struct handover handover = { .count = 0 };
+	AUTO_FD int disk = saved_open(dir_fd, "disk", err);
+	const struct slot_path clone = slot_path(vm->slot, SLOT_DISK);
+
+	slot_clear(vm->slot);
+	if (disk < 0 || !hand(&handover, VMM_FD_DISK, saved_clone(disk, AT_FDCWD, clone.text, err)) ||
+	    !hand(&handover, VMM_FD_CONSOLE, vm_open_console(err)) ||
+	    !hand(&handover, VMM_FD_STATE, saved_open(dir_fd, "state", err)))
+		return -1;
+	for (uint32_t i = 0; i < manifest->layers; i++)
+		if (!hand(&handover, VMM_FD_LAYERS + i, saved_open_layer(dir_fd, i, err)))
+			return -1;
+	return start(vm, manifest, &handover, err);
+}
+
+int vm_adopt(struct vm *vm, struct error *err)
+{
+	pid_t pid = slot_occupant(vm->slot);
+
+	vm->pidfd = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+	if (slot_occupant(vm->slot) != pid) /* it ended, and the number may now be another's */
+		drop_fd(&vm->pidfd);
+	if (vm->pidfd < 0)
+		return fail(err, ERR_UNAVAILABLE, "its vmm ended while the supervisor was down");
+	return greet(vm, &(struct vmm_request){ .op = VMM_ADD_GATE }, NULL, err);
+}
+
+int vm_release(struct vm *vm)
+{
+	struct pollfd process = { .fd = vm->pidfd, .events = POLLIN };
+	siginfo_t end = { 0 };
+
+	drop_fd(&vm->gate);
+	drop_fd(&vm->link);
+	if (vm->pidfd >= 0) {
+		syscall(SYS_pidfd_send_signal, vm->pidfd, SIGKILL, NULL, 0);
+		while (poll(&process, 1, -1) < 0 && errno == EINTR)
+			;
+		waitid(P_PIDFD, (id_t)vm->pidfd, &end, WEXITED); /* init reaps one that was adopted */
+	}
+	drop_fd(&vm->pidfd);
+	slot_clear(vm->slot);
+	return end.si_code == CLD_KILLED || end.si_code == CLD_DUMPED ? end.si_status : 0;
+}
