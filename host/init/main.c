@@ -1,0 +1,149 @@
+/*
+ * main.c - PID 1 of the appliance: drivers, then storage, then the programs, until told to stop.
+ * Whatever can block or reads a disk runs in a child, so that at every stage the loop feeds the
+ * watchdog, relays output and hears the power button.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/reboot.h>
+#include <sys/signalfd.h>
+
+#include "button.h"
+#include "child.h"
+#include "console.h"
+#include "drivers.h"
+#include "lib/log.h"
+#include "network.h"
+#include "output.h"
+#include "programs.h"
+#include "shutdown.h"
+#include "storage.h"
+#include "system.h"
+#include "watchdog.h"
+
+static struct output own_log, helper_log;
+static struct watch signals;
+static struct child storage;
+static bool storage_begun;
+static int stop_command; /* for reboot(2); 0 until the machine is told to stop */
+
+static void request_stop(int command)
+{
+	if (!stop_command)
+		stop_command = command;
+	loop_quit();
+}
+
+static void on_power_button(void)
+{
+	request_stop(RB_POWER_OFF);
+}
+
+/* The signals are those of BusyBox's poweroff and reboot; the kernel sends SIGINT for Ctrl-Alt-Del.
+ */
+static void on_signal(struct watch *watch, UNUSED uint32_t events)
+{
+	struct signalfd_siginfo info;
+
+	while (read(watch->fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD)
+			child_reap();
+		else
+			request_stop(info.ssi_signo == SIGUSR2 ? RB_POWER_OFF : RB_AUTOBOOT);
+	}
+}
+
+/* Restarting would only hide the cause, so the machine stays up with it on the console. */
+static void give_up(const char *cause)
+{
+	log_line("Redoubt has not started: %s", cause);
+	log_line("press the power button, correct this and boot again");
+}
+
+static void on_storage_end(UNUSED struct child *child, int wait_status)
+{
+	struct settings settings;
+	struct error err;
+
+	if (stop_command)
+		return;
+	if (wait_status != 0)
+		give_up("its storage is not ready");
+	else if (settings_read(SETTINGS_FILE, &settings, &err) < 0 ||
+		 programs_start(&settings, &err) < 0)
+		give_up(err.text);
+}
+
+static void begin_storage(void)
+{
+	const struct launch launch = {
+		.call = storage_prepare,
+		.fds = { -1, -1, STDERR_FILENO }, /* init's own, which keeps their lines in order */
+		.fd_count = 3,
+	};
+	struct error err;
+
+	storage_begun = true;
+	if (drivers_check_kvm(&err) < 0)
+		log_line("KVM is not available, so no sandbox can start: %s", err.text);
+	storage.ended = on_storage_end;
+	if (child_start(&storage, &launch, &err) < 0)
+		give_up(err.text);
+}
+
+static void on_drivers_settled(void)
+{
+	if (stop_command)
+		return;
+	watchdog_scan();
+	button_scan(on_power_button);
+	network_scan();
+	if (!storage_begun)
+		begin_storage();
+}
+
+static int open_signals(struct error *err)
+{
+	static const int heard[] = { SIGCHLD, SIGINT, SIGTERM, SIGUSR2 };
+	sigset_t set;
+	int fd;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_LEN(heard); i++)
+		sigaddset(&set, heard[i]);
+	fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (fd < 0 || sigprocmask(SIG_BLOCK, &set, NULL) < 0 || reboot(RB_DISABLE_CAD) < 0)
+		return fail_errno(err, "listen for signals");
+	return watch_start(&signals, fd, EPOLLIN, on_signal, err);
+}
+
+static int open_logs(struct error *err)
+{
+	console_add_active();
+	if (output_open_log(OUTPUT_LOG_DIR, err) < 0 ||
+	    output_open(&helper_log, OUTPUT_LOGGED, err) < 0 ||
+	    output_open(&own_log, OUTPUT_LOGGED, err) < 0)
+		return -1;
+	/* init reads this pipe itself, so it must never wait for room in it. */
+	if (fcntl(own_log.fd, F_SETFL, O_NONBLOCK) < 0 || dup2(own_log.fd, STDERR_FILENO) < 0)
+		return fail_errno(err, "redirect the log");
+	return 0;
+}
+
+int main(void)
+{
+	struct error err;
+
+	if (getpid() != 1)
+		log_fatal("this program runs only as PID 1 of the appliance");
+	if (system_mount(&err) < 0 || loop_open(&err) < 0 || open_signals(&err) < 0 ||
+	    open_logs(&err) < 0)
+		log_fatal("%s", err.text);
+	log_line("Redoubt " REDOUBT_VERSION " is starting");
+	system_tune();
+	if (network_open(helper_log.fd, &err) < 0 ||
+	    drivers_open(helper_log.fd, on_drivers_settled, &err) < 0)
+		give_up(err.text);
+	loop_run();
+	shutdown_machine(stop_command, helper_log.fd);
+}

@@ -1,0 +1,3 @@
+PROGRAMS += init
+init_DIR := host/init
+init_LIBS := blkid crypto zstd
