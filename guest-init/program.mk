@@ -1,0 +1,2 @@
+PROGRAMS += guest-init
+guest-init_DIR := guest-init

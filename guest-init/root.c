@@ -1,0 +1,194 @@
+/*
+ * root.c - builds the root from the image on /dev/pmem0 and the writable disk on /dev/vda.
+ * Trusts: nothing in the image. Its paths are followed only from inside the new root.
+ */
+#include "root.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define NO_DEVICES (MS_NOSUID | MS_NODEV)
+#define NO_PROGRAMS (NO_DEVICES | MS_NOEXEC)
+
+/* From <linux/mount.h>, which clashes with <sys/mount.h>. */
+#define TREE_CLONE 1
+#define MOVE_FROM_FD 0x04
+#define MOVE_FOLLOWING_TARGET 0x10
+
+struct mount_plan {
+	const char *source, *target, *type;
+	unsigned long flags;
+	const char *options;
+};
+
+static const struct mount_plan disks[] = {
+	{ "devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "mode=755" },
+	{ "/dev/pmem0", "/image", "ext4", MS_RDONLY | MS_NOATIME, "dax=always" },
+	/* Left to itself, ext4 would fill in its tables in the background, in every clone. */
+	{ "/dev/vda", "/disk", "ext4", MS_NOATIME,
+	  "discard,noinit_itable,no_prefetch_block_bitmaps" },
+};
+
+/* The last two options make renaming a directory, and hard links, work as on one file system. */
+static const struct mount_plan overlay = {
+	"overlay", "/root", "overlay", MS_NOATIME,
+	"lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=on"
+};
+
+static const struct mount_plan kernel_mounts[] = {
+	{ "proc", "/proc", "proc", NO_PROGRAMS, NULL },
+	{ "sysfs", "/sys", "sysfs", NO_PROGRAMS, NULL },
+	{ "cgroup2", "/sys/fs/cgroup", "cgroup2", NO_PROGRAMS, "nsdelegate" },
+	{ "devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "mode=755" },
+	{ "devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666" },
+	{ "shm", "/dev/shm", "tmpfs", NO_DEVICES, "mode=1777,size=50%" },
+	{ "mqueue", "/dev/mqueue", "mqueue", NO_PROGRAMS, NULL },
+	{ "tmpfs", ROOT_PRIVATE_DIR, "tmpfs", NO_PROGRAMS, "mode=700,size=4m" },
+	/*
+	 * A user namespace may mount a /proc only while one is wholly visible, and the boot id is
+	 * mounted over the first.
+	 */
+	{ "proc", ROOT_PRIVATE_DIR "/proc", "proc", NO_PROGRAMS, NULL },
+};
+
+static const struct {
+	const char *path, *target;
+} device_links[] = {
+	{ "/dev/fd", "/proc/self/fd" },
+	{ "/dev/stdin", "/proc/self/fd/0" },
+	{ "/dev/stdout", "/proc/self/fd/1" },
+	{ "/dev/stderr", "/proc/self/fd/2" },
+};
+
+static const char *const public_devices[] = { "/dev/fuse", "/dev/net/tun" };
+
+/* Makes the directories above `path`, and then `path` itself if it ends with a slash. */
+static int make_parents(const char *path, struct error *err)
+{
+	for (const char *end = path; (end = strchr(end + 1, '/'));) {
+		AUTO_FREE char *parent = xmemdup(path, (size_t)(end - path));
+
+		if (mkdir(parent, 0755) < 0 && errno != EEXIST)
+			return fail_errno(err, "make %s", parent);
+	}
+	return 0;
+}
+
+static int make_directory(const char *path, struct error *err)
+{
+	AUTO_FREE char *slashed = xasprintf("%s/", path);
+
+	return make_parents(slashed, err);
+}
+
+static int mount_all(const struct mount_plan *plans, size_t count, struct error *err)
+{
+	for (const struct mount_plan *plan = plans; plan < plans + count; plan++) {
+		if (make_directory(plan->target, err) < 0)
+			return -1;
+		if (mount(plan->source, plan->target, plan->type, plan->flags, plan->options) < 0)
+			return fail_errno(err, "mount %s on %s", plan->source, plan->target);
+	}
+	return 0;
+}
+
+/* Gives a mount of a directory on the writable disk, not yet attached anywhere. */
+static int detach_directory(const char *path, mode_t mode, struct error *err)
+{
+	int fd;
+
+	if (make_directory(path, err) < 0)
+		return -1;
+	fd = chmod(path, mode) < 0
+		     ? -1
+		     : (int)syscall(SYS_open_tree, AT_FDCWD, path, TREE_CLONE | O_CLOEXEC);
+	return fd < 0 ? fail_errno(err, "prepare %s", path) : fd;
+}
+
+static bool has_entries(const char *path)
+{
+	DIR *dir = opendir(path);
+	int count = 0;
+
+	if (!dir)
+		return false;
+	while (count <= 2 && readdir(dir))
+		count++;
+	closedir(dir);
+	return count > 2; /* "." and ".." */
+}
+
+/* If the image has files there, they stay in sight: the overlay writes to the same disk. */
+static int attach_directory(int fd, const char *target, struct error *err)
+{
+	if (has_entries(target))
+		return 0;
+	if (make_directory(target, err) < 0)
+		return -1;
+	if (syscall(SYS_move_mount, fd, "", AT_FDCWD, target,
+		    MOVE_FROM_FD | MOVE_FOLLOWING_TARGET) < 0)
+		return fail_errno(err, "mount the disk on %s", target);
+	return 0;
+}
+
+static int switch_root(struct error *err)
+{
+	if (make_directory("/disk/upper", err) < 0 || make_directory("/disk/work", err) < 0 ||
+	    mount_all(&overlay, 1, err) < 0)
+		return -1;
+	/* An initrd cannot be pivoted away, only covered. */
+	if (chdir(overlay.target) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 ||
+	    chroot(".") < 0 || chdir("/") < 0)
+		return fail_errno(err, "enter the new root");
+	return 0;
+}
+
+static int furnish_devices(struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(device_links); i++)
+		if (symlink(device_links[i].target, device_links[i].path) < 0)
+			return fail_errno(err, "link %s", device_links[i].path);
+	for (size_t i = 0; i < ARRAY_LEN(public_devices); i++)
+		if (chmod(public_devices[i], 0666) < 0)
+			return fail_errno(err, "open %s to all", public_devices[i]);
+	return 0;
+}
+
+int root_assemble(struct error *err)
+{
+	AUTO_FD int tmp_fd = -1, docker_fd = -1;
+
+	if (mount_all(disks, ARRAY_LEN(disks), err) < 0)
+		return -1;
+	tmp_fd = detach_directory("/disk/tmp", 01777, err);
+	if (tmp_fd < 0)
+		return -1;
+	/* Docker's own overlays cannot keep their upper layers on an overlay. */
+	docker_fd = detach_directory("/disk/docker", 0710, err);
+	if (docker_fd < 0 || switch_root(err) < 0 ||
+	    mount_all(kernel_mounts, ARRAY_LEN(kernel_mounts), err) < 0 ||
+	    attach_directory(tmp_fd, "/tmp", err) < 0 ||
+	    attach_directory(docker_fd, "/var/lib/docker", err) < 0)
+		return -1;
+	return furnish_devices(err);
+}
+
+int root_bind_file(const char *source, const char *target, struct error *err)
+{
+	struct stat status;
+
+	if (make_parents(target, err) < 0)
+		return -1;
+	/* Images often have a link here, to a file that only a running service would make. */
+	if (lstat(target, &status) == 0 && S_ISLNK(status.st_mode))
+		unlink(target);
+	if ((mknod(target, S_IFREG | 0644, 0) < 0 && errno != EEXIST) ||
+	    mount(source, target, NULL, MS_BIND, NULL) < 0)
+		return fail_errno(err, "provide %s", target);
+	return 0;
+}

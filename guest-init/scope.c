@@ -1,0 +1,90 @@
+/*
+ * scope.c - the sandbox's defaults, and paths relative to them.
+ */
+#include "scope.h"
+
+#include <string.h>
+
+static struct {
+	char *user, *workdir; /* NULL when not set */
+	struct buf env; /* an encoded list */
+} defaults;
+
+void scope_configure(const char *user, const char *workdir, struct text_list env)
+{
+	free(defaults.user);
+	free(defaults.workdir);
+	defaults.user = *user ? xstrdup(user) : NULL;
+	defaults.workdir = *workdir ? xstrdup(workdir) : NULL;
+	defaults.env.len = 0;
+	buf_list(&defaults.env, env);
+}
+
+struct text_list scope_environment(void)
+{
+	struct reader encoded = buf_reader(&defaults.env);
+
+	return reader_list(&encoded);
+}
+
+int scope_open(struct scope *scope, const char *user, struct error *err)
+{
+	AUTO_ACCOUNTS struct accounts accounts = { 0 };
+
+	if (!*user)
+		user = defaults.user ? defaults.user : "root";
+	accounts_load(&accounts);
+	if (account_find(&accounts, user, &scope->account, err) < 0)
+		return -1;
+	scope->workdir = defaults.workdir ? xstrdup(defaults.workdir) : NULL;
+	return 0;
+}
+
+void scope_free(struct scope *scope)
+{
+	account_free(&scope->account);
+	free(scope->workdir);
+	scope->workdir = NULL;
+}
+
+/* Tidies an absolute path in place, by its text alone. */
+static void tidy(char *path)
+{
+	char *end = path;
+
+	for (const char *at = path; *at;) {
+		size_t len;
+
+		at += strspn(at, "/");
+		len = strcspn(at, "/");
+		if (len == 2 && at[0] == '.' && at[1] == '.') {
+			while (end > path && *--end != '/')
+				continue;
+		} else if (len > 1 || (len == 1 && at[0] != '.')) {
+			*end++ = '/';
+			memmove(end, at, len);
+			end += len;
+		}
+		at += len;
+	}
+	if (end == path)
+		*end++ = '/';
+	*end = '\0';
+}
+
+char *scope_path(const struct scope *scope, const char *path)
+{
+	char *whole;
+
+	if (!*path && scope->workdir)
+		path = scope->workdir;
+	if (path[0] == '/') {
+		whole = xstrdup(path);
+	} else {
+		bool tilde = path[0] == '~' && (path[1] == '/' || path[1] == '\0');
+
+		whole = xasprintf("/%s/%s", scope->account.home, tilde ? path + 1 : path);
+	}
+	tidy(whole);
+	return whole;
+}

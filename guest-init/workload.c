@@ -1,0 +1,64 @@
+/*
+ * workload.c - limits for the commands as a whole. A cgroup for each would cost every start
+ * dozens of fresh pages.
+ */
+#include "workload.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#include "journal.h"
+#include "launch.h"
+#include "lib/file.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define MEMORY_RESERVE_MIN (16 * MIB)
+#define MEMORY_RESERVE_SHARE 32 /* the kernel's own needs grow with the machine */
+#define TASKS_PER_MIB 2
+
+static int cgroup_fd = -1;
+
+int workload_open(struct error *err)
+{
+	struct sysinfo system;
+	uint64_t total, available, reserve;
+
+	if (sysinfo(&system) < 0)
+		return fail_errno(err, "measure memory");
+	total = (uint64_t)system.totalram * system.mem_unit;
+	available = (uint64_t)system.freeram * system.mem_unit;
+	reserve = MIN(MEMORY_RESERVE_MIN + total / MEMORY_RESERVE_SHARE, available / 2);
+
+	if (file_set(AT_FDCWD, CGROUP_ROOT "/cgroup.subtree_control", err, "+cpu +memory +pids") <
+	    0)
+		return -1;
+	if (mkdir(CGROUP_ROOT "/workload", 0755) < 0)
+		return fail_errno(err, "make the commands' cgroup");
+	cgroup_fd = dir_ensure(AT_FDCWD, CGROUP_ROOT "/workload", err);
+	if (cgroup_fd < 0 ||
+	    file_set(cgroup_fd, "memory.max", err, "%lu", available - reserve) < 0 ||
+	    file_set(cgroup_fd, "pids.max", err, "%lu", total / MIB * TASKS_PER_MIB) < 0)
+		return -1;
+	launch_confine(cgroup_fd);
+	return 0;
+}
+
+void workload_record_kills(void)
+{
+	static const char label[] = "\noom_kill ";
+	static unsigned long recorded;
+	AUTO_BUF struct buf events = { 0 };
+	struct error ignored;
+	unsigned long kills;
+	const char *at;
+
+	if (cgroup_fd < 0 || file_read(cgroup_fd, "memory.events", 4 * KIB, &events, &ignored) < 0)
+		return;
+	at = strstr((const char *)events.data, label);
+	kills = at ? strtoul(at + strlen(label), NULL, 10) : recorded;
+	if (kills > recorded)
+		journal_add(true, "the sandbox ran out of memory; processes killed: %lu",
+			    kills - recorded);
+	recorded = kills;
+}
