@@ -1,0 +1,38 @@
+/*
+ * bounds.h - every limit that a client can meet. docs/api.md states them.
+ */
+#pragma once
+
+#include "lib/base.h"
+
+/* A stage of a stream stops taking input while it holds this much. */
+#define WINDOW (64 * KIB)
+
+#define URL_MAX (16 * KIB)
+#define HEADER_BYTES_MAX (32 * KIB)
+#define HEADER_COUNT_MAX 128
+#define JSON_BODY_MAX (256 * KIB)
+#define JSON_DEPTH_MAX 32
+#define JSON_VALUES_MAX 65536
+#define RPC_MESSAGE_MAX (8 * MIB)
+#define FILE_PATH_MAX 4095
+#define FILE_METADATA_MAX 4096
+#define PART_HEADERS_MAX (16 * KIB)
+#define UPLOAD_REPLY_MAX (4 * MIB)
+
+#define CONNECTIONS_PER_PEER 2048
+#define CONNECTIONS_MAX 8192
+#define REQUESTS_PER_PEER 4096
+#define REQUESTS_MAX 16384
+#define STREAMS_PER_CONNECTION 1024
+/* For bodies that are held whole. The first HELD_FREE bytes of each are not counted. */
+#define HELD_FREE (16 * KIB)
+#define HELD_PER_PEER (64 * MIB)
+#define HELD_MAX (128 * MIB)
+#define RATE_PER_S 1000
+#define RATE_BURST 2000
+
+#define RECEIVE_TIMEOUT_MS 30000 /* for a handshake, a request's head, or a JSON body */
+#define CONTROL_TIMEOUT_MS 55000 /* just under the SDKs' own, so that they show our message */
+#define DRAIN_TIMEOUT_MS 60000 /* for the rest of a body that has been answered */
+#define IDLE_TIMEOUT_MS 620000 /* longer than any SDK keeps an idle connection */

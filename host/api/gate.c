@@ -1,0 +1,138 @@
+/*
+ * gate.c - a hash table of gates, by sandbox id.
+ * Trusts: what the supervisor says of a sandbox. A vmm holds the far end, so nothing is read.
+ */
+#include "gate.h"
+
+#include <errno.h>
+#include <openssl/crypto.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "lib/log.h"
+#include "lib/loop.h"
+#include "lib/message.h"
+
+#define BUCKET_COUNT 1024
+
+struct gate {
+	struct gate *next;
+	struct watch watch;
+	char id[SANDBOX_ID_SIZE];
+	char access_token[TOKEN_SIZE], traffic_token[TOKEN_SIZE]; /* empty until known */
+	bool ports_are_public;
+	char mask_host[HOST_SIZE];
+};
+
+static _Thread_local struct gate *buckets[BUCKET_COUNT];
+
+/* The pointer that leads to the entry, or the NULL where it would go. */
+static struct gate **find(const char *id)
+{
+	struct gate **slot;
+	size_t hash = 0;
+
+	for (const char *at = id; *at; at++)
+		hash = hash * 31 + (unsigned char)*at;
+	slot = &buckets[hash % BUCKET_COUNT];
+	while (*slot && strcmp((*slot)->id, id) != 0)
+		slot = &(*slot)->next;
+	return slot;
+}
+
+static void unlink_gate(struct gate **slot)
+{
+	struct gate *gate = *slot;
+
+	if (!gate)
+		return;
+	*slot = gate->next;
+	watch_close(&gate->watch);
+	OPENSSL_cleanse(gate, sizeof(*gate));
+	free(gate);
+}
+
+void gate_forget(const char *id)
+{
+	unlink_gate(find(id));
+}
+
+void gate_forget_all(void)
+{
+	for (size_t i = 0; i < BUCKET_COUNT; i++)
+		while (buckets[i])
+			unlink_gate(&buckets[i]);
+}
+
+static void on_hangup(struct watch *watch, UNUSED uint32_t events)
+{
+	gate_forget(CONTAINER_OF(watch, struct gate, watch)->id);
+}
+
+void gate_add(const struct control_sandbox *sandbox, int fd)
+{
+	struct gate **slot = find(sandbox->id);
+	struct gate *gate = *slot ? *slot : xcalloc(1, sizeof(*gate));
+	struct error err;
+
+	*slot = gate;
+	TEXT_COPY(gate->id, sandbox->id);
+	TEXT_COPY(gate->mask_host, sandbox->mask_host);
+	if (sandbox->access_token[0])
+		TEXT_COPY(gate->access_token, sandbox->access_token);
+	watch_close(&gate->watch);
+	if (watch_start(&gate->watch, fd, EPOLLRDHUP, on_hangup, &err) < 0) {
+		log_line("sandbox %s: %s", sandbox->id, err.text);
+		close(fd);
+		unlink_gate(slot);
+	}
+}
+
+void gate_grant(const char *id, uint16_t port, const char *token)
+{
+	struct gate *gate = *find(id);
+
+	if (!gate)
+		return;
+	if (port == ENVD_PORT)
+		TEXT_COPY(gate->access_token, token);
+	else if (*token)
+		TEXT_COPY(gate->traffic_token, token);
+	else
+		gate->ports_are_public = true;
+}
+
+static bool token_matches(const char *known, const char *given)
+{
+	size_t len = strlen(known);
+
+	return len && strlen(given) == len && CRYPTO_memcmp(known, given, len) == 0;
+}
+
+bool gate_allows(const char *id, uint16_t port, const char *token)
+{
+	const struct gate *gate = *find(id);
+
+	if (!gate)
+		return false;
+	if (port == ENVD_PORT)
+		return token_matches(gate->access_token, token);
+	return gate->ports_are_public || token_matches(gate->traffic_token, token);
+}
+
+const char *gate_mask_host(const char *id)
+{
+	const struct gate *gate = *find(id);
+
+	return gate ? gate->mask_host : "";
+}
+
+int gate_dial(const char *id)
+{
+	const struct gate *gate = *find(id);
+
+	if (gate)
+		return gate_connect(gate->watch.fd, SOCK_STREAM);
+	errno = EPIPE;
+	return -1;
+}
