@@ -1,0 +1,206 @@
+/*
+ * admin.c - an administrator's commands: team, key and certificate.
+ * Runs in: redoubt.
+ */
+#include <string.h>
+
+#include "command.h"
+#include "lib/file.h"
+#include "table.h"
+#include "text.h"
+
+#define PEM_MAX (256 * KIB)
+
+static char *item_target(const char *collection, const char *name)
+{
+	AUTO_FREE char *escaped = url_escape(name);
+
+	return xasprintf(OWN_ROUTES "/%s/%s", collection, escaped);
+}
+
+static int delete_item(struct client *client, const char *collection, const char *name,
+		       struct error *err)
+{
+	AUTO_FREE char *target = item_target(collection, name);
+
+	return client_call(client, "DELETE", target, NULL, NULL, err);
+}
+
+static int list(struct client *client, const struct arguments *args, const char *target,
+		const struct column *columns, struct error *err)
+{
+	AUTO_JSON json_t *rows = client_list(client, target, err);
+
+	if (!rows)
+		return -1;
+	table_show(args, columns, rows);
+	return 0;
+}
+
+static json_int_t team_number(const json_t *team, const char *part, const char *key)
+{
+	return json_integer_value(json_object_get(json_object_get(team, part), key));
+}
+
+static char *use_cell(const json_t *team, const char *key)
+{
+	json_int_t used = team_number(team, "used", key), quota = team_number(team, "quota", key);
+
+	return quota ? xasprintf("%lld/%lld", used, quota) : xasprintf("%lld", used);
+}
+
+static char *lifetime_cell(const json_t *team, const char *key)
+{
+	json_int_t seconds = team_number(team, "quota", key);
+
+	return seconds ? xasprintf("%llds", seconds) : xstrdup("-");
+}
+
+static const struct column team_columns[] = {
+	{ "ID", "teamID", NULL },
+	{ "NAME", "name", NULL },
+	{ "SANDBOXES", "sandboxes", use_cell },
+	{ "CPUS", "cpuCount", use_cell },
+	{ "MEMORY(MiB)", "memoryMB", use_cell },
+	{ "DISK(MiB)", "diskMB", use_cell },
+	{ "LIFETIME", "lifetimeSeconds", lifetime_cell },
+	{ NULL },
+};
+
+int command_team_ls(struct client *client, const struct arguments *args, struct error *err)
+{
+	return list(client, args, OWN_ROUTES "/teams", team_columns, err);
+}
+
+static int read_quota(const struct arguments *args, json_t *quota, struct error *err)
+{
+	static const char *const keys[OPT_COUNT] = {
+		[OPT_SANDBOXES] = "sandboxes",	    [OPT_CPUS] = "cpuCount",
+		[OPT_MEMORY] = "memoryMB",	    [OPT_DISK] = "diskMB",
+		[OPT_LIFETIME] = "lifetimeSeconds",
+	};
+
+	for (enum option_id id = 0; id < OPT_COUNT; id++) {
+		uint64_t limit = 0;
+		bool is_duration;
+
+		if (!keys[id] || !args->option[id])
+			continue;
+		is_duration = id == OPT_LIFETIME && strcmp(args->option[id], "0") != 0;
+		if ((is_duration ? arguments_duration : arguments_number)(args, id, &limit, err) <
+		    0)
+			return -1;
+		json_object_set_new(quota, keys[id], json_integer((json_int_t)limit));
+	}
+	return 0;
+}
+
+static int save_team(struct client *client, const struct arguments *args, bool is_new,
+		     struct error *err)
+{
+	AUTO_FREE char *existing = item_target("teams", args->words[0]);
+	AUTO_JSON json_t *request = json_pack("{s{}}", "quota");
+	AUTO_JSON json_t *team = NULL, *rows = NULL;
+	json_t *quota = json_object_get(request, "quota");
+
+	if (read_quota(args, quota, err) < 0 ||
+	    member_set_text(request, "name", is_new ? args->words[0] : NULL, err) < 0)
+		return -1;
+	if (!is_new && !json_object_size(quota))
+		return fail(err, ERR_INVALID, "no quota was given; see redoubt team set --help");
+	if (client_call(client, is_new ? "POST" : "PATCH", is_new ? OWN_ROUTES "/teams" : existing,
+			request, &team, err) < 0)
+		return -1;
+	rows = json_pack("[O]", team);
+	if (args->option[OPT_JSON])
+		table_print_json(stdout, team);
+	else
+		table_print(stdout, team_columns, rows);
+	return 0;
+}
+
+int command_team_create(struct client *client, const struct arguments *args, struct error *err)
+{
+	return save_team(client, args, true, err);
+}
+
+int command_team_set(struct client *client, const struct arguments *args, struct error *err)
+{
+	return save_team(client, args, false, err);
+}
+
+int command_team_rm(struct client *client, const struct arguments *args, struct error *err)
+{
+	return delete_item(client, "teams", args->words[0], err);
+}
+
+int command_key_ls(struct client *client, const struct arguments *args, struct error *err)
+{
+	static const struct column columns[] = {
+		{ "ID", "keyID", NULL },
+		{ "NAME", "name", NULL },
+		{ "TEAM", "teamName", NULL },
+		{ "ROLE", "role", NULL },
+		{ "CREATED", "createdAt", table_time },
+		{ "EXPIRES", "expiresAt", table_time },
+		{ NULL },
+	};
+
+	return list(client, args, OWN_ROUTES "/keys", columns, err);
+}
+
+int command_key_create(struct client *client, const struct arguments *args, struct error *err)
+{
+	AUTO_JSON json_t *request = json_object(), *key = NULL;
+	AUTO_FREE char *secret = NULL;
+	uint64_t expires_s = 0;
+
+	if (member_set_text(request, "name", args->words[0], err) < 0 ||
+	    member_set_text(request, "team", args->option[OPT_TEAM], err) < 0 ||
+	    member_set_text(request, "role", args->option[OPT_ROLE], err) < 0 ||
+	    arguments_duration(args, OPT_EXPIRES, &expires_s, err) < 0)
+		return -1;
+	if (expires_s)
+		json_object_set_new(request, "expiresInSeconds",
+				    json_integer((json_int_t)expires_s));
+	if (client_call(client, "POST", OWN_ROUTES "/keys", request, &key, err) < 0)
+		return -1;
+	secret = text_printable(member_text(key, "key"), NULL);
+	if (args->option[OPT_JSON])
+		table_print_json(stdout, key);
+	else
+		puts(secret);
+	return 0;
+}
+
+int command_key_revoke(struct client *client, const struct arguments *args, struct error *err)
+{
+	return delete_item(client, "keys", args->words[0], err);
+}
+
+static int add_pem(json_t *request, const char *member, const char *path, struct error *err)
+{
+	AUTO_BUF struct buf pem = { 0 };
+
+	if (file_read(AT_FDCWD, path, PEM_MAX, &pem, err) < 0)
+		return -1;
+	if (!strstr((const char *)pem.data, "-----BEGIN "))
+		return fail(err, ERR_INVALID, "%s is not in PEM format", path);
+	return member_set_text(request, member, (const char *)pem.data, err);
+}
+
+int command_certificate_set(struct client *client, const struct arguments *args, struct error *err)
+{
+	AUTO_JSON json_t *request = json_object();
+
+	if (add_pem(request, "certificate", args->words[0], err) < 0 ||
+	    add_pem(request, "key", args->words[1], err) < 0)
+		return -1;
+	return client_call(client, "PUT", OWN_ROUTES "/certificate", request, NULL, err);
+}
+
+int command_certificate_reset(struct client *client, UNUSED const struct arguments *args,
+			      struct error *err)
+{
+	return client_call(client, "DELETE", OWN_ROUTES "/certificate", NULL, NULL, err);
+}

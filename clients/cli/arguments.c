@@ -1,0 +1,164 @@
+/*
+ * arguments.c - parses options with getopt_long, and describes them.
+ * Runs in: redoubt.
+ */
+#include "arguments.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "client.h"
+#include "text.h"
+
+#define LONG_ONLY 256 /* getopt's code for an option with no letter is this plus its id */
+#define WORD 1 /* getopt's code for what is not an option */
+
+static const struct {
+	char letter;
+	const char *name, *value, *help;
+} options[OPT_COUNT] = {
+	[OPT_TEMPLATE] = { 0, "template", "NAME", "start from this template (default: base)" },
+	[OPT_TIMEOUT] = { 0, "timeout", "DURATION", "kill it after this long: 90s, 15m, 2h, 30d" },
+	[OPT_ENV] = { 'e', "env", "NAME=VALUE", "set a variable; may be repeated" },
+	[OPT_METADATA] = { 'm', "metadata", "KEY=VALUE", "a sandbox's label; may be repeated" },
+	[OPT_USER] = { 'u', "user", "NAME", "act as this user (default: the template's)" },
+	[OPT_CWD] = { 'w', "cwd", "PATH", "start in this directory" },
+	[OPT_TTY] = { 't', "tty", NULL, "run on a terminal" },
+	[OPT_NO_STDIN] = { 'n', "no-stdin", NULL, "leave standard input unread" },
+	[OPT_RECURSIVE] = { 'r', "recursive", NULL, "copy a directory and all in it" },
+	[OPT_FOLLOW] = { 'f', "follow", NULL, "go on until the sandbox ends" },
+	[OPT_LISTEN] = { 0, "listen", "ADDRESS", "the local address (default: 127.0.0.1)" },
+	[OPT_SANDBOXES] = { 0, "sandboxes", "N", "sandboxes at once; 0 is no limit" },
+	[OPT_CPUS] = { 0, "cpus", "N", "vCPUs in all; 0 is no limit" },
+	[OPT_MEMORY] = { 0, "memory", "MIB", "memory in all; 0 is no limit" },
+	[OPT_DISK] = { 0, "disk", "MIB", "disk in all; 0 is no limit" },
+	[OPT_LIFETIME] = { 0, "lifetime", "DURATION", "a sandbox's longest life; 0 is no limit" },
+	[OPT_TEAM] = { 0, "team", "NAME", "the key's team (default: your own)" },
+	[OPT_ROLE] = { 0, "role", "ROLE", "administrator, member (default) or read-only" },
+	[OPT_EXPIRES] = { 0, "expires", "DURATION", "stop working after this long" },
+	[OPT_QUIET] = { 'q', "quiet", NULL, "print only ids" },
+	[OPT_JSON] = { 0, "json", NULL, "print JSON" },
+	[OPT_HELP] = { 'h', "help", NULL, "print this" },
+};
+
+struct getopt_tables {
+	char letters[2 * OPT_COUNT + 3];
+	struct option names[OPT_COUNT + 1];
+};
+
+static int code_of(int id)
+{
+	return options[id].letter ? options[id].letter : LONG_ONLY + id;
+}
+
+static void make_tables(uint32_t wanted, struct getopt_tables *tables)
+{
+	struct option *name = tables->names;
+	char *letter = stpcpy(tables->letters, "-:");
+
+	for (int id = 0; id < OPT_COUNT; id++) {
+		if (!(wanted & 1U << id))
+			continue;
+		*name++ =
+			(struct option){ options[id].name, !!options[id].value, NULL, code_of(id) };
+		if (options[id].letter)
+			*letter++ = options[id].letter;
+		if (options[id].letter && options[id].value)
+			*letter++ = ':';
+	}
+}
+
+static int add_pair(json_t *object, int id, const char *pair, struct error *err)
+{
+	size_t len = strcspn(pair, "=");
+	AUTO_FREE char *name = xmemdup(pair, len);
+
+	if (!len || !pair[len])
+		return fail(err, ERR_INVALID, "--%s takes %s", options[id].name, options[id].value);
+	return member_set_text(object, name, pair + len + 1, err);
+}
+
+static int take_option(struct arguments *args, int code, const char *word, struct error *err)
+{
+	for (int id = 0; id < OPT_COUNT; id++) {
+		if (code != code_of(id))
+			continue;
+		args->option[id] = options[id].value ? optarg : "";
+		if (id == OPT_ENV || id == OPT_METADATA)
+			return add_pair(id == OPT_ENV ? args->env : args->metadata, id, optarg,
+					err);
+		return 0;
+	}
+	if (code == ':')
+		return fail(err, ERR_INVALID, "%.60s needs a value", word);
+	return fail(err, ERR_INVALID, "unknown option %.60s", word);
+}
+
+int arguments_parse(const struct syntax *syntax, int argc, char *const *argv,
+		    struct arguments *args, struct error *err)
+{
+	struct getopt_tables tables = { 0 };
+
+	*args = (struct arguments){ .env = json_object(),
+				    .metadata = json_object(),
+				    .words = xcalloc((size_t)argc, sizeof(*args->words)) };
+	make_tables(syntax->options | OPTION(HELP), &tables);
+	optind = 0;
+	while (!syntax->ends_in_command || args->count < syntax->min_words) {
+		const char *word = argv[MAX(optind, 1)];
+		int code = getopt_long(argc, argv, tables.letters, tables.names, NULL);
+
+		if (code == -1)
+			break;
+		if (code == WORD)
+			args->words[args->count++] = optarg;
+		else if (take_option(args, code, word, err) < 0)
+			return -1;
+	}
+	while (optind < argc)
+		args->words[args->count++] = argv[optind++];
+	if (args->option[OPT_HELP])
+		return 0;
+	if (args->count < syntax->min_words)
+		return fail(err, ERR_INVALID, "an argument is missing");
+	if (args->count > syntax->max_words)
+		return fail(err, ERR_INVALID, "unexpected argument \"%.60s\"",
+			    args->words[syntax->max_words]);
+	return 0;
+}
+
+void arguments_free(struct arguments *args)
+{
+	json_decref(args->env);
+	json_decref(args->metadata);
+	free(args->words);
+}
+
+int arguments_number(const struct arguments *args, enum option_id id, uint64_t *out,
+		     struct error *err)
+{
+	if (args->option[id] && text_number(args->option[id], 0, INT32_MAX, out, err) < 0)
+		return fail_wrap(err, "--%s", options[id].name);
+	return 0;
+}
+
+int arguments_duration(const struct arguments *args, enum option_id id, uint64_t *out,
+		       struct error *err)
+{
+	if (args->option[id] && text_duration(args->option[id], out, err) < 0)
+		return fail_wrap(err, "--%s", options[id].name);
+	return 0;
+}
+
+void arguments_print_options(FILE *out, uint32_t wanted)
+{
+	for (int id = 0; id < OPT_COUNT; id++) {
+		AUTO_FREE char *form = xasprintf("--%s %s", options[id].name,
+						 options[id].value ? options[id].value : "");
+		const char letter[] = { '-', options[id].letter, ',', '\0' };
+
+		if (wanted & 1U << id)
+			fprintf(out, "  %3s %-22s %s\n", options[id].letter ? letter : "", form,
+				options[id].help);
+	}
+}

@@ -1,0 +1,72 @@
+/*
+ * arguments_test.c - where our options end and a guest command's begin.
+ */
+#include "arguments.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "client.h"
+#include "lib/test.h"
+#include "text.h"
+
+static const struct syntax exec = { OPTION(USER) | OPTION(ENV) | OPTION(TTY), 2, INT_MAX, true };
+static const struct syntax one_word = { OPTION(JSON), 1, 1, false };
+
+/* Splits `line` at spaces. Gives "user|env X|words..." or the error. */
+static char *parse(const struct syntax *syntax, const char *line)
+{
+	AUTO_FREE char *copy = xasprintf("name %s", line);
+	AUTO_BUF struct buf out = { 0 };
+	char *argv[16] = { 0 }, *rest = copy;
+	struct arguments args;
+	struct error err;
+	int argc = 0;
+
+	while (rest)
+		argv[argc++] = strsep(&rest, " ");
+	if (arguments_parse(syntax, argc, argv, &args, &err) < 0) {
+		buf_printf(&out, "%s", err.text);
+	} else {
+		buf_printf(&out, "%s|%s", args.option[OPT_USER] ? args.option[OPT_USER] : "",
+			   member_text(args.env, "X"));
+		for (const char **word = args.words; *word; word++)
+			buf_printf(&out, "|%s", *word);
+	}
+	arguments_free(&args);
+	return text_of(&out);
+}
+
+static void expect(const struct syntax *syntax, const char *line, const char *expected)
+{
+	AUTO_FREE char *parsed = parse(syntax, line);
+
+	assert_string_equal(parsed, expected);
+}
+
+TEST(options_may_come_before_or_after_the_id)
+{
+	expect(&exec, "-u root id -- ls", "root||id|ls");
+	expect(&exec, "id --user=root -e X=a=b ls", "root|a=b|id|ls");
+}
+
+TEST(all_after_the_command_is_the_commands)
+{
+	expect(&exec, "id ls -u root --help -- ", "||id|ls|-u|root|--help|--|");
+	expect(&exec, "id -- -t --", "||id|-t|--");
+}
+
+TEST(a_lone_dash_is_a_word)
+{
+	expect(&one_word, "- --json", "||-");
+}
+
+TEST(a_mistake_is_named)
+{
+	expect(&exec, "--json id ls", "unknown option --json");
+	expect(&exec, "id -u", "-u needs a value");
+	expect(&exec, "-e X id ls", "--env takes NAME=VALUE");
+	expect(&exec, "-e X=\xff id ls", "X: the text is not UTF-8");
+	expect(&exec, "id --", "an argument is missing");
+	expect(&one_word, "a b", "unexpected argument \"b\"");
+}

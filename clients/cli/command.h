@@ -1,0 +1,23 @@
+/*
+ * command.h - the CLI's commands. main.c has their names and syntax.
+ */
+#pragma once
+
+#include "arguments.h"
+#include "client.h"
+
+#define OWN_ROUTES "/redoubt/v1" /* what Redoubt adds to E2B's API */
+
+/* Gives the program's exit status, or -1. */
+typedef int command_fn(struct client *client, const struct arguments *args, struct error *err);
+
+/* run.c */
+command_fn command_create, command_run, command_exec, command_shell;
+/* inspect.c */
+command_fn command_ls, command_kill, command_logs, command_status;
+/* copy.c, forward.c */
+command_fn command_cp, command_port_forward;
+/* admin.c */
+command_fn command_team_ls, command_team_create, command_team_set, command_team_rm;
+command_fn command_key_ls, command_key_create, command_key_revoke;
+command_fn command_certificate_set, command_certificate_reset;

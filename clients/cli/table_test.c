@@ -1,0 +1,43 @@
+/*
+ * table_test.c - alignment, whatever the cells hold.
+ */
+#include "table.h"
+
+#include "client.h"
+#include "lib/test.h"
+
+static void expect_table(const char *json, const char *expected)
+{
+	static const struct column columns[] = {
+		{ "NAME", "name", NULL },
+		{ "AT", "at", table_time },
+		{ "MORE", "more", NULL },
+		{ NULL },
+	};
+	AUTO_JSON json_t *rows = json_loads(json, 0, NULL);
+	AUTO_FREE char *text = NULL;
+	size_t len;
+	FILE *out = open_memstream(&text, &len);
+
+	table_print(out, columns, rows);
+	fclose(out);
+	assert_string_equal(text, expected);
+}
+
+TEST(columns_line_up_around_wide_and_escaped_characters)
+{
+	expect_table(
+		"[{\"name\": \"日本\", \"more\": 7}, {\"name\": \"a\\nb\\u001b\", \"more\": true}]",
+		"NAME      AT  MORE\n"
+		"日本      -   7\n"
+		"a\\nb\\x1b  -   yes\n");
+}
+
+TEST(times_lose_their_fraction_and_objects_become_pairs)
+{
+	expect_table(
+		"[{\"at\": \"2030-01-02T03:04:05.678Z\", \"more\": {\"a\": \"1\", \"b\": \"\"}}, 5]",
+		"NAME  AT                    MORE\n"
+		"-     2030-01-02T03:04:05Z  a=1 b=\n"
+		"-     -                     -\n");
+}
