@@ -1,0 +1,72 @@
+"""The appliance that the suites share, and private ones for tests that boot their own."""
+
+import os
+import shutil
+from collections.abc import Generator, Iterator
+
+import pytest
+
+from rig import Rig
+from rig.appliance import TESTING_SETTINGS
+
+CONSOLE_LINES_SHOWN = 40
+
+
+def pytest_configure() -> None:
+    """Until a rig is up, an SDK reaches only a closed local port: never a real account."""
+    for name in [name for name in os.environ if name.startswith("E2B_")]:
+        del os.environ[name]
+    for name in ("E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL"):
+        os.environ[name] = "https://127.0.0.1:0"
+    os.environ["E2B_DOMAIN"] = Rig.domain
+
+
+def discard(rig: Rig) -> None:
+    """Keeps the logs, which are small, and removes the disks."""
+    rig.cut_power()
+    for path in rig.folder.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        elif path.suffix != ".log":
+            path.unlink()
+
+
+@pytest.fixture(scope="session")
+def rig(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Rig]:
+    """A ready appliance with a rescue shell, at which the environment points the SDKs.
+
+    REDOUBT_RIG names the folder of one that `python -m rig up --testing` has already started.
+    """
+    if folder := os.environ.get("REDOUBT_RIG"):
+        shared = Rig(folder)
+    else:
+        shared = Rig(tmp_path_factory.mktemp("rig"))
+        request.addfinalizer(lambda: discard(shared))
+        shared.configure(TESTING_SETTINGS)
+        shared.start()
+    shared.wait_ready()
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in shared.env().items():
+            patch.setenv(name, value)
+        yield shared
+
+
+@pytest.fixture
+def private_rig(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Rig]:
+    """A rig that is neither configured nor started."""
+    private = Rig(tmp_path_factory.mktemp("rig"))
+    yield private
+    discard(private)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Shows the end of the appliance's console beside a failure."""
+    report = yield
+    for used in getattr(item, "funcargs", {}).values() if report.failed else ():
+        if isinstance(used, Rig) and (used.folder / "console.log").exists():
+            lines = used.console().splitlines()[-CONSOLE_LINES_SHOWN:]
+            report.sections.append((f"{used.folder}/console.log", "\n".join(lines)))
+    return report

@@ -1,0 +1,174 @@
+"""Teams, roles, keys and quotas."""
+
+import contextlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from e2b import AuthenticationException, RateLimitException, Sandbox, SandboxException
+
+from functional.support import OWN, PATIENCE_S, UNKNOWN_ID, listed_ids, http_client, new_key, routed, unique
+from rig import wait_for
+
+pytestmark = pytest.mark.sdk
+
+READS = [
+    ("GET", "/sandboxes/{}", None),
+    ("GET", "/sandboxes/{}/metrics", None),
+    ("GET", "/sandboxes/{}/logs", None),
+    ("GET", "/v2/sandboxes/{}/logs", None),
+]
+CHANGES = [
+    ("POST", "/sandboxes/{}/connect", {"timeout": 9000}),
+    ("POST", "/v2/sandboxes/{}/connect", {}),
+    ("POST", "/sandboxes/{}/timeout", {"timeout": 1}),
+    ("DELETE", "/sandboxes/{}", None),
+]
+
+
+def test_another_teams_sandbox_looks_like_none_at_all(rig, team, new_team):
+    theirs = Sandbox.create(api_key=team.key).sandbox_id
+    for key in (new_team().key, rig.key):
+        assert theirs not in listed_ids(key)
+        assert theirs not in str(rig.request("GET", "/sandboxes", key=key))
+        metrics = rig.request("GET", f"/sandboxes/metrics?sandbox_ids={theirs}", key=key)
+        assert metrics == (200, {"sandboxes": {}})
+        for method, path, body in READS + CHANGES:
+            status, reply = rig.request(method, path.format(theirs), body, key=key)
+            _, unknown = rig.request(method, path.format(UNKNOWN_ID), body, key=key)
+            assert status == 404, path
+            assert json.dumps(reply).replace(theirs, UNKNOWN_ID) == json.dumps(unknown)
+    assert listed_ids(team.key) == [theirs]
+
+    Sandbox.kill(theirs, api_key=team.key)
+    assert rig.request("GET", f"/v2/sandboxes/{theirs}/logs", key=team.key)[0] == 200
+    assert rig.request("GET", f"/v2/sandboxes/{theirs}/logs")[0] == 404
+
+
+def test_only_its_own_token_opens_a_sandbox(rig, sandbox, new_sandbox, http):
+    other = routed(new_sandbox())["X-Access-Token"]
+    for token in (routed(sandbox)["X-Access-Token"], other, rig.key, ""):
+        headers = {**routed(sandbox), "X-Access-Token": token, "X-API-Key": rig.key}
+        expected = 200 if token == routed(sandbox)["X-Access-Token"] else 401
+        assert http.get("/files?path=/etc/passwd", headers=headers).status_code == expected
+        assert http.post("/process.Process/List", json={}, headers=headers).status_code == expected
+
+
+def test_a_read_only_key_sees_but_cannot_act_or_enter(rig, team):
+    made = Sandbox.create(api_key=team.key)
+    key = new_key(rig, team.name, "read-only")["key"]
+    assert listed_ids(key) == [made.sandbox_id]
+    for method, path, body in READS:
+        status, reply = rig.request(method, path.format(made.sandbox_id), body, key=key)
+        assert status == 200, path
+        assert routed(made)["X-Access-Token"] not in str(reply)
+    for method, path, body in [*CHANGES, ("POST", "/sandboxes", {"templateID": "base"})]:
+        assert rig.request(method, path.format(made.sandbox_id), body, key=key)[0] == 403, path
+    assert listed_ids(team.key) == [made.sandbox_id]
+
+
+def test_a_tunnel_needs_a_member_of_the_team(rig, team):
+    made = Sandbox.create(api_key=team.key)
+    refusals = {"": 401, rig.key: 404, new_key(rig, team.name, "read-only")["key"]: 403}
+    with http_client(rig) as http:
+        for key, status in refusals.items():
+            headers = {"X-API-Key": key, "Connection": "Upgrade", "Upgrade": "tcp"}
+            reply = http.get(f"{OWN}/sandboxes/{made.sandbox_id}/ports/22", headers=headers)
+            assert reply.status_code == status
+
+
+def test_only_an_administrator_manages_teams_keys_and_the_certificate(rig, team):
+    key_id = rig.request("GET", f"{OWN}/whoami", key=team.key)[1]["keyID"]
+    for method, path, body in [
+        ("GET", "/teams", None),
+        ("POST", "/teams", {"name": "mine"}),
+        ("PATCH", f"/teams/{team.name}", {"quota": {"sandboxes": 0}}),
+        ("DELETE", f"/teams/{team.name}", None),
+        ("GET", "/keys", None),
+        ("POST", "/keys", {"name": "mine", "role": "administrator"}),
+        ("DELETE", f"/keys/{key_id}", None),
+        ("DELETE", "/certificate", None),
+    ]:
+        status, reply = rig.request(method, OWN + path, body, key=team.key)
+        assert status == 403, path
+        assert "administrator" in reply["message"]
+
+
+def test_a_revoked_key_stops_at_once(rig, team, http_version):
+    key = new_key(rig, team.name)
+    assert listed_ids(key["key"], http_version=http_version) == []
+    assert rig.request("DELETE", f"{OWN}/keys/{key['keyID']}")[0] == 204
+    with pytest.raises(AuthenticationException):
+        listed_ids(key["key"], http_version=http_version)
+
+
+def test_a_key_expires(rig, team):
+    lasting = new_key(rig, team.name, expiresInSeconds=3600)["key"]
+    brief = new_key(rig, team.name, expiresInSeconds=1)["key"]
+    wait_for(lambda: rig.request("GET", "/sandboxes", key=brief)[0] == 401, "expiry", PATIENCE_S)
+    assert rig.request("GET", "/sandboxes", key=lasting) == (200, [])
+
+
+def test_a_key_is_never_stored_or_shown_again(rig, team):
+    made = new_key(rig, team.name)
+    secret = made["key"].removeprefix("e2b_")
+    assert made["keyID"] in str(listed := rig.request("GET", f"{OWN}/keys"))
+    assert secret not in str(listed)
+    assert secret not in rig.console()
+
+    def files_holding(text: str) -> str:
+        return rig.shell(f"grep -l {text} $(find /data -maxdepth 2 -type f -size -8192k) || true")
+
+    assert files_holding(made["keyID"])
+    assert not files_holding(secret)
+
+
+@pytest.mark.parametrize(
+    ("field", "word"),
+    [("sandboxes", "sandbox"), ("cpuCount", "CPU"), ("memoryMB", "memory"), ("diskMB", "disk")],
+)
+def test_a_quota_refuses_by_name_until_there_is_room(rig, team, field, word):
+    first = Sandbox.create(api_key=team.key)
+    _, teams = rig.request("GET", f"{OWN}/teams")
+    (used,) = [each["used"][field] for each in teams if each["name"] == team.name]
+    quota = {"quota": {field: 2 * used - 1}}
+    assert rig.request("PATCH", f"{OWN}/teams/{team.name}", quota)[0] == 200
+
+    with pytest.raises(RateLimitException, match=f"(?i)quota.*{word}|{word}.*quota"):
+        Sandbox.create(api_key=team.key)
+    assert listed_ids(team.key) == [first.sandbox_id]
+    first.kill()
+    assert Sandbox.create(api_key=team.key).is_running()
+
+
+def test_creates_that_race_cannot_exceed_a_quota(rig, new_team):
+    team = new_team(sandboxes=2)
+
+    def create(_: int) -> int:
+        return rig.request("POST", "/v2/sandboxes", {"templateID": "base"}, key=team.key)[0]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(create, range(8))) == [201] * 2 + [429] * 6
+
+
+def test_a_lifetime_limit_cannot_be_outrun(new_team):
+    team = new_team(lifetimeSeconds=600)
+    with pytest.raises(SandboxException, match="600"):
+        Sandbox.create(api_key=team.key, timeout=601)
+    made = Sandbox.create(api_key=team.key, timeout=600)
+    for extend in (made.set_timeout, made.connect):
+        with contextlib.suppress(SandboxException):
+            extend(timeout=3600)
+        info = made.get_info()
+        assert (info.end_at - info.started_at).total_seconds() <= 600
+
+
+def test_a_team_goes_only_when_empty_and_takes_its_keys(rig):
+    name = unique("team")
+    assert rig.request("POST", f"{OWN}/teams", {"name": name})[0] == 201
+    assert rig.request("POST", f"{OWN}/teams", {"name": name})[0] == 409
+    key = new_key(rig, name)["key"]
+    with Sandbox.create(api_key=key):
+        assert rig.request("DELETE", f"{OWN}/teams/{name}")[0] == 409
+    assert rig.request("DELETE", f"{OWN}/teams/{name}")[0] == 204
+    assert rig.request("GET", "/sandboxes", key=key)[0] == 401

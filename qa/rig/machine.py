@@ -1,0 +1,116 @@
+"""A virtual server's hardware, and the QEMU arguments that make it."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from rig.support import RigError
+
+DATA_SERIAL = "redoubt-data"
+HTTPS_PORT = 443
+HTTP_PORT = 80
+OVMF = Path("/usr/share/OVMF")
+
+
+@dataclass(frozen=True)
+class Disk:
+    path: Path
+    serial: str = ""
+    read_only: bool = False
+    bus: Literal["virtio", "nvme", "sata", "usb"] = "virtio"
+
+
+@dataclass(frozen=True)
+class Machine:
+    memory_mib: int = 4096
+    cpus: int = 1
+    firmware: Literal["bios", "uefi"] = "bios"
+    medium: Literal["cd", "usb"] = "cd"
+    virtualization: bool = True
+    icount: bool = False  # the clock counts one nanosecond for each instruction
+    open_network: bool = False
+    data_disk_gib: int = 64  # sparse; 0 for none
+    disks: tuple[Disk, ...] = ()
+    iso: Path | None = None  # in place of $REDOUBT_ISO or build/redoubt.iso
+
+
+def can_nest() -> bool:
+    """Some cloud machines have a /dev/kvm that opens but cannot run Linux, so ask the processor."""
+    nested = [path.read_text() for path in Path("/sys/module").glob("kvm_*/parameters/nested")]
+    return (
+        re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()) is not None
+        and any(value.strip() in ("1", "Y") for value in nested)
+        and os.access("/dev/kvm", os.R_OK | os.W_OK)
+    )
+
+
+def processor_arguments(machine: Machine) -> list[str]:
+    hidden = "" if machine.virtualization else ",vmx=off,svm=off"
+    if can_nest() and not machine.icount:
+        return ["-accel", "kvm", "-cpu", f"host{hidden}"]
+    # The emulator has AMD-V with nested paging, so the appliance's own KVM is the real one.
+    emulated = ["-accel", "tcg", "-cpu", f"max,la57=off{hidden}"]
+    return [*emulated, "-icount", "shift=0,sleep=off"] if machine.icount else emulated
+
+
+def escape(value: str | Path) -> str:
+    return str(value).replace(",", ",,")
+
+
+def firmware_arguments(machine: Machine) -> list[str]:
+    if machine.firmware == "bios":
+        return []
+    if not OVMF.is_dir():
+        raise RigError("UEFI needs the package ovmf")
+    return [
+        *("-drive", f"if=pflash,format=raw,readonly=on,file={OVMF}/OVMF_CODE_4M.fd"),
+        *("-drive", f"if=pflash,format=raw,snapshot=on,file={OVMF}/OVMF_VARS_4M.fd"),
+    ]
+
+
+def drive(name: str, path: Path, read_only: bool) -> list[str]:
+    access = "readonly=on" if read_only else "discard=unmap"
+    return ["-drive", f"if=none,id={name},format=raw,{access},file={escape(path.resolve())}"]
+
+
+def storage_arguments(machine: Machine, iso: Path, disks: list[Disk]) -> list[str]:
+    has_usb = machine.medium == "usb" or any(disk.bus == "usb" for disk in disks)
+    medium = "usb-storage" if machine.medium == "usb" else "ide-cd,bus=ide.0"
+    arguments = ["-device", "qemu-xhci"] if has_usb else []
+    arguments += [*drive("iso", iso, True), "-device", f"{medium},drive=iso,bootindex=0"]
+    for number, disk in enumerate(disks, 1):
+        device = {
+            "virtio": "virtio-blk-pci",
+            "nvme": "nvme",
+            "sata": f"ide-hd,bus=ide.{number}",
+            "usb": "usb-storage",
+        }[disk.bus]
+        serial = f",serial={escape(disk.serial)}" if disk.serial else ""
+        arguments += drive(f"disk{number}", disk.path, disk.read_only)
+        arguments += ["-device", f"{device},drive=disk{number}{serial}"]
+    return arguments
+
+
+def network_arguments(machine: Machine, forwards: dict[int, int]) -> list[str]:
+    options = ["user", "id=net", f"restrict={'off' if machine.open_network else 'on'}"]
+    options += [f"hostfwd=tcp:127.0.0.1:{outer}-:{inner}" for inner, outer in forwards.items()]
+    return ["-netdev", ",".join(options), "-device", "virtio-net-pci,netdev=net,romfile="]
+
+
+def qemu_arguments(
+    machine: Machine, iso: Path, disks: list[Disk], forwards: dict[int, int]
+) -> list[str]:
+    """The console log and the sockets are made in QEMU's working directory."""
+    return [
+        *("-M", "q35", "-nodefaults", "-no-user-config", "-display", "none"),
+        *("-m", str(machine.memory_mib), "-smp", str(machine.cpus)),
+        *processor_arguments(machine),
+        *firmware_arguments(machine),
+        *("-device", "VGA", "-device", "virtio-rng-pci"),
+        *storage_arguments(machine, iso, disks),
+        *network_arguments(machine, forwards),
+        *("-serial", "file:console.log", "-serial", "unix:shell.sock,server=on,wait=off"),
+        *("-qmp", "unix:monitor.sock,server=on,wait=off"),
+    ]
