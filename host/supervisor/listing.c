@@ -57,7 +57,7 @@ static size_t collect(const struct call *call, struct text_list metadata, struct
 	size_t count = 0;
 
 	SANDBOX_EACH(sandbox, SB_RUNNING) {
-		struct match match = { .place.started_ms = sandbox->record.info.started_ms, sandbox };
+		struct match match = { .place.started_ms = sandbox->record.info.started_ms, .sandbox = sandbox };
 
 		TEXT_COPY(match.place.id, sandbox->record.info.id);
 		if (strcmp(sandbox->record.team, call->key.team_id) == 0 &&
