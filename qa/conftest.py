@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 
 import pytest
 
-from rig import Rig
+from rig import Machine, Rig
 from rig.appliance import TESTING_SETTINGS
 
 CONSOLE_LINES_SHOWN = 40
@@ -43,7 +43,7 @@ def rig(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
         shared = Rig(tmp_path_factory.mktemp("rig"))
         request.addfinalizer(lambda: discard(shared))
         shared.configure(TESTING_SETTINGS)
-        shared.start()
+        shared.start(Machine(parcel_disk=True))
     shared.wait_ready()
     with pytest.MonkeyPatch.context() as patch:
         for name, value in shared.env().items():

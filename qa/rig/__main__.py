@@ -5,6 +5,7 @@ build/rig, or in REDOUBT_RIG; REDOUBT_ISO boots another image than build/redoubt
 """
 
 import argparse
+import dataclasses
 import os
 import re
 import shlex
@@ -16,6 +17,7 @@ from rig import Machine, Rig, RigError, ShellError
 from rig.appliance import DEFAULT_SETTINGS, TESTING_SETTINGS
 from rig.machine import can_nest
 from rig.support import ROOT
+from rig.swap import RESTARTS, swap
 from rig.volume import format_settings
 
 MEMORY_MIN_MIB = 1024
@@ -50,7 +52,7 @@ def configure(rig: Rig, settings: Mapping[str, str]) -> None:
 
 
 def up(rig: Rig, env_file: Path, testing: bool) -> None:
-    machine = machine_from(os.environ)
+    machine = dataclasses.replace(machine_from(os.environ), parcel_disk=testing)
     configure(rig, TESTING_SETTINGS if testing else {})
     if rig.is_up():
         print("Redoubt is already running. A new ISO, MEM, CPUS or NET needs `make down` first.")
@@ -82,6 +84,9 @@ def main() -> int:
     )
     commands.add_parser("down", help="shut down, keeping the data disk")
     commands.add_parser("shell", help="run a script as root (needs --testing)").add_argument("script")
+    commands.add_parser(
+        "swap", help="put rebuilt programs in until the next boot (needs --testing)"
+    ).add_argument("programs", nargs="+", choices=RESTARTS)
     options = parser.parse_args()
 
     folder = os.environ.get("REDOUBT_RIG")
@@ -91,6 +96,8 @@ def main() -> int:
             up(rig, (rig.folder if folder else ROOT / "build") / "env", options.testing)
         elif options.command == "down":
             down(rig)
+        elif options.command == "swap":
+            swap(rig, options.programs)
         else:
             print(rig.shell(options.script, timeout=600), end="")
     except ShellError as error:

@@ -1,10 +1,13 @@
 """One appliance, with all of its state in one folder."""
 
 import contextlib
+import fcntl
+import hashlib
 import http.client
 import json
 import os
 import re
+import shlex
 import shutil
 import socket
 import ssl
@@ -25,6 +28,8 @@ TESTING_SETTINGS = {"rescue_shell": "ttyS1", "http_port": str(HTTP_PORT)}
 
 CREDENTIALS = ("admin.key", "ca.pem", "ca.key")
 HOPELESS = re.compile(r"Kernel panic.*|Redoubt has not started.*|KVM is not available.*")
+PARCEL_SERIAL = "rig-parcel"
+PARCEL_MAX = 256 << 20
 SYSTEM_CAS = Path("/etc/ssl/certs/ca-certificates.crt")
 
 
@@ -50,6 +55,7 @@ class Rig:
         self.key_file = self.folder / "admin.key"
         self.data_disk = self.folder / "data.img"
         self.volume = self.folder / "config.img"
+        self.parcel = self.folder / "parcel.img"
         self.settings_file = self.folder / "config/redoubt.conf"
 
     def __enter__(self) -> Self:
@@ -100,7 +106,12 @@ class Rig:
             disks.append(Disk(self.data_disk, DATA_SERIAL))
         if self.volume.exists():
             disks.append(Disk(self.volume, read_only=True))
-        arguments = qemu_arguments(machine, iso, [*disks, *machine.disks], self._choose_ports())
+        disks += machine.disks
+        if machine.parcel_disk:
+            with self.parcel.open("wb") as disk:
+                disk.truncate(PARCEL_MAX)
+            disks.append(Disk(self.parcel, PARCEL_SERIAL, read_only=True))
+        arguments = qemu_arguments(machine, iso, disks, self._choose_ports())
         self.qemu.start(arguments, detach)
 
     def _ports(self) -> dict[int, int]:
@@ -182,6 +193,26 @@ class Rig:
         """Runs a script as root and gives its output. It needs `rescue_shell = ttyS1`."""
         self.qemu.check_running()
         return run_script(self.folder, script, timeout)
+
+    def put(self, path: str, content: bytes) -> None:
+        """Writes a file in the appliance. It needs the rescue shell and `parcel_disk`."""
+        if not self.parcel.exists():
+            raise RigError(f"the rig in {self.folder} was not started for testing")
+        if len(content) > PARCEL_MAX:
+            raise RigError(f"{path} is larger than {PARCEL_MAX >> 20} MiB")
+        with self.parcel.open("r+b") as disk:
+            fcntl.flock(disk, fcntl.LOCK_EX)
+            disk.write(content)
+            disk.flush()
+            arrived = self.shell(
+                f"set -e; disk=/dev/$(grep -lx {PARCEL_SERIAL} /sys/block/*/serial | cut -d/ -f4)\n"
+                "blockdev --flushbufs $disk\n"
+                f"dd if=$disk bs=1M iflag=count_bytes count={len(content)} >{shlex.quote(path)}\n"
+                f"sha256sum <{shlex.quote(path)}",
+                timeout=300,
+            )
+        if arrived.split()[0] != hashlib.sha256(content).hexdigest():
+            raise RigError(f"{path} arrived damaged")
 
     @property
     def port(self) -> int:

@@ -33,6 +33,7 @@ class Machine:
     open_network: bool = False
     data_disk_gib: int = 64  # sparse; 0 for none
     disks: tuple[Disk, ...] = ()
+    parcel_disk: bool = False  # carries the files of Rig.put()
     iso: Path | None = None  # in place of $REDOUBT_ISO or build/redoubt.iso
 
 
