@@ -51,12 +51,15 @@ def rig(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
         yield shared
 
 
-@pytest.fixture
-def private_rig(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Rig]:
+def unstarted_rig(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Rig]:
     """A rig that is neither configured nor started."""
     private = Rig(tmp_path_factory.mktemp("rig"))
     yield private
     discard(private)
+
+
+private_rig = pytest.fixture(unstarted_rig, name="private_rig")
+module_rig = pytest.fixture(unstarted_rig, name="module_rig", scope="module")
 
 
 @pytest.hookimpl(wrapper=True)

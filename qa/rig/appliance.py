@@ -33,6 +33,10 @@ PARCEL_MAX = 256 << 20
 SYSTEM_CAS = Path("/etc/ssl/certs/ca-certificates.crt")
 
 
+def default_iso() -> Path:
+    return Path(os.environ.get("REDOUBT_ISO") or ROOT / "build/redoubt.iso")
+
+
 def claim_port(held: contextlib.ExitStack, preferred: int) -> int:
     sock = held.enter_context(socket.socket())
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -93,7 +97,7 @@ class Rig:
     def start(self, machine: Machine | None = None, *, detach: bool = False) -> None:
         """Powers the machine on. A data disk from an earlier start is kept."""
         machine = machine or Machine()
-        iso = machine.iso or Path(os.environ.get("REDOUBT_ISO") or ROOT / "build/redoubt.iso")
+        iso = machine.iso or default_iso()
         if not iso.is_file():
             raise RigError(f"there is no {iso}; `make` builds it")
         if self.is_up():

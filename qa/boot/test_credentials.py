@@ -1,0 +1,82 @@
+"""Credentials are made on the machine or brought by its operator. None ships."""
+
+import re
+import subprocess
+
+import pytest
+
+from boot.support import KEY, fingerprint, shown_fingerprint, status, trust_console, wait_api
+from rig import Machine
+from rig.appliance import CREDENTIALS, default_iso
+from rig.support import find_tool, run_tool
+
+pytestmark = pytest.mark.boot
+
+SECRET = re.compile(rb"PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}|" + KEY.pattern.encode())
+
+
+def unzstd(*arguments):
+    command = [find_tool("zstd"), "-dqf", *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+@pytest.fixture(scope="module")
+def iso_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("iso")
+    run_tool("xorriso", "-osirrox", "on", "-indev", default_iso(), "-extract", "/", folder)
+    run_tool("chmod", "-R", "u+w", folder)
+    yield folder
+    run_tool("rm", "-r", folder)
+
+
+def test_the_search_finds_the_credentials_on_a_configuration_volume(private_rig):
+    private_rig.configure()
+    assert len(SECRET.findall(private_rig.volume.read_bytes())) == 2
+
+
+def test_the_iso_and_the_hosts_root_hold_no_credential(iso_files):
+    root = unzstd("-c", iso_files / "boot/initrd")
+    assert b"usr/bin/supervisor\0" in root
+    assert SECRET.findall(root) == []
+    assert SECRET.findall(default_iso().read_bytes()) == []
+    assert b"etc/shadow\0" not in re.findall(rb"070701[0-9A-F]{104}([^\0]+\0)", root)
+
+
+def test_the_template_holds_no_password_or_host_key(iso_files):
+    (packed,) = (iso_files / "images").iterdir()
+    image = iso_files / "base.ext4"
+    unzstd(packed, "-o", image)
+
+    def ask(request):
+        return run_tool("debugfs", "-R", request, image)
+
+    passwords = dict(line.split(":")[:2] for line in ask("cat /etc/shadow").splitlines())
+    assert {"root", "user"} <= passwords.keys()
+    assert all(re.fullmatch(r"[!*]+", password) for password in passwords.values())
+    folders = ("/etc/ssh", "/etc/ssl/private", "/root/.ssh", "/home/user/.ssh")
+    assert not re.findall(r"\S*(?:key|id_)\S*", "".join(ask(f"ls {name}") for name in folders))
+
+
+@pytest.mark.soak
+def test_a_made_key_is_shown_once_and_differs_on_each_new_disk(private_rig):
+    rig, machine = private_rig, Machine(virtualization=False)
+    rig.configure({"rescue_shell": "ttyS1"}, files=dict.fromkeys(CREDENTIALS))
+    rig.start(machine)
+    trust_console(rig)
+    key, ca = rig.key, fingerprint(rig.ca_file.read_text())
+    assert "formatting" in rig.shell("cat /run/log/system.log")
+    assert key not in rig.shell("cat /run/log/system.log; strings /data/state.db*")
+
+    start = len(rig.console())
+    rig.shell("(sleep 1; reboot) &")
+    rig.wait_console(r"(?s)restarting.*is starting.*The API is at", start=start)
+    assert fingerprint(wait_api(rig)) == ca
+    assert KEY.findall(rig.console()) == [key]
+    assert status(rig)["persistent"] is True
+
+    rig.stop()
+    rig.data_disk.unlink()
+    rig.start(machine)
+    trust_console(rig)
+    assert rig.key != key
+    assert shown_fingerprint(rig) != ca
