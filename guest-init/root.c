@@ -12,6 +12,12 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "lib/clock.h"
+
+#define IMAGE_DEVICE "/dev/pmem0"
+#define IMAGE_WAIT_MS 20000
+#define IMAGE_POLL_US 1000
+
 #define NO_DEVICES (MS_NOSUID | MS_NODEV)
 #define NO_PROGRAMS (NO_DEVICES | MS_NOEXEC)
 
@@ -26,9 +32,10 @@ struct mount_plan {
 	const char *options;
 };
 
+static const struct mount_plan devices = { "devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "mode=755" };
+
 static const struct mount_plan disks[] = {
-	{ "devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "mode=755" },
-	{ "/dev/pmem0", "/image", "ext4", MS_RDONLY | MS_NOATIME, "dax=always" },
+	{ IMAGE_DEVICE, "/image", "ext4", MS_RDONLY | MS_NOATIME, "dax=always" },
 	/* Left to itself, ext4 would fill in its tables in the background, in every clone. */
 	{ "/dev/vda", "/disk", "ext4", MS_NOATIME,
 	  "discard,noinit_itable,no_prefetch_block_bitmaps" },
@@ -97,6 +104,22 @@ static int mount_all(const struct mount_plan *plans, size_t count, struct error 
 	return 0;
 }
 
+/* The kernel registers persistent memory in the background, and starts us without waiting. */
+static int await_image(struct error *err)
+{
+	uint64_t deadline_ms = clock_mono_ms() + IMAGE_WAIT_MS;
+
+	for (;;) {
+		AUTO_FD int fd = open(IMAGE_DEVICE, O_RDONLY | O_CLOEXEC);
+
+		if (fd >= 0)
+			return 0;
+		if ((errno != ENOENT && errno != ENXIO) || clock_mono_ms() > deadline_ms)
+			return fail_errno(err, "wait for " IMAGE_DEVICE);
+		usleep(IMAGE_POLL_US);
+	}
+}
+
 /* Gives a mount of a directory on the writable disk, not yet attached anywhere. */
 static int detach_directory(const char *path, mode_t mode, struct error *err)
 {
@@ -163,7 +186,8 @@ int root_assemble(struct error *err)
 {
 	AUTO_FD int tmp_fd = -1, docker_fd = -1;
 
-	if (mount_all(disks, ARRAY_LEN(disks), err) < 0)
+	if (mount_all(&devices, 1, err) < 0 || await_image(err) < 0 ||
+	    mount_all(disks, ARRAY_LEN(disks), err) < 0)
 		return -1;
 	tmp_fd = detach_directory("/disk/tmp", 01777, err);
 	if (tmp_fd < 0)
