@@ -11,6 +11,7 @@
 
 #define CONF_FILE_MAX (64 * KIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 char *conf_trim(char *text)
 {
@@ -98,8 +99,8 @@ static int parse_line(char *line, const struct conf_field *fields, size_t count,
 	value = bare_value(value);
 	for (const char *at = value; *at; at++)
 		if (!isprint((unsigned char)*at) && *at != '\t')
-			return fail(err, ERR_INVALID, "%s holds a character that is not plain ASCII",
-				    name);
+			return fail(err, ERR_INVALID,
+				    "%s holds a character that is not plain ASCII", name);
 	for (size_t i = 0; i < count; i++) {
 		if (strcasecmp(name, fields[i].name) != 0)
 			continue;
@@ -111,6 +112,22 @@ static int parse_line(char *line, const struct conf_field *fields, size_t count,
 	return fail(err, ERR_INVALID, "there is no setting \"%s\"", name);
 }
 
+/* Text pasted from a web page has these, and they look like any other space. */
+static void plain_spaces(char *text)
+{
+	char *to = text;
+
+	for (const char *at = text; *at; at++) {
+		if (strncmp(at, NO_BREAK_SPACE, 2) == 0) {
+			*to++ = ' ';
+			at++;
+		} else {
+			*to++ = *at;
+		}
+	}
+	*to = '\0';
+}
+
 int conf_parse(const char *text, size_t len, const struct conf_field *fields, size_t count,
 	       void *out, struct error *err)
 {
@@ -119,7 +136,9 @@ int conf_parse(const char *text, size_t len, const struct conf_field *fields, si
 	uint64_t seen = 0;
 
 	if (strlen(copy) != len)
-		return fail(err, ERR_INVALID, "it holds NUL bytes, as UTF-16 does: save it as UTF-8");
+		return fail(err, ERR_INVALID,
+			    "it holds NUL bytes, as UTF-16 does: save it as UTF-8");
+	plain_spaces(copy);
 	for (unsigned number = 1; *next; number++) {
 		char *line = next, *end = line + strcspn(line, "\r\n");
 

@@ -1,7 +1,7 @@
 /*
  * conf.h - files of `name = value` lines, as people really save them: any line ending, a byte-order
- * mark, stray spaces, quotes around a value, names in any case and # comments are all fine.
- * Anything else that is wrong is named with its line.
+ * mark, stray or no-break spaces, quotes around a value, names in any case and # comments are all
+ * fine. Anything else that is wrong is named with its line.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct conf_field {
 };
 
 /* The start of a field that is named after the struct member that it fills. */
-#define CONF_FIELD(owner, member, kind)                                      \
+#define CONF_FIELD(owner, member, kind)                                     \
 	.name = #member, .type = (kind), .offset = offsetof(owner, member), \
 	.size = sizeof(((owner *)0)->member)
 

@@ -208,8 +208,8 @@ int jail_spawn(const struct jail *jail, pid_t *pid, struct error *err)
 	AUTO_FD int pidfd = -1;
 	AUTO_FD int report = -1;
 	struct clone3_args args = {
-		.flags = CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | CLONE_PIDFD |
-			 CLONE3_CLEAR_SIGHAND | CLONE3_INTO_CGROUP,
+		.flags = CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
+			 CLONE_PIDFD | CLONE3_CLEAR_SIGHAND | CLONE3_INTO_CGROUP,
 		.pidfd = (uintptr_t)&pidfd,
 		.exit_signal = SIGCHLD,
 		.cgroup = (uint64_t)jail->cgroup_fd,

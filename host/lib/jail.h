@@ -2,9 +2,9 @@
  * jail.h - the one launcher of unprivileged programs.
  *
  * A jailed program is confined from its first instruction. It has a uid and gid of its own, no
- * capabilities and no way to gain any; its own PID, mount, IPC, UTS and cgroup namespaces; an empty,
- * read-only root; a network namespace with no interface up; only the descriptors that it is handed;
- * and a seccomp allow list, beyond which it is killed.
+ * capabilities and no way to gain any; its own PID, mount, IPC, UTS and cgroup namespaces; an
+ * empty, read-only root; a network namespace with no interface up; only the descriptors that it is
+ * handed; and a seccomp allow list, beyond which it is killed.
  */
 #pragma once
 

@@ -13,6 +13,7 @@
 
 static int check_host_name(const char *name, struct error *err)
 {
+	const char *dot = strrchr(name, '.'), *last_label = dot ? dot + 1 : name;
 	size_t label = 0;
 	bool sound = strlen(name) <= 253;
 
@@ -21,7 +22,8 @@ static int check_host_name(const char *name, struct error *err)
 		label = *at == '.' ? 0 : label + 1;
 		sound = sound && label <= 63;
 	}
-	if (!sound || label == 0)
+	/* A last label of digits alone is a mistyped address. */
+	if (!sound || label == strspn(last_label, "0123456789"))
 		return fail(err, ERR_INVALID, "\"%s\" is not a host name", name);
 	return 0;
 }
@@ -38,8 +40,10 @@ static int check_names(const char *names, struct error *err)
 	struct in6_addr address;
 
 	for (char *name; (name = strsep(&rest, SETTINGS_NAME_SEPARATORS));)
-		if (*name && inet_pton(AF_INET6, name, &address) != 1 && check_host_name(name, err) < 0)
-			return -1;
+		if (*name && inet_pton(AF_INET, name, &address) != 1 &&
+		    inet_pton(AF_INET6, name, &address) != 1 && check_host_name(name, err) < 0)
+			return fail(err, ERR_INVALID, "\"%s\" is not a host name or an address",
+				    name);
 	return 0;
 }
 
@@ -47,8 +51,8 @@ static int check_terminal(const char *name, struct error *err)
 {
 	for (const char *at = name; *at; at++)
 		if (!isalnum((unsigned char)*at))
-			return fail(err, ERR_INVALID, "\"%s\" is not a terminal's name, such as ttyS1",
-				    name);
+			return fail(err, ERR_INVALID,
+				    "\"%s\" is not a terminal's name, such as ttyS1", name);
 	return 0;
 }
 

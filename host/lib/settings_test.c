@@ -39,6 +39,10 @@ static void a_file_means_the_same_however_it_was_saved(UNUSED void **state)
 		"data_disk=WD#1 a\rdata_disk_erase=1\rhttps_port=8443",
 		"\xef\xbb\xbf# caf\xc3\xa9\r\n\r\nDATA_DISK = WD#1 a\r\nData_Disk_Erase = TRUE\r\n"
 		"https_port = 8443\r\n",
+		"data_disk\xc2\xa0= WD#1\xc2\xa0"
+		"a\xc2\xa0# pasted\ndata_disk_erase = yes\n"
+		"\xc2\xa0\nhttps_port =\xc2\xa0"
+		"8443\n",
 		"\tdata_disk\t=\t\"WD#1 a\" # bay 2\n data_disk_erase = 'on'\nhttps_port = 08443 #\n",
 	};
 
@@ -69,6 +73,10 @@ static void a_mistake_is_named_with_its_line(UNUSED void **state)
 		{ "data_disk = \xe2\x80\x9cx\xe2\x80\x9d", "not plain ASCII" },
 		{ "domain = *.example.test", "\"*.example.test\" is not a host name" },
 		{ "names = a.test, b..test", "\"b..test\" is not a host name" },
+		{ "names = 192.0.2.1 ::1 4.test 192.0.2.256",
+		  "\"192.0.2.256\" is not a host name or" },
+		{ "names = a.test.", "\"a.test.\" is not a host name" },
+		{ "domain = 192.0.2.1", "\"192.0.2.1\" is not a host name" },
 		{ "rescue_shell = ../sda", "is not a terminal's name" },
 		{ "rescue_shell = tty00000000000000000000000000001", "longer than 31" },
 	};
