@@ -75,7 +75,7 @@ unit-$1: $$($1_TESTS)
 endef
 
 define program
-build/bin/$1: $$($1_OBJECTS) build/obj/lib.a $$($1_FOLDERS)
+build/bin/$1: $$($1_OBJECTS) $$($1_BORROWS:%.c=build/obj/%.o) build/obj/lib.a $$($1_FOLDERS)
 	$$(call begin,LD)
 	$$(MUSL_CC) $$(LINK) $$(filter %.o %.a,$$^) $$(call libraries,$1) -o $$(new)
 	mk/check-static-pie $$(new)

@@ -1,0 +1,1 @@
+"""The benchmarks of `make bench`. docs/benchmarks.md gives the method."""

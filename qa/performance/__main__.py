@@ -1,0 +1,69 @@
+"""Measures Redoubt and its peers, and writes build/bench.json.
+
+ROWS, SUBJECTS and CLOCKS each pick some by name. REDOUBT_ISO boots another image.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+
+from performance import appliance, report
+from performance.peers import PEERS
+from performance.rows import CLOCKS, ROWS, SUBJECTS, Row, choose
+from rig import RigError
+from rig.machine import can_nest
+from rig.support import ROOT
+
+RESULTS = ROOT / "build/bench.json"
+
+
+def chosen(variable: str, known: tuple[str, ...]) -> tuple[str, ...]:
+    return choose(variable, os.environ.get(variable, ""), known)
+
+
+def run_on(clock: str, jobs: Sequence[tuple[Row, str]]) -> Iterator[report.Result]:
+    print(f"Booting an appliance on the {clock} clock.", flush=True)
+    with appliance.booted(clock) as rig:
+        for row, subject in jobs:
+            print(f"  {row.name}, {subject}: ", end="", flush=True)
+            samples = appliance.measure(rig, row.name, subject, row.counts[subject])
+            result = report.summarize(row, subject, clock, samples)
+            result["emulated"] = clock == "counted" or not can_nest()
+            if subject in PEERS and (version := PEERS[subject].version()):
+                result["version"] = version
+            print(f"{result['median']:.2f} {row.unit}", flush=True)
+            yield result
+
+
+def run() -> list[report.Result]:
+    rows = chosen("ROWS", tuple(row.name for row in ROWS))
+    subjects, clocks = chosen("SUBJECTS", SUBJECTS), chosen("CLOCKS", CLOCKS)
+    jobs = [(row, s) for row in ROWS for s in row.counts if row.name in rows and s in subjects]
+    RESULTS.unlink(missing_ok=True)
+    results: list[report.Result] = []
+    for clock in clocks:
+        if on_clock := [(row, subject) for row, subject in jobs if clock in row.clocks]:
+            results += run_on(clock, on_clock)
+    if not results:
+        raise RigError("none of those rows is measured for those subjects on those clocks")
+    return results
+
+
+def main() -> int:
+    try:
+        results = run()
+    except (RigError, TimeoutError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    report.add_ratios(results)
+    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    print(f"\n{report.table(results)}\n")
+    if not can_nest():
+        print("This machine cannot nest KVM, so the wall times are those of an emulated CPU.")
+    print(f"The results are in {RESULTS}.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,2 @@
+PROGRAMS += bench-agent
+bench-agent_DIR := qa/performance/agent

@@ -1,0 +1,52 @@
+"""An appliance with the benchmarks' disk, and the driver's runs inside it."""
+
+import contextlib
+import json
+import shlex
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+from performance.peers import COMMAND, FILES, PEERS
+from performance.report import Sample
+from rig import Disk, Machine, Rig, RigError
+from rig.support import ROOT
+
+DISK = ROOT / "build/bench/disk.ext4"
+SERIAL = "redoubt-bench"
+PATIENCE_S = 3600
+
+
+@contextlib.contextmanager
+def booted(clock: str) -> Iterator[Rig]:
+    """A new appliance with one CPU and default settings, but for the shell that starts the driver."""
+    if not DISK.exists():
+        raise RigError(f"there is no {DISK}; `make bench` builds it")
+    folder = DISK.with_name(clock)
+    if Rig(folder).is_up():
+        raise RigError(f"another run of the benchmarks is using {folder}")
+    shutil.rmtree(folder)
+    with Rig(folder) as rig:
+        rig.configure({"rescue_shell": "ttyS1"})
+        rig.start(Machine(icount=clock == "counted", disks=(Disk(DISK, SERIAL, read_only=True),)))
+        try:
+            # A request from outside could time out: the counted clock leaps while it travels.
+            rig.wait_console("is ready to run sandboxes", PATIENCE_S)
+            yield rig
+        finally:
+            rig.data_disk.unlink()
+
+
+def measure(rig: Rig, row: str, subject: str, count: int) -> list[Sample]:
+    job: dict[str, Any] = {"row": row, "count": count, "command": COMMAND}
+    if subject != "redoubt":
+        job["peer"] = PEERS[subject].steps
+    files = {**FILES, "job.json": json.dumps(job), "ca.pem": rig.ca_file.read_text()}
+    script = [
+        "set -e; umask 022; mkdir -p /run/bench/files /run/bench/root; cd /run/bench",
+        *(f"printf %s {shlex.quote(text)} >files/{name}" for name, text in files.items()),
+        f"disk=$(grep -lx {SERIAL} /sys/block/*/serial | cut -d/ -f4)",
+        f"export E2B_API_URL=https://127.0.0.1 E2B_API_KEY={rig.key} SSL_CERT_FILE=/run/ca.pem",
+        'unshare -m sh -ec "mount -t ext4 -o ro /dev/$disk root; exec root/enter /run/job.json"',
+    ]
+    return list(json.loads(rig.shell("\n".join(script), PATIENCE_S)))

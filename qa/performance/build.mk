@@ -1,0 +1,11 @@
+# The benchmarks' extra disk: the peers, the driver and the peers' agent.
+
+$(eval $(call cached,bench-peers,qa/performance/peers.sh))
+
+build/bench/disk.ext4: qa/performance/make-disk qa/performance/enter build/cache/bench-peers \
+		build/bin/bench-driver build/bin/bench-agent
+	$(call begin,PACK)
+	$(with_tree); fakeroot $< $$tree $(new)
+	$(publish)
+
+bench: build/bench/disk.ext4

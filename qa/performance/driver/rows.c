@@ -1,0 +1,117 @@
+/*
+ * rows.c - what each row does and times, the same for every subject.
+ * Runs in: bench-driver.
+ */
+#include "rows.h"
+
+#include <string.h>
+
+#include "meter.h"
+
+#define WARM_UPS 2 /* runs that fill the caches and are not counted */
+#define SETTLE_TRIES 3000
+
+/* So that no sample pays for the one before it. */
+static int settle(const struct subject *subject, struct error *err)
+{
+	for (int try = 0; try < SETTLE_TRIES; try++) {
+		int ready = subject->is_ready(err);
+		int quiet = ready < 0 ? -1 : meter_is_quiet(err);
+
+		if (quiet < 0)
+			return -1;
+		if (ready && quiet)
+			return 0;
+	}
+	return fail(err, ERR_DEADLINE, "the appliance did not become idle");
+}
+
+static json_t *add_sample(json_t *samples)
+{
+	json_t *sample = json_object();
+
+	json_array_append_new(samples, sample);
+	return sample;
+}
+
+static void drop_warm_ups(json_t *samples)
+{
+	for (int i = 0; i < WARM_UPS; i++)
+		json_array_remove(samples, 0);
+}
+
+static int row_start(const struct subject *subject, size_t count, json_t *samples,
+		     struct error *err)
+{
+	for (size_t i = 0; i < WARM_UPS + count; i++) {
+		json_t *sample = add_sample(samples);
+		struct meter meter;
+
+		if (settle(subject, err) < 0 || meter_begin(&meter, err) < 0 ||
+		    subject->start(0, sample, err) < 0 || meter_end(&meter, sample, err) < 0 ||
+		    subject->stop(0, err) < 0)
+			return -1;
+	}
+	drop_warm_ups(samples);
+	return 0;
+}
+
+static int row_exec(const struct subject *subject, size_t count, json_t *samples, struct error *err)
+{
+	if (subject->start(0, NULL, err) < 0)
+		return -1;
+	for (size_t i = 0; i < WARM_UPS + count; i++) {
+		struct meter meter;
+
+		if (settle(subject, err) < 0 || meter_begin(&meter, err) < 0 ||
+		    subject->exec(0, err) < 0 || meter_end(&meter, add_sample(samples), err) < 0)
+			return -1;
+	}
+	drop_warm_ups(samples);
+	return subject->stop(0, err);
+}
+
+static int read_memory(const struct subject *subject, double *mib, struct error *err)
+{
+	return settle(subject, err) < 0 ? -1 : meter_available_mib(mib, err);
+}
+
+/* Each sandbox must still answer afterwards: one that had died would cost nothing. */
+static int row_idle_memory(const struct subject *subject, size_t count, json_t *samples,
+			   struct error *err)
+{
+	double before_mib, after_mib;
+
+	if (subject->start(0, NULL, err) < 0 || subject->stop(0, err) < 0 ||
+	    read_memory(subject, &before_mib, err) < 0)
+		return -1;
+	for (size_t i = 0; i < count; i++)
+		if (subject->start(i, NULL, err) < 0)
+			return fail_wrap(err, "sandbox %zu", i);
+	if (read_memory(subject, &after_mib, err) < 0)
+		return -1;
+	for (size_t i = 0; i < count; i++)
+		if (subject->exec(i, err) < 0 || subject->stop(i, err) < 0)
+			return fail_wrap(err, "sandbox %zu", i);
+	json_object_update_new(add_sample(samples),
+			       json_pack("{sfsI}", "value", (before_mib - after_mib) / (double)count,
+					 "sandboxes", (json_int_t)count));
+	return 0;
+}
+
+row_fn *row_find(const char *name)
+{
+	static const struct {
+		const char *name;
+		row_fn *measure;
+	} rows[] = {
+		{ "start", row_start },
+		{ "exec", row_exec },
+		{ "idle_memory", row_idle_memory },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(rows); i++)
+		if (strcmp(rows[i].name, name) == 0)
+			return rows[i].measure;
+	return NULL;
+}

@@ -1,0 +1,12 @@
+/*
+ * rows.h - the measurements. Each appends objects of numbers to `samples`: "value" is the row's
+ * figure, and the others are reported beside it.
+ */
+#pragma once
+
+#include "subject.h"
+
+typedef int row_fn(const struct subject *subject, size_t count, json_t *samples, struct error *err);
+
+/* Gives NULL if there is no such row. */
+row_fn *row_find(const char *name);

@@ -1,0 +1,82 @@
+"""The runtimes that Redoubt is measured beside. Paths are those of the benchmarks' disk."""
+
+import json
+from dataclasses import dataclass
+
+from rig.support import ROOT
+
+COMMAND = ["/bin/bash", "-l", "-c", "echo ok"]  # what the SDK sends for `echo ok`
+MEMORY_MIB = 512  # the base template's
+NAME = "{name}"  # the driver puts the sandbox's name here
+
+# Nothing that a peer could do without: no writable root, network, or system-call filter.
+CONTAINER = {
+    "ociVersion": "1.0.2",
+    "root": {"path": "/rootfs", "readonly": True},
+    "process": {
+        "args": ["/mnt/agent", "here", *COMMAND],
+        "user": {"uid": 1000, "gid": 1000},
+        "cwd": "/home/user",
+        "env": ["PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/home/user"],
+    },
+    "mounts": [
+        {"destination": "/proc", "type": "proc", "source": "proc"},
+        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": ["mode=755"]},
+        {"destination": "/mnt", "type": "bind", "source": "/agent", "options": ["bind", "ro"]},
+    ],
+    "linux": {
+        "namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")],
+        "resources": {"memory": {"limit": MEMORY_MIB << 20}},
+    },
+}
+FILES = {"config.json": json.dumps(CONTAINER)}  # these appear in /run
+
+
+@dataclass(frozen=True)
+class Peer:
+    package: str | None  # Debian's
+    steps: dict[str, list[str]]  # as driver/peer.c describes
+
+    def version(self) -> str | None:
+        record = (ROOT / "build/cache/bench-peers/build.packages").read_text()
+        versions = dict(line.split()[:2] for line in record.splitlines())
+        return versions[f"deb:{self.package}"] if self.package else None
+
+
+def container(package: str, *options: str) -> Peer:
+    runtime = [f"/usr/bin/{package}", f"--root=/tmp/{package}", *options]
+    steps = {
+        "start": [*runtime, "run", "--detach", "--bundle=/run", NAME],
+        "exec": [*runtime, "exec", "--user=1000:1000", "--cwd=/home/user", NAME, *COMMAND],
+        "stop": [*runtime, "delete", "--force", NAME],
+    }
+    return Peer(package, steps)
+
+
+def microvm() -> Peer:
+    """No firmware tables, option ROMs or legacy timers, and a kernel that prints nothing."""
+    kernel_arguments = [
+        *("console=ttyS0", "quiet", "loglevel=0", "reboot=t", "panic=-1"),
+        *("clocksource=kvm-clock", "tsc=nowatchdog", "no_timer_check"),
+    ]
+    start = [
+        *("/usr/bin/qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
+        *("-M", "microvm,acpi=off,pit=off,pic=off,rtc=off,x-option-roms=off"),
+        *("-accel", "kvm", "-cpu", "host", "-smp", "1", "-m", str(MEMORY_MIB)),
+        *("-bios", "/usr/share/qemu/qboot.rom", "-display", "none", "-serial", "stdio"),
+        *("-kernel", "/guest/vmlinux", "-initrd", "/agent/initrd"),
+        # QEMU adds its devices to the end of this line, so `--` cannot be used: the kernel gives
+        # init the words that it does not know, save those with a dot or an equals sign.
+        *("-append", " ".join([*kernel_arguments, "boot", *(f'"{word}"' for word in COMMAND)])),
+        *("-drive", "if=none,id=root,format=raw,readonly=on,file=/images/base.ext4"),
+        *("-device", "virtio-blk-device,drive=root"),
+    ]
+    return Peer("qemu-system-x86", {"start": start})
+
+
+PEERS = {
+    "crun": container("crun", "--cgroup-manager=cgroupfs"),
+    "runsc": container("runsc", "--platform=systrap", "--network=none", "--overlay2=none"),
+    "qemu": microvm(),
+    "host": Peer(None, {"start": ["/agent/agent", "chroot", *COMMAND]}),
+}

@@ -1,0 +1,57 @@
+"""Samples to results, and results to a table."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from performance.rows import Row
+
+Result = dict[str, Any]
+Sample = Mapping[str, float]
+
+LINE = "{:<12} {:<8} {:<8} {:>12} {:>10} {:>8} {:>8} {:>8} {:>13}"
+
+
+def summarize(row: Row, subject: str, clock: str, samples: Sequence[Sample]) -> Result:
+    """The 99th percentile is by nearest rank: the slowest, of fewer than 100 samples."""
+    values = sorted(sample["value"] for sample in samples)
+    medians = {name: statistics.median(each[name] for each in samples) for name in samples[0]}
+    return {
+        "row": row.name,
+        "subject": subject,
+        "clock": clock,
+        "unit": row.unit,
+        "median": round(medians.pop("value"), 3),
+        "p99": round(values[math.ceil(0.99 * len(values)) - 1], 3),
+        "samples": len(values),
+        **{name: round(median, 3) for name, median in medians.items()},
+    }
+
+
+def add_ratios(results: Sequence[Result]) -> None:
+    """Gives each peer's result Redoubt's median over its own, for the same row and clock."""
+    ours = {(r["row"], r["clock"]): r["median"] for r in results if r["subject"] == "redoubt"}
+    for result in results:
+        median = ours.get((result["row"], result["clock"]))
+        if result["subject"] != "redoubt" and median is not None and result["median"] > 0:
+            result["redoubt_ratio"] = round(median / result["median"], 3)
+
+
+def table(results: Sequence[Result]) -> str:
+    heading = ("row", "clock", "subject", "median", "p99", "samples", "exits", "faults")
+    lines = [LINE.format(*heading, "redoubt/peer")]
+    for result in sorted(results, key=lambda result: (result["row"], result["clock"])):
+        cells = [result["row"], result["clock"], result["subject"]]
+        cells += [f"{result['median']:.2f} {result['unit']}", f"{result['p99']:.2f}"]
+        cells += [
+            format(result[name], form) if name in result else ""
+            for name, form in (
+                ("samples", "d"),
+                ("exits", ".0f"),
+                ("faults", ".0f"),
+                ("redoubt_ratio", ".3f"),
+            )
+        ]
+        lines.append(LINE.format(*cells).rstrip())
+    return "\n".join(lines)
