@@ -1,0 +1,58 @@
+#include "lib/test.h"
+
+#include "saved.h"
+
+static char path[] = "/tmp/redoubt-test-XXXXXX";
+static struct manifest manifest;
+static int dir;
+
+static int set_up(UNUSED void **state)
+{
+	memset(strchr(path, '\0') - 6, 'X', 6);
+	dir = open(mkdtemp(path), O_RDONLY | O_DIRECTORY);
+	return dir < 0;
+}
+
+static int tear_down(UNUSED void **state)
+{
+	saved_delete(AT_FDCWD, path);
+	assert_int_equal(access(path, F_OK), -1);
+	return close(dir);
+}
+
+static int read_text(const char *text)
+{
+	assert_ok(file_replace(dir, "manifest", text, strlen(text), &err));
+	return saved_read_manifest(dir, &manifest, &err);
+}
+
+static void version_1_opens_and_is_written_the_same(UNUSED void **state)
+{
+	static const char text[] = "version = 1\nimage = 1a2b\nsystem = 3c4d\nuser = user\n"
+				   "vcpus = 2\nmemory_mib = 512\ndisk_mib = 4096\nlayers = 1\n";
+	AUTO_BUF struct buf written = { 0 };
+
+	assert_ok(read_text(text));
+	assert_int_equal(manifest.machine.memory_mib, 512);
+	assert_ok(saved_write_manifest(dir, &manifest, &err));
+	assert_ok(file_read(dir, "manifest", KIB, &written, &err));
+	assert_string_equal((char *)written.data, text);
+}
+
+static void a_later_or_unfinished_manifest_is_refused(UNUSED void **state)
+{
+	assert_fails(read_text("version = 2\nnovelty = 1\n"), ERR_INCOMPATIBLE, "later Redoubt");
+	assert_fails(read_text("version = 1\nvcpus = 1\n"), ERR_INVALID, "cut short");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(version_1_opens_and_is_written_the_same),
+		TEST(a_later_or_unfinished_manifest_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
