@@ -19,6 +19,11 @@
 #define FILE_METADATA_MAX 4096
 #define PART_HEADERS_MAX (16 * KIB)
 #define UPLOAD_REPLY_MAX (4 * MIB)
+#define CERTIFICATE_MAX (40 * KIB) /* the chain and its key, as PEM */
+#define METRICS_SANDBOXES_MAX 100
+#define METRICS_SAMPLES_MAX 4096
+#define LOG_PAGE_MAX 1000
+#define GUEST_LOG_BYTES_MAX (512 * KIB)
 
 #define CONNECTIONS_PER_PEER 2048
 #define CONNECTIONS_MAX 8192
@@ -34,5 +39,6 @@
 
 #define RECEIVE_TIMEOUT_MS 30000 /* for a handshake, a request's head, or a JSON body */
 #define CONTROL_TIMEOUT_MS 55000 /* just under the SDKs' own, so that they show our message */
+#define REPORT_TIMEOUT_MS 15000 /* for a guest's log or metrics, where a reply can do without */
 #define DRAIN_TIMEOUT_MS 60000 /* for the rest of a body that has been answered */
 #define IDLE_TIMEOUT_MS 620000 /* longer than any SDK keeps an idle connection */

@@ -81,7 +81,7 @@ void gate_add(const struct control_sandbox *sandbox, int fd)
 	if (sandbox->access_token[0])
 		TEXT_COPY(gate->access_token, sandbox->access_token);
 	watch_close(&gate->watch);
-	if (watch_start(&gate->watch, fd, EPOLLRDHUP, on_hangup, &err) < 0) {
+	if (watch_start(&gate->watch, fd, 0, on_hangup, &err) < 0) {
 		log_line("sandbox %s: %s", sandbox->id, err.text);
 		close(fd);
 		unlink_gate(slot);

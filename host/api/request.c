@@ -163,13 +163,35 @@ void request_set_deadline(struct request *req, uint64_t delay_ms)
 		timer_stop(&req->deadline);
 }
 
+static void on_patience_over(struct timer *timer)
+{
+	struct request *req = CONTAINER_OF(timer, struct request, patience);
+	struct error err;
+
+	error_set(&err, ERR_DEADLINE, "the sandbox did not answer in time");
+	request_end_call(req);
+	if (!req->reply.done)
+		handle_failure(req, &err);
+	task_wake(&req->task);
+}
+
+void request_set_patience(struct request *req, uint64_t delay_ms)
+{
+	timer_start(&req->patience, delay_ms, on_patience_over);
+}
+
+void request_set_receive_deadline(struct request *req)
+{
+	timer_start(&req->deadline, RECEIVE_TIMEOUT_MS, on_receive_timeout);
+}
+
 void request_open(struct request *req, struct peer peer, void (*changed)(struct request *))
 {
 	struct error err;
 
 	*req = (struct request){ .peer = peer, .changed = changed, .reply.length = -1 };
 	task_init(&req->task, run);
-	timer_start(&req->deadline, RECEIVE_TIMEOUT_MS, on_receive_timeout);
+	request_set_receive_deadline(req);
 	req->admitted = admission_take(peer, RESOURCE_REQUESTS, 1, &err) == 0;
 	if (!req->admitted)
 		end_with(req, &err);
@@ -308,6 +330,13 @@ struct control_request request_message(const struct request *req, enum control_o
 	return message;
 }
 
+int request_ask_plain(struct request *req, enum control_op op, answer_fn *on_answer)
+{
+	struct control_request message = request_message(req, op);
+
+	return request_ask(req, &message, NULL, on_answer);
+}
+
 int request_ask_sandbox(struct request *req, enum control_op op, uint32_t timeout_s,
 			answer_fn *on_answer)
 {
@@ -335,6 +364,7 @@ int request_call(struct request *req, enum frame_type type, const struct buf *pa
 
 void request_end_call(struct request *req)
 {
+	timer_stop(&req->patience);
 	call_close(&req->call);
 	req->on_frame = NULL;
 }

@@ -16,6 +16,7 @@
 #include "url.h"
 
 struct request;
+struct route;
 
 typedef int step_fn(struct request *req, struct error *err);
 typedef int answer_fn(struct request *req, const struct answer *answer, struct error *err);
@@ -52,6 +53,7 @@ struct request {
 	bool drain_expired; /* the reply is done: stop waiting for the body's end */
 
 	/* From routing. */
+	const struct route *route; /* NULL for a request that goes to a guest */
 	struct pairs query;
 	char *params[URL_PARAMS_MAX]; /* from the path, decoded */
 	json_t *json; /* the body, on routes that take JSON */
@@ -79,7 +81,7 @@ struct request {
 	void (*release)(void *state);
 
 	struct task task;
-	struct timer deadline;
+	struct timer deadline, patience;
 	int error_status; /* in place of the one that the error's kind implies */
 	bool admitted;
 };
@@ -102,6 +104,10 @@ PRINTF(3) void request_refuse(struct request *req, int status, const char *fmt, 
 void *request_state_new(struct request *req, size_t size, void (*release)(void *state));
 /* Replaces the deadline; 0 is none. */
 void request_set_deadline(struct request *req, uint64_t delay_ms);
+/* Replaces the deadline with the one for a body that is collected whole. */
+void request_set_receive_deadline(struct request *req);
+/* Fails the next call, in a way that on_failure can recover from, if it lasts this long. */
+void request_set_patience(struct request *req, uint64_t delay_ms);
 
 /* Moves the body to `collected` until that has `len` bytes. 1 once it has, else 0. */
 int request_collect(struct request *req, size_t len, struct error *err);
@@ -122,6 +128,8 @@ int request_call(struct request *req, enum frame_type type, const struct buf *pa
 		 frame_fn *on_frame, struct error *err);
 /* A message with the caller's API key. */
 struct control_request request_message(const struct request *req, enum control_op op);
+/* Asks `op`, which takes nothing but the caller's API key. */
+int request_ask_plain(struct request *req, enum control_op op, answer_fn *on_answer);
 /* Asks `op` about `req->sandbox`, with the caller's API key. */
 int request_ask_sandbox(struct request *req, enum control_op op, uint32_t timeout_s,
 			answer_fn *on_answer);

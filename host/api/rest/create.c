@@ -1,0 +1,147 @@
+/*
+ * create.c - the request for a new sandbox.
+ * Trusts: nothing in a request.
+ *
+ * SDKs add fields often, so an unknown one is skipped; but not under `network`, where every option
+ * bears on what a sandbox can reach or who can reach it.
+ */
+#include <openssl/evp.h>
+#include <string.h>
+
+#include "handlers.h"
+
+#define PORT_PLACEHOLDER "${PORT}"
+
+/* Clients send these for an option that the caller left out. */
+static bool is_empty(const json_t *value)
+{
+	return !value || json_is_null(value) || json_is_false(value) ||
+	       (json_is_array(value) && !json_array_size(value)) ||
+	       (json_is_object(value) && !json_object_size(value));
+}
+
+static void refuse(struct fields *f, const char *option, const char *feature)
+{
+	field_fault(f, "the option %.64s is not supported: this version of Redoubt has no %s",
+		    option, feature);
+}
+
+void create_refuse_unbuilt(struct fields *f, json_t *body)
+{
+	static const struct {
+		const char *option, *feature;
+	} unbuilt[] = {
+		{ "autoPause", "pause and resume" },
+		{ "pausedRetentionSeconds", "pause and resume" },
+		{ "volumeMounts", "volumes" },
+		{ "iam", "workload identity" },
+		{ "cpuCount", "sizes but the template's" },
+		{ "memoryMB", "sizes but the template's" },
+	};
+
+	if (field_get(body, "mcp"))
+		refuse(f, "mcp", "MCP gateway");
+	for (size_t i = 0; i < ARRAY_LEN(unbuilt); i++)
+		if (!is_empty(field_get(body, unbuilt[i].option)))
+			refuse(f, unbuilt[i].option, unbuilt[i].feature);
+	if (field_flag(f, field_object(f, body, "autoResume"), "enabled", false))
+		refuse(f, "autoResume", "pause and resume");
+	if (!field_flag(f, body, "allow_internet_access", true))
+		refuse(f, "allow_internet_access: false", "network options");
+}
+
+/* It goes into a header that a guest's server reads. */
+static bool is_host_mask(const char *mask)
+{
+	static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				      "0123456789-_.:[]";
+
+	while (*(mask += strspn(mask, allowed))) {
+		if (strncmp(mask, PORT_PLACEHOLDER, strlen(PORT_PLACEHOLDER)) != 0)
+			return false;
+		mask += strlen(PORT_PLACEHOLDER);
+	}
+	return true;
+}
+
+static void read_network(struct fields *f, json_t *network, struct control_create *create)
+{
+	const char *name;
+	json_t *value;
+
+	create->private_ports = !field_flag(f, network, "allowPublicTraffic", true);
+	FIELD_COPY(f, network, "maskRequestHost", create->mask_host);
+	if (!is_host_mask(create->mask_host))
+		field_fault(f, "maskRequestHost must be a host name, with an optional port or %s",
+			    PORT_PLACEHOLDER);
+	if (!field_flag(f, network, "exposeLocalhostPorts", true))
+		refuse(f, "exposeLocalhostPorts: false", "such network option");
+	json_object_foreach(network, name, value)
+		if (strcmp(name, "allowPublicTraffic") != 0 &&
+		    strcmp(name, "maskRequestHost") != 0 &&
+		    strcmp(name, "exposeLocalhostPorts") != 0 &&
+		    (json_is_false(value) || !is_empty(value)))
+			refuse(f, name, "such network option");
+}
+
+static int read_idempotency_key(const struct request *req, struct control_create *create,
+				struct error *err)
+{
+	AUTO_FREE char *canonical = NULL;
+
+	if (!TEXT_COPY(create->idempotency_key, pairs_text(&req->headers, "idempotency-key")))
+		return fail(err, ERR_INVALID, "Idempotency-Key is over the limit of %zu bytes",
+			    sizeof(create->idempotency_key) - 1);
+	if (!*create->idempotency_key)
+		return 0;
+	canonical = json_dumps(req->json, JSON_COMPACT | JSON_SORT_KEYS);
+	if (!canonical || !EVP_Digest(canonical, strlen(canonical), create->body_digest, NULL,
+				      EVP_sha256(), NULL))
+		return fail(err, ERR_INTERNAL, "the request could not be hashed");
+	return 0;
+}
+
+static int on_created(struct request *req, const struct answer *answer, UNUSED struct error *err)
+{
+	return reply_json(req, 201, sandboxes_describe_access(&answer->reply.sandbox));
+}
+
+/* The SDKs retry these errors, but the sandbox may exist: a retry could make a second. */
+static int forbid_blind_retry(struct request *req, struct error *err)
+{
+	if (err->kind == ERR_UNAVAILABLE || err->kind == ERR_DEADLINE)
+		reply_header(req, "should-retry", "false");
+	return -1;
+}
+
+static int ask_create(struct request *req, uint32_t default_timeout_s, struct error *err)
+{
+	struct control_request message = request_message(req, OP_SANDBOX_CREATE);
+	struct control_create *create = &message.create;
+	AUTO_BUF struct buf tail = { 0 };
+	struct fields f = { err, false };
+
+	field_require(&f, req->json, "templateID");
+	FIELD_COPY(&f, req->json, "templateID", create->template);
+	create->timeout_s =
+		(uint32_t)field_number(&f, req->json, "timeout", UINT32_MAX, default_timeout_s);
+	field_map(&f, req->json, "metadata", CONTROL_METADATA_MAX, &tail);
+	field_map(&f, req->json, "envVars", CONTROL_ENV_MAX, &tail);
+	create_refuse_unbuilt(&f, req->json);
+	read_network(&f, field_object(&f, req->json, "network"), create);
+	if (f.bad || read_idempotency_key(req, create, err) < 0)
+		return -1;
+	if (!*create->idempotency_key)
+		req->on_failure = forbid_blind_retry;
+	return request_ask(req, &message, &tail, on_created);
+}
+
+int create_v1(struct request *req, struct error *err)
+{
+	return ask_create(req, DEFAULT_V1_TIMEOUT_S, err);
+}
+
+int create_v2(struct request *req, struct error *err)
+{
+	return ask_create(req, DEFAULT_TIMEOUT_S, err);
+}

@@ -1,0 +1,99 @@
+/*
+ * teams.c - an administrator's requests about teams and their quotas.
+ * Trusts: the supervisor's answers, and nothing in a request.
+ */
+#include "handlers.h"
+
+static json_t *describe_resources(const struct quota *quota)
+{
+	return json_pack("{so so so so}", "sandboxes", json_of_number(quota->sandboxes), "cpuCount",
+			 json_of_number(quota->vcpus), "memoryMB",
+			 json_of_number(quota->memory_mib), "diskMB",
+			 json_of_number(quota->disk_mib));
+}
+
+static json_t *describe(const struct control_reply *reply, UNUSED struct reader tail)
+{
+	const struct control_team *team = &reply->team;
+	json_t *quota = describe_resources(&team->quota);
+
+	json_object_set_new(quota, "lifetimeSeconds", json_of_number(team->quota.lifetime_s));
+	return json_pack("{ss so so so so}", "teamID", team->id, "name", json_of_text(team->name),
+			 "createdAt", json_of_time(team->created_ms), "quota", quota, "used",
+			 describe_resources(&team->used));
+}
+
+static void read_quota(struct fields *f, json_t *body, struct quota *quota)
+{
+	static const char *const names[] = { "sandboxes", "cpuCount",	     "memoryMB",
+					     "diskMB",	  "lifetimeSeconds", NULL };
+	json_t *asked = field_object(f, body, "quota");
+
+	field_only(f, asked, names);
+	quota->sandboxes = field_number(f, asked, "sandboxes", UINT32_MAX, QUOTA_KEEP);
+	quota->vcpus = field_number(f, asked, "cpuCount", UINT32_MAX, QUOTA_KEEP);
+	quota->memory_mib = field_number(f, asked, "memoryMB", UINT32_MAX, QUOTA_KEEP);
+	quota->disk_mib = field_number(f, asked, "diskMB", UINT32_MAX, QUOTA_KEEP);
+	quota->lifetime_s = field_number(f, asked, "lifetimeSeconds", UINT32_MAX, QUOTA_KEEP);
+}
+
+static int name_team(const struct request *req, struct control_request *message, struct error *err)
+{
+	if (!TEXT_COPY(message->team.name, req->params[0]))
+		return fail(err, ERR_NOT_FOUND, "there is no team \"%.64s...\"", req->params[0]);
+	return 0;
+}
+
+static int on_all(struct request *req, const struct answer *answer, UNUSED struct error *err)
+{
+	return reply_items(req, answer, describe);
+}
+
+int teams_list(struct request *req, UNUSED struct error *err)
+{
+	return request_ask_plain(req, OP_TEAM_LIST, on_all);
+}
+
+static int on_created(struct request *req, const struct answer *answer, UNUSED struct error *err)
+{
+	return reply_json(req, 201, describe(&answer->reply, buf_reader(&answer->tail)));
+}
+
+int teams_create(struct request *req, struct error *err)
+{
+	struct control_request message = request_message(req, OP_TEAM_CREATE);
+	struct fields f = { err, false };
+
+	field_only(&f, req->json, (const char *const[]){ "name", "quota", NULL });
+	field_require(&f, req->json, "name");
+	FIELD_COPY(&f, req->json, "name", message.team.name);
+	read_quota(&f, req->json, &message.team.quota);
+	return f.bad ? -1 : request_ask(req, &message, NULL, on_created);
+}
+
+static int on_updated(struct request *req, const struct answer *answer, UNUSED struct error *err)
+{
+	return reply_json(req, 200, describe(&answer->reply, buf_reader(&answer->tail)));
+}
+
+int teams_update(struct request *req, struct error *err)
+{
+	struct control_request message = request_message(req, OP_TEAM_UPDATE);
+	struct fields f = { err, false };
+
+	field_only(&f, req->json, (const char *const[]){ "quota", NULL });
+	field_require(&f, req->json, "quota");
+	read_quota(&f, req->json, &message.team.quota);
+	if (f.bad || name_team(req, &message, err) < 0)
+		return -1;
+	return request_ask(req, &message, NULL, on_updated);
+}
+
+int teams_delete(struct request *req, struct error *err)
+{
+	struct control_request message = request_message(req, OP_TEAM_DELETE);
+
+	if (name_team(req, &message, err) < 0)
+		return -1;
+	return request_ask(req, &message, NULL, reply_no_content);
+}

@@ -1,0 +1,216 @@
+/*
+ * route.c - the table of routes that take an API key or none. Policy is a column, checked here, so
+ * no handler can forget it. The supervisor checks the key again with each question.
+ * Trusts: nothing in a request.
+ */
+#include "route.h"
+
+#include "bounds.h"
+#include "bytes.h"
+#include "lib/clock.h"
+#include "reply.h"
+#include "rest/handlers.h"
+#include "sandbox_route.h"
+#include "tunnel.h"
+
+#define OWN "/redoubt/v1"
+
+enum {
+	TAKES_JSON = 1,
+	/* Spares a round trip: the handler's first question to the supervisor checks the key. */
+	FAST = 2,
+};
+
+struct route {
+	const char *method; /* "*" for any */
+	const char *pattern; /* as for url_match(); a first ":sandbox" becomes req->sandbox */
+	enum role needs;
+	step_fn *handle;
+	unsigned flags;
+	const char *missing; /* in place of a handler: the feature that is not built */
+};
+
+/* The first match wins. */
+/* clang-format off */
+#define SERVED(method, pattern, role, handle, flags) { method, pattern, ROLE_##role, handle, flags, NULL }
+#define UNBUILT(pattern, feature) { "*", pattern, ROLE_NONE, NULL, 0, feature }
+
+static const struct route routes[] = {
+	SERVED("POST",   "/v2/sandboxes",                  MEMBER,    create_v2,         TAKES_JSON | FAST),
+	SERVED("POST",   "/sandboxes",                     MEMBER,    create_v1,         TAKES_JSON | FAST),
+	SERVED("GET",    "/v2/sandboxes",                  READ_ONLY, listing_v2,        0),
+	SERVED("GET",    "/sandboxes",                     READ_ONLY, listing_v1,        0),
+	SERVED("GET",    "/sandboxes/metrics",             READ_ONLY, metrics_of_many,   0),
+	SERVED("GET",    "/sandboxes/:sandbox",            READ_ONLY, sandboxes_get,     0),
+	SERVED("DELETE", "/sandboxes/:sandbox",            MEMBER,    sandboxes_kill,    0),
+	SERVED("POST",   "/v2/sandboxes/:sandbox/connect", MEMBER,    sandboxes_connect, TAKES_JSON),
+	SERVED("POST",   "/sandboxes/:sandbox/connect",    MEMBER,    sandboxes_connect, TAKES_JSON),
+	SERVED("POST",   "/sandboxes/:sandbox/timeout",    MEMBER,    sandboxes_timeout, TAKES_JSON),
+	SERVED("POST",   "/sandboxes/:sandbox/refreshes",  MEMBER,    sandboxes_refresh, TAKES_JSON),
+	SERVED("GET",    "/sandboxes/:sandbox/metrics",    READ_ONLY, metrics_of_one,    0),
+	SERVED("GET",    "/v2/sandboxes/:sandbox/logs",    READ_ONLY, logs_v2,           0),
+	SERVED("GET",    "/sandboxes/:sandbox/logs",       READ_ONLY, logs_v1,           0),
+	SERVED("GET",    "/v2/templates",                  READ_ONLY, templates_list,    0),
+	SERVED("GET",    "/templates",                     READ_ONLY, templates_list,    0),
+	SERVED("GET",    "/templates/aliases/:name",       READ_ONLY, templates_find,    0),
+
+	SERVED("GET",    "/health",          NONE,          status_health,           0),
+	SERVED("GET",    "/ca.pem",          NONE,          status_ca,               0),
+	SERVED("GET",    OWN "/status",      READ_ONLY,     status_get,              0),
+	SERVED("GET",    OWN "/whoami",      READ_ONLY,     keys_whoami,             0),
+	SERVED("GET",    OWN "/teams",       ADMINISTRATOR, teams_list,              0),
+	SERVED("POST",   OWN "/teams",       ADMINISTRATOR, teams_create,            TAKES_JSON),
+	SERVED("PATCH",  OWN "/teams/:team", ADMINISTRATOR, teams_update,            TAKES_JSON),
+	SERVED("DELETE", OWN "/teams/:team", ADMINISTRATOR, teams_delete,            0),
+	SERVED("GET",    OWN "/keys",        ADMINISTRATOR, keys_list,               0),
+	SERVED("POST",   OWN "/keys",        ADMINISTRATOR, keys_create,             TAKES_JSON),
+	SERVED("DELETE", OWN "/keys/:key",   ADMINISTRATOR, keys_revoke,             0),
+	SERVED("PUT",    OWN "/certificate", ADMINISTRATOR, certificate_set,         TAKES_JSON),
+	SERVED("DELETE", OWN "/certificate", ADMINISTRATOR, certificate_reset,       0),
+	SERVED("GET",    OWN "/sandboxes/:sandbox/ports/:port", MEMBER, tunnel_open, 0),
+
+	UNBUILT("/sandboxes/:sandbox/pause",            "pause and resume"),
+	UNBUILT("/sandboxes/:sandbox/resume",           "pause and resume"),
+	UNBUILT("/sandboxes/:sandbox/paused-retention", "pause and resume"),
+	UNBUILT("/sandboxes/:sandbox/fork",             "fork"),
+	UNBUILT("/sandboxes/:sandbox/snapshots",        "snapshots"),
+	UNBUILT("/snapshots*",                          "snapshots"),
+	UNBUILT("/sandboxes/:sandbox/network",          "network options"),
+	UNBUILT("/secrets*",                            "secrets"),
+	UNBUILT("/volumes*",                            "volumes"),
+	UNBUILT("/volumecontent*",                      "volumes"),
+	UNBUILT("/templates*",                          "template builds, tags or snapshots"),
+	UNBUILT("/v2/templates*",                       "template builds, tags or snapshots"),
+	UNBUILT("/v3/templates*",                       "template builds, tags or snapshots"),
+	UNBUILT("/teams*",                              "logins: set E2B_API_KEY instead"),
+};
+/* clang-format on */
+
+static const char *target_of(const struct request *req)
+{
+	return (const char *)req->target.data;
+}
+
+/* How much of the target to quote in an error. Never the query, which may hold a secret. */
+static int path_len(const struct request *req)
+{
+	return (int)MIN(strcspn(target_of(req), "?"), 128);
+}
+
+static bool takes_method(const struct route *route, const char *method)
+{
+	return strcmp(route->method, "*") == 0 ||
+	       strcmp(route->method, strcmp(method, "HEAD") == 0 ? "GET" : method) == 0;
+}
+
+static const struct route *find(const char *method, const char *target, struct url_params *params)
+{
+	for (size_t i = 0; i < ARRAY_LEN(routes); i++)
+		if (takes_method(&routes[i], method) &&
+		    url_match(routes[i].pattern, target, params))
+			return &routes[i];
+	return NULL;
+}
+
+static int refuse_unknown(struct request *req, struct error *err)
+{
+	static const char *const methods[] = { "GET", "POST", "PUT", "PATCH", "DELETE" };
+	AUTO_BUF struct buf allowed = { 0 };
+	struct url_params params;
+
+	for (size_t i = 0; i < ARRAY_LEN(methods); i++)
+		if (find(methods[i], target_of(req), &params))
+			buf_printf(&allowed, "%s%s", allowed.len ? ", " : "", methods[i]);
+	if (!allowed.len)
+		return fail(err, ERR_NOT_FOUND, "there is no route %s %.*s", req->method,
+			    path_len(req), target_of(req));
+	reply_header(req, "allow", bytes_as_text(&allowed));
+	return fail_status(req, 405, err, ERR_INVALID, "%.*s does not take %s, only %s",
+			   path_len(req), target_of(req), req->method, bytes_as_text(&allowed));
+}
+
+static int read_target(struct request *req, const struct url_params *params, struct error *err)
+{
+	const char *query = strchr(target_of(req), '?');
+
+	for (size_t i = 0; i < URL_PARAMS_MAX && params->part[i].at; i++) {
+		req->params[i] = url_decode(params->part[i].at, params->part[i].len, false, err);
+		if (!req->params[i])
+			return -1;
+	}
+	return query ? url_parse_query(query + 1, &req->query, err) : 0;
+}
+
+static int run_handler(struct request *req, UNUSED struct error *err)
+{
+	request_set_deadline(req, CONTROL_TIMEOUT_MS);
+	req->step = req->route->handle;
+	return 0;
+}
+
+static int receive_json(struct request *req, struct error *err)
+{
+	int result = request_collect_all(req, JSON_BODY_MAX, err);
+
+	if (result <= 0)
+		return result;
+	req->json = field_parse(req->collected.data, req->collected.len, err);
+	request_drop_collected(req);
+	return req->json ? run_handler(req, err) : -1;
+}
+
+static int admit(struct request *req, struct error *err)
+{
+	if (strstr(req->route->pattern, ":sandbox") &&
+	    request_set_sandbox(req, req->params[0], err) < 0)
+		return -1;
+	if (!(req->route->flags & TAKES_JSON))
+		return run_handler(req, err);
+	request_set_receive_deadline(req);
+	req->step = receive_json;
+	return 0;
+}
+
+static int on_caller(struct request *req, const struct answer *answer, struct error *err)
+{
+	enum role role = answer->reply.key.role, needs = req->route->needs;
+
+	if (role < needs)
+		return fail(err, ERR_FORBIDDEN, "this needs %s key, and this one's role is %s",
+			    needs == ROLE_MEMBER ? "a member's" : "an administrator's",
+			    keys_role_name(role));
+	return admit(req, err);
+}
+
+static int authorize(struct request *req, struct error *err)
+{
+	struct control_request whoami = request_message(req, OP_WHOAMI);
+
+	if (req->route->needs == ROLE_NONE)
+		return admit(req, err);
+	if (!*whoami.key)
+		return fail(err, ERR_UNAUTHENTICATED, "the API key in X-API-Key is %s",
+			    *pairs_text(&req->headers, "x-api-key") ? "too long" : "missing");
+	if (req->route->flags & FAST)
+		return admit(req, err);
+	request_set_deadline(req, CONTROL_TIMEOUT_MS);
+	return request_ask(req, &whoami, NULL, on_caller);
+}
+
+int route_request(struct request *req, struct error *err)
+{
+	struct url_params params;
+
+	req->step = NULL;
+	if (sandbox_route_claims(req))
+		return sandbox_route(req, err);
+	if (admission_pace(req->peer, clock_ns(CLOCK_MONOTONIC), err) < 0)
+		return -1;
+	req->route = find(req->method, target_of(req), &params);
+	if (!req->route)
+		return refuse_unknown(req, err);
+	if (req->route->missing)
+		return fail(err, ERR_UNSUPPORTED, "%s %.*s: this version of Redoubt has no %s",
+			    req->method, path_len(req), target_of(req), req->route->missing);
+	return read_target(req, &params, err) < 0 ? -1 : authorize(req, err);
+}
