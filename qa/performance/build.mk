@@ -8,4 +8,4 @@ build/bench/disk.ext4: qa/performance/make-disk qa/performance/enter build/cache
 	$(with_tree); fakeroot $< $$tree $(new)
 	$(publish)
 
-bench: build/bench/disk.ext4
+bench soak: build/bench/disk.ext4

@@ -1,0 +1,35 @@
+"""The driver and every peer work inside the appliance. No speed is asserted."""
+
+import pytest
+
+from performance import appliance, peers
+from performance.rows import ROWS, SUBJECTS
+from rig import ShellError
+
+pytestmark = pytest.mark.soak
+
+
+@pytest.fixture(scope="module")
+def bench():
+    with appliance.booted("wall") as rig:
+        yield rig
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+@pytest.mark.parametrize("row", [row.name for row in ROWS])
+def test_a_row_gives_its_samples(bench, row, subject):
+    samples = appliance.measure(bench, row, subject, 2)
+    if row == "idle_memory":
+        assert [sample["sandboxes"] for sample in samples] == [2]
+    else:
+        assert [sample["exits"] > 0 for sample in samples] == [subject in ("redoubt", "qemu")] * 2
+
+
+def test_a_command_that_fails_gives_no_sample(bench, monkeypatch):
+    failing = ["/bin/sh", "-c", "echo ok; exit 3"]
+    monkeypatch.setattr(appliance, "COMMAND", failing)
+    broken = peers.Peer(None, {"start": ["/agent/agent", "chroot", *failing]})
+    monkeypatch.setitem(peers.PEERS, "host", broken)
+    for subject, cause in (("redoubt", "status was 3"), ("host", "exit 768")):
+        with pytest.raises(ShellError, match=cause):
+            appliance.measure(bench, "start", subject, 1)
