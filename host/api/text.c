@@ -60,23 +60,20 @@ bool text_to_time(const char *text, uint64_t *unix_ms)
 	return date.tm_mday == day; /* timegm() turns 30 February into March */
 }
 
-static struct time_text format_time(const char *format, uint64_t unix_s)
-	__attribute__((format(strftime, 1, 0)));
-
-static struct time_text format_time(const char *format, uint64_t unix_s)
+static struct tm date_of(uint64_t unix_s)
 {
 	time_t seconds = (time_t)MIN(unix_s, LAST_SECOND);
-	struct time_text out = { "" };
-	struct tm date;
+	struct tm date = { 0 };
 
-	strftime(out.text, sizeof(out.text), format, gmtime_r(&seconds, &date));
-	return out;
+	gmtime_r(&seconds, &date);
+	return date;
 }
 
 struct time_text text_of_time(uint64_t unix_s, uint32_t ns)
 {
-	struct time_text out = format_time("%Y-%m-%dT%H:%M:%S", unix_s);
-	size_t len = strlen(out.text);
+	const struct tm date = date_of(unix_s);
+	struct time_text out = { "" };
+	size_t len = strftime(out.text, sizeof(out.text), "%Y-%m-%dT%H:%M:%S", &date);
 
 	if (ns % 1000000)
 		snprintf(out.text + len, sizeof(out.text) - len, ".%09uZ", ns);
@@ -92,7 +89,11 @@ struct time_text text_of_time_ms(uint64_t unix_ms)
 
 struct time_text text_of_http_date(uint64_t unix_s)
 {
-	return format_time("%a, %d %b %Y %H:%M:%S GMT", unix_s);
+	const struct tm date = date_of(unix_s);
+	struct time_text out = { "" };
+
+	strftime(out.text, sizeof(out.text), "%a, %d %b %Y %H:%M:%S GMT", &date);
+	return out;
 }
 
 void text_add_base64(struct buf *out, const void *bytes, size_t len)

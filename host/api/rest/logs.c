@@ -25,7 +25,7 @@ struct log {
 	enum level least;
 	const char *search;
 	struct buf entries, texts;
-	size_t guest_bytes;
+	size_t guest_entries, guest_bytes;
 };
 
 static void log_release(void *state)
@@ -117,9 +117,9 @@ static int on_guest_entry(struct request *req, struct frame *frame, struct error
 	if (frame->type != FRAME_LOG || !reader_done(&frame->payload))
 		return call_reject(frame, err);
 	log->guest_bytes += frame->len;
-	if (log->guest_bytes > GUEST_LOG_BYTES_MAX)
-		return fail(err, ERR_EXHAUSTED, "it is over the limit of %lu bytes",
-			    GUEST_LOG_BYTES_MAX);
+	if (++log->guest_entries > GUEST_LOG_ENTRIES_MAX || log->guest_bytes > GUEST_LOG_BYTES_MAX)
+		return fail(err, ERR_EXHAUSTED, "it is over the limit of %d entries or %lu bytes",
+			    GUEST_LOG_ENTRIES_MAX, GUEST_LOG_BYTES_MAX);
 	add(log, entry, text);
 	return 0;
 }
