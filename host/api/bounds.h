@@ -23,8 +23,7 @@
 #define METRICS_SANDBOXES_MAX 100
 #define METRICS_SAMPLES_MAX 4096
 #define LOG_PAGE_MAX 1000
-#define GUEST_LOG_ENTRIES_MAX 512 /* so that the host's entries keep a place on the first page */
-#define GUEST_LOG_BYTES_MAX (512 * KIB)
+#define GUEST_LOG_BYTES_MAX (128 * KIB)
 
 #define CONNECTIONS_PER_PEER 2048
 #define CONNECTIONS_MAX 8192

@@ -25,7 +25,7 @@ struct log {
 	enum level least;
 	const char *search;
 	struct buf entries, texts;
-	size_t guest_entries, guest_bytes;
+	size_t guest_bytes;
 };
 
 static void log_release(void *state)
@@ -117,9 +117,9 @@ static int on_guest_entry(struct request *req, struct frame *frame, struct error
 	if (frame->type != FRAME_LOG || !reader_done(&frame->payload))
 		return call_reject(frame, err);
 	log->guest_bytes += frame->len;
-	if (++log->guest_entries > GUEST_LOG_ENTRIES_MAX || log->guest_bytes > GUEST_LOG_BYTES_MAX)
-		return fail(err, ERR_EXHAUSTED, "it is over the limit of %d entries or %lu bytes",
-			    GUEST_LOG_ENTRIES_MAX, GUEST_LOG_BYTES_MAX);
+	if (log->guest_bytes > GUEST_LOG_BYTES_MAX)
+		return fail(err, ERR_EXHAUSTED, "it is over the limit of %lu bytes",
+			    GUEST_LOG_BYTES_MAX);
 	add(log, entry, text);
 	return 0;
 }
@@ -185,7 +185,7 @@ static int begin(struct request *req, bool is_v2, struct error *err)
 	if (read_filters(&req->query, log, err) < 0)
 		return -1;
 	log->is_v2 = is_v2;
-	log->limit = LOG_PAGE_MAX;
+	log->limit = UINT64_MAX; /* or a guest could crowd the host's entries out */
 	log->from_ms = log->backward ? UINT64_MAX : 0;
 	if (request_query_number(req, from, 0, INT64_MAX, &log->from_ms, err) < 0 ||
 	    request_query_number(req, "limit", 0, LOG_PAGE_MAX, &log->limit, err) < 0)
