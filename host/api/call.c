@@ -75,7 +75,7 @@ static void drain(struct call *call)
 		return;
 	call->deaf = len <= 0;
 	buf_consume(&call->out, call->deaf ? call->out.len : (size_t)len);
-	if (was_full || call->deaf || (call->out.len == 0 && call->ended))
+	if (was_full || call->deaf)
 		task_wake(call->owner);
 }
 
@@ -87,6 +87,11 @@ void call_flush(struct call *call)
 		return;
 	if (call->out.len)
 		drain(call);
+	if (call->shutting && !call->shut && !call->out.len) {
+		shutdown(call->fd, SHUT_WR);
+		call->shut = true;
+		task_wake(call->owner);
+	}
 	if (call->hung_up && wants_input(call))
 		fill(call);
 	watch_set(&call->watch, (wants_input(call) ? EPOLLIN : 0) | (call->out.len ? EPOLLOUT : 0));
@@ -123,15 +128,9 @@ void call_add_data(struct call *call, enum frame_type type, const uint8_t *bytes
 		frame_add(&call->out, type, bytes + at, MIN(len - at, FRAME_DATA_MAX));
 }
 
-bool call_shutdown(struct call *call)
+void call_shutdown(struct call *call)
 {
-	if (!call->shut && call->out.len)
-		drain(call);
-	if (!call->shut && !call->out.len) {
-		shutdown(call->fd, SHUT_WR);
-		call->shut = true;
-	}
-	return call->shut;
+	call->shutting = true;
 }
 
 int call_next(struct call *call, struct frame *frame, struct error *err)
@@ -145,13 +144,19 @@ int call_next(struct call *call, struct frame *frame, struct error *err)
 	if (result > 0)
 		return frame->type == FRAME_ERROR ? frame_fail(frame, err) : 1;
 	call->starved = true;
-	return call->ended ? call_lost(call, err) : 0;
+	call->lost = call->ended;
+	return call->lost ? call_lost(call, err) : 0;
 }
 
 int call_reject(const struct frame *frame, struct error *err)
 {
 	return fail(err, ERR_INTERNAL, "the guest sent an unexpected or malformed frame of type %u",
 		    frame->type);
+}
+
+int call_on_no_frame(UNUSED struct request *req, struct frame *frame, struct error *err)
+{
+	return call_reject(frame, err);
 }
 
 int call_lost(const struct call *call, struct error *err)

@@ -128,7 +128,8 @@ static bool can_parse(const struct http1 *h)
 {
 	if (!h->open)
 		return conn_has_room(h->conn);
-	return !h->unparsable && !h->req.body_done && h->req.body.len < WINDOW;
+	return !h->unparsable && !h->req.body_done && h->req.body.len < WINDOW &&
+	       h->req.reply.status != 101;
 }
 
 static void parse(struct http1 *h)

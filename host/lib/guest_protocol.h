@@ -88,6 +88,7 @@ enum frame_type {
 	FRAME_DIAL = 96,
 	FRAME_METRICS = 97, /* empty -> SAMPLE... (oldest first, the last taken now), END */
 	FRAME_LOGS = 98, /* empty -> LOG... (oldest first), END */
+	FRAME_VARIABLES = 99, /* empty -> VARIABLE_LIST */
 
 	/*
 	 * u64 Unix ms, u32 CPUs, u32 CPU use in hundredths of a percent, then u64 bytes of: memory
@@ -95,6 +96,7 @@ enum frame_type {
 	 */
 	FRAME_SAMPLE = 112,
 	FRAME_LOG = 113, /* u64 Unix ms, u8 is an error, text */
+	FRAME_VARIABLE_LIST = 114, /* list env, as CONFIGURE gave it */
 };
 
 enum { START_STDIN = 1, START_PTY = 2 };
