@@ -64,11 +64,20 @@ static int deliver_frames(struct request *req, struct error *err)
 	return 0;
 }
 
+/* Streams stay well under this. Frames of the greatest size, and what is made of them, do not. */
+static int hold_outsized_frames(struct request *req, struct error *err)
+{
+	size_t len = req->call.in.len + req->reply.body.len;
+
+	return len > 6 * WINDOW ? request_hold(req, len, err) : 0;
+}
+
 static int advance(struct request *req, struct error *err)
 {
 	step_fn *ran = NULL;
 
-	if (deliver_answer(req, err) < 0 || deliver_frames(req, err) < 0)
+	if (deliver_answer(req, err) < 0 || deliver_frames(req, err) < 0 ||
+	    hold_outsized_frames(req, err) < 0)
 		return -1;
 	while (req->step && req->step != ran && !req->reply.done) {
 		ran = req->step;
@@ -254,17 +263,22 @@ void *request_state_new(struct request *req, size_t size, void (*release)(void *
 	return req->state;
 }
 
+int request_hold(struct request *req, size_t total, struct error *err)
+{
+	size_t more = total - MIN(total, HELD_FREE + req->held);
+
+	if (more && admission_take(req->peer, RESOURCE_HELD_BYTES, more, err) < 0)
+		return -1;
+	req->held += more;
+	return 0;
+}
+
 int request_collect(struct request *req, size_t len, struct error *err)
 {
 	size_t total = MIN(len, req->collected.len + req->body.len);
 
-	if (total > HELD_FREE + req->held) {
-		size_t more = total - HELD_FREE - req->held;
-
-		if (admission_take(req->peer, RESOURCE_HELD_BYTES, more, err) < 0)
-			return -1;
-		req->held += more;
-	}
+	if (request_hold(req, total, err) < 0)
+		return -1;
 	if (total > req->collected.len)
 		bytes_move(&req->collected, &req->body, total - req->collected.len);
 	return req->collected.len >= len;

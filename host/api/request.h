@@ -109,6 +109,8 @@ void request_set_receive_deadline(struct request *req);
 /* Fails the next call, in a way that on_failure can recover from, if it lasts this long. */
 void request_set_patience(struct request *req, uint64_t delay_ms);
 
+/* Counts `total` bytes against the peer, unless the request has as many counted already. */
+int request_hold(struct request *req, size_t total, struct error *err);
 /* Moves the body to `collected` until that has `len` bytes. 1 once it has, else 0. */
 int request_collect(struct request *req, size_t len, struct error *err);
 /* Collects the whole body. 1 once it is there, else 0. */

@@ -61,22 +61,22 @@ static int on_entry(struct request *req, struct frame *frame, struct error *err)
 
 int envd_filesystem_stat(struct request *req, struct error *err)
 {
-	return call_on_path(req, &(struct fields){ err }, FRAME_STAT, NULL, on_entry);
+	return call_on_path(req, &(struct fields){ .err = err }, FRAME_STAT, NULL, on_entry);
 }
 
 int envd_filesystem_make_dir(struct request *req, struct error *err)
 {
-	return call_on_path(req, &(struct fields){ err }, FRAME_MAKE_DIR, NULL, on_entry);
+	return call_on_path(req, &(struct fields){ .err = err }, FRAME_MAKE_DIR, NULL, on_entry);
 }
 
 int envd_filesystem_remove(struct request *req, struct error *err)
 {
-	return call_on_path(req, &(struct fields){ err }, FRAME_REMOVE, NULL, rpc_on_ok);
+	return call_on_path(req, &(struct fields){ .err = err }, FRAME_REMOVE, NULL, rpc_on_ok);
 }
 
 int envd_filesystem_move(struct request *req, struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	AUTO_BUF struct buf rest = { 0 };
 
 	/* An empty path is the working directory, which nobody means to move or replace. */
@@ -108,7 +108,7 @@ static int on_listed(struct request *req, struct frame *frame, struct error *err
 
 int envd_filesystem_list_dir(struct request *req, struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	AUTO_BUF struct buf rest = { 0 };
 
 	buf_u32(&rest, (uint32_t)field_number(&f, req->json, "depth", UINT32_MAX, 0));
@@ -159,7 +159,7 @@ static int on_armed(struct request *req, struct frame *frame, struct error *err)
 static int call_watch(struct request *req, enum frame_type type, frame_fn *on_frame,
 		      struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	AUTO_BUF struct buf rest = { 0 };
 	uint8_t flags = 0;
 
@@ -195,7 +195,7 @@ int envd_filesystem_create_watcher(struct request *req, struct error *err)
 static int call_on_watcher(struct request *req, enum frame_type type, frame_fn *on_frame,
 			   struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	AUTO_BUF struct buf payload = { 0 };
 
 	field_require(&f, req->json, "watcherId");

@@ -153,7 +153,7 @@ static int on_started(struct request *req, struct frame *frame, struct error *er
 
 int envd_process_start(struct request *req, struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	json_t *process = field_object(&f, req->json, "process");
 	json_t *pty = field_object(&f, req->json, "pty");
 	bool has_stdin = field_flag(&f, req->json, "stdin", true);
@@ -175,7 +175,7 @@ int envd_process_start(struct request *req, struct error *err)
 static int call_process(struct request *req, enum frame_type type, frame_fn *on_frame,
 			struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	AUTO_BUF struct buf payload = { 0 };
 
 	add_selector(&f, req->json, &payload);
@@ -227,7 +227,7 @@ int envd_process_list(struct request *req, struct error *err)
 /* Passes on the `input` of `message`. */
 static int send_input(struct request *req, json_t *message, struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	json_t *input = field_object(&f, message, "input");
 	bool is_pty = field_get(input, "pty") != NULL;
 	const char *name = is_pty ? "pty" : "stdin";
@@ -260,7 +260,7 @@ int envd_process_send_input(struct request *req, struct error *err)
 
 static int take_input_message(struct request *req, struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	json_t *start = field_object(&f, req->json, "start");
 	json_t *data = field_object(&f, req->json, "data");
 	bool started = req->on_frame != NULL;
@@ -317,7 +317,7 @@ static uint8_t read_signal(struct fields *f, json_t *message)
 
 int envd_process_send_signal(struct request *req, struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	AUTO_BUF struct buf payload = { 0 };
 
 	add_selector(&f, req->json, &payload);
@@ -327,7 +327,7 @@ int envd_process_send_signal(struct request *req, struct error *err)
 
 int envd_process_update(struct request *req, struct error *err)
 {
-	struct fields f = { err };
+	struct fields f = { .err = err };
 	json_t *pty = field_object(&f, req->json, "pty");
 	AUTO_BUF struct buf payload = { 0 };
 

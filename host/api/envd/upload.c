@@ -114,14 +114,7 @@ static int add_to_reply(struct request *req, json_t *file, struct error *err)
 		return fail_status(req, 413, err, ERR_INVALID,
 				   "the list of uploaded files is over the limit of %lu bytes",
 				   UPLOAD_REPLY_MAX);
-	if (body->len > HELD_FREE + req->held) {
-		size_t more = body->len - HELD_FREE - req->held;
-
-		if (admission_take(req->peer, RESOURCE_HELD_BYTES, more, err) < 0)
-			return -1;
-		req->held += more;
-	}
-	return 0;
+	return request_hold(req, body->len, err);
 }
 
 static step_fn take_raw;
