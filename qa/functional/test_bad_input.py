@@ -12,6 +12,7 @@ from e2b import AuthenticationException, Sandbox, SandboxException, SandboxNotFo
 
 from functional import host
 from functional.support import (
+    OWN,
     PATIENCE_S,
     UNKNOWN_ID,
     UNKNOWN_KEY,
@@ -71,7 +72,7 @@ BAD_CREATES = {
     "not UTF-8": (b'{"templateID": "\xff"}', 400, "JSON"),
     "not an object": (b"[]", 400, "object"),
     "too deep": (b'{"templateID": "base", "x": ' + b"[" * 40 + b"]" * 40 + b"}", 400, "32"),
-    "too large": (create_body(x="x" * 300_000), 413, "256"),
+    "too large": (create_body(x="x" * 300_000), 413, "262144"),
     "template of the wrong type": (create_body(templateID=7), 400, "templateID"),
     "template as a path": (create_body(templateID="../base"), 404, "../base"),
     "negative timeout": (create_body(timeout=-1), 400, "timeout"),
@@ -106,10 +107,43 @@ def test_a_body_of_unstated_length_is_limited_too(rig, http):
         ("state=asleep", "state"),
         ("order=up", "order"),
         ("startedAfter=yesterday", "startedAfter"),
+        ("metadata=a%3D%25zz", "metadata"),
+        ("template=%00", "NUL"),
     ],
 )
 def test_a_malformed_query_is_refused(rig, query, word):
     status, reply = rig.request("GET", f"/v2/sandboxes?{query}")
+    assert status == 400
+    assert word in reply["message"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "word"),
+    [
+        ("GET", "/sandboxes/metrics", None, "sandbox_ids"),
+        ("GET", "/sandboxes/metrics?sandbox_ids=" + "a," * 100 + "a", None, "100"),
+        ("GET", "/sandboxes/ID/metrics?start=-1", None, "start"),
+        ("GET", "/v2/sandboxes/ID/logs?level=loud", None, "level"),
+        ("GET", "/v2/sandboxes/ID/logs?direction=up", None, "direction"),
+        ("POST", "/sandboxes/ID/timeout", {}, "timeout"),
+        ("POST", "/v2/sandboxes/ID/connect", {"memoryMB": 4096}, "memoryMB"),
+        ("POST", "/v2/sandboxes/ID/connect", {"memory": False}, "memory"),
+        ("POST", f"{OWN}/teams", {"name": ""}, "name"),
+        ("POST", f"{OWN}/teams", {"name": "a\nb"}, "control character"),
+        ("POST", f"{OWN}/teams", {"name": "a" * 129}, "128"),
+        ("POST", f"{OWN}/teams", {"name": "a", "quota": {"cpus": 1}}, "cpus"),
+        ("POST", f"{OWN}/teams", {"name": "a", "quota": {"sandboxes": -1}}, "sandboxes"),
+        ("POST", f"{OWN}/keys", {"name": "a", "role": "root"}, "role"),
+        ("POST", f"{OWN}/keys", {"name": "a", "team": ""}, "team"),
+        ("POST", f"{OWN}/keys", {"name": "a", "expiresInSeconds": 0}, "expiresInSeconds"),
+        ("POST", f"{OWN}/keys", {"name": "a", "expires": 60}, "expires"),
+        ("PUT", f"{OWN}/certificate", {"certificate": "a", "key": "b"}, "PEM"),
+        ("PUT", f"{OWN}/certificate", {"certificate": "a" * 50_000, "key": "b"}, "40960"),
+    ],
+    ids=lambda value: value[:32] if isinstance(value, str) else "",
+)
+def test_a_malformed_request_names_its_field(rig, sandbox, method, path, body, word):
+    status, reply = rig.request(method, path.replace("/ID/", f"/{sandbox.sandbox_id}/"), body)
     assert status == 400
     assert word in reply["message"]
 
@@ -160,6 +194,9 @@ def test_an_unknown_route_or_method_is_named(rig, http):
         ({"allow_internet_access": False}, "allow_internet_access"),
         ({"network": {"allow_out": ["192.0.2.1"]}}, "allowOut"),
         ({"network": {"deny_out": ["0.0.0.0/0"]}}, "denyOut"),
+        ({"network": {"https_ports": [8443]}}, "httpsPorts"),
+        ({"network": {"expose_localhost_ports": False}}, "exposeLocalhostPorts"),
+        ({"cpu_count": 8}, "cpuCount"),
         ({"memory_mb": 4096}, "memoryMB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,5 +1,6 @@
 """The control plane, through the Python SDK: create, find, extend, measure and kill."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -15,7 +16,7 @@ from e2b import (
 )
 
 from functional import host
-from functional.support import PATIENCE_S, listed_ids, output, unique
+from functional.support import PATIENCE_S, attempt, listed_ids, output, unique
 from rig import wait_for
 
 pytestmark = pytest.mark.sdk
@@ -71,6 +72,25 @@ def test_connect_only_lengthens_a_deadline_and_set_timeout_may_shorten_it(rig, n
     wait_for(lambda: not made.is_running(), "the deadline to pass", PATIENCE_S)
     with pytest.raises(SandboxNotFoundException):
         made.set_timeout(60)
+
+
+def test_a_refresh_only_lengthens_a_deadline(rig, new_sandbox):
+    made = new_sandbox(timeout=1000)
+    path, first = f"/sandboxes/{made.sandbox_id}/refreshes", made.get_info().end_at
+    assert rig.request("POST", path) == (204, None)
+    assert made.get_info().end_at == first
+    assert rig.request("POST", path, {"duration": 3000}) == (204, None)
+    assert made.get_info().end_at >= first + timedelta(seconds=1999)
+
+
+def test_a_sandbox_reports_its_network_and_lifecycle(new_sandbox):
+    network = {"allow_public_traffic": False, "mask_request_host": "app.test:${PORT}"}
+    made = new_sandbox(network=network, allow_internet_access=True)
+    info = made.get_info()
+    assert {name: info.network[name] for name in network} == network
+    assert (info.lifecycle["on_timeout"], info.lifecycle["auto_resume"]) == ("kill", False)
+    assert made.traffic_access_token
+    assert Sandbox.connect(made.sandbox_id).traffic_access_token == made.traffic_access_token
 
 
 def test_lists_are_paged_ordered_and_filtered(team, http_version):
@@ -157,6 +177,46 @@ def test_metrics_follow_what_the_guest_does(new_sandbox):
     wait_for(shows_the_work, "metrics to show the work", PATIENCE_S, 1)
     assert made.get_metrics(end=datetime(2001, 1, 1, tzinfo=UTC)) == []
     assert made.get_metrics(start=before.timestamp + timedelta(days=1)) == []
+
+
+def test_metrics_of_many_give_the_latest_of_each_that_runs(rig, sandbox, new_sandbox):
+    ids = [sandbox.sandbox_id, new_sandbox().sandbox_id]
+    status, reply = rig.request("GET", f"/sandboxes/metrics?sandbox_ids=gone,{','.join(ids)}")
+    assert (status, list(reply["sandboxes"])) == (200, ids)
+    for sample in reply["sandboxes"].values():
+        assert 0 < sample["memUsed"] < sample["memTotal"]
+        assert abs(sample["timestampUnix"] - now(rig).timestamp()) < PATIENCE_S
+
+
+def test_logs_tell_of_commands_and_outlast_their_sandbox(rig, new_sandbox):
+    made = new_sandbox()
+
+    def logs(query: str = "") -> list[dict]:
+        status, reply = rig.request("GET", f"/v2/sandboxes/{made.sandbox_id}/logs?{query}")
+        assert status == 200, reply
+        return reply["logs"]
+
+    assert attempt(made, "exit 42").exit_code == 42
+    attempt(made, "kill -9 $$")
+    entries = logs()
+    (ended,) = logs("search=status+42")
+    (killed,) = logs("level=error")
+    assert (ended["level"], ended["fields"]) == ("info", {"source": "guest"})
+    assert "signal 9" in killed["message"]
+    assert logs("direction=backward&limit=2") == entries[:-3:-1]
+    after_ms = round(datetime.fromisoformat(ended["timestamp"]).timestamp() * 1000) + 1
+    assert logs(f"cursor={after_ms}") == [e for e in entries if e["timestamp"] > ended["timestamp"]]
+
+    _, plain = rig.request("GET", f"/sandboxes/{made.sandbox_id}/logs")
+    assert plain["logEntries"] == entries
+    lines = [json.loads(each["line"]) for each in plain["logs"]]
+    assert [each["message"] for each in lines] == [each["message"] for each in entries]
+
+    made.kill()
+    assert [each["message"] for each in logs()] == [
+        "sandbox.created: from template base",
+        "sandbox.ended: it was killed on request",
+    ]
 
 
 def test_the_built_in_template_is_listed(rig, sandbox):
