@@ -95,7 +95,7 @@ def test_a_malformed_create_is_refused(rig, http, name):
 def test_a_body_of_unstated_length_is_limited_too(rig, http):
     chunks = (b" " * 50_000 for _ in range(8))
     reply = http.post("/sandboxes", content=chunks, headers={"X-API-Key": rig.key})
-    expect_refusal(reply, 413, "256")
+    expect_refusal(reply, 413, "262144")
 
 
 @pytest.mark.parametrize(
@@ -291,3 +291,17 @@ def test_one_address_cannot_take_every_connection(rig):
     assert reply.status == 429
     assert b"2048" in body
     rig.wait_ready()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("rest", ["", "Content-Length: 9\r\n\r\n{"], ids=["head", "body"])
+def test_a_request_that_never_ends_is_timed_out(rig, rest):
+    with (
+        socket.create_connection(("127.0.0.1", rig.port), PATIENCE_S) as raw,
+        trust(rig).wrap_socket(raw, server_hostname="127.0.0.1") as tls,
+    ):
+        tls.sendall(f"POST /sandboxes HTTP/1.1\r\nX-API-Key: {rig.key}\r\n{rest}".encode())
+        reply = HTTPResponse(tls)
+        reply.begin()
+        assert reply.status == 408
+        assert "30 seconds" in json.loads(reply.read())["message"]

@@ -9,6 +9,7 @@ from e2b import AuthenticationException, RateLimitException, Sandbox, SandboxExc
 
 from functional.support import OWN, PATIENCE_S, UNKNOWN_ID, listed_ids, http_client, new_key, routed, unique
 from rig import wait_for
+from rig.support import ROOT
 
 pytestmark = pytest.mark.sdk
 
@@ -22,6 +23,7 @@ CHANGES = [
     ("POST", "/sandboxes/{}/connect", {"timeout": 9000}),
     ("POST", "/v2/sandboxes/{}/connect", {}),
     ("POST", "/sandboxes/{}/timeout", {"timeout": 1}),
+    ("POST", "/sandboxes/{}/refreshes", {"duration": 9000}),
     ("DELETE", "/sandboxes/{}", None),
 ]
 
@@ -55,13 +57,14 @@ def test_only_its_own_token_opens_a_sandbox(rig, sandbox, new_sandbox, http):
 
 
 def test_a_read_only_key_sees_but_cannot_act_or_enter(rig, team):
-    made = Sandbox.create(api_key=team.key)
+    made = Sandbox.create(api_key=team.key, network={"allow_public_traffic": False})
     key = new_key(rig, team.name, "read-only")["key"]
     assert listed_ids(key) == [made.sandbox_id]
     for method, path, body in READS:
         status, reply = rig.request(method, path.format(made.sandbox_id), body, key=key)
         assert status == 200, path
         assert routed(made)["X-Access-Token"] not in str(reply)
+        assert made.traffic_access_token not in str(reply)
     for method, path, body in [*CHANGES, ("POST", "/sandboxes", {"templateID": "base"})]:
         assert rig.request(method, path.format(made.sandbox_id), body, key=key)[0] == 403, path
     assert listed_ids(team.key) == [made.sandbox_id]
@@ -87,6 +90,7 @@ def test_only_an_administrator_manages_teams_keys_and_the_certificate(rig, team)
         ("GET", "/keys", None),
         ("POST", "/keys", {"name": "mine", "role": "administrator"}),
         ("DELETE", f"/keys/{key_id}", None),
+        ("PUT", "/certificate", {"certificate": "a", "key": "b"}),
         ("DELETE", "/certificate", None),
     ]:
         status, reply = rig.request(method, OWN + path, body, key=team.key)
@@ -172,3 +176,46 @@ def test_a_team_goes_only_when_empty_and_takes_its_keys(rig):
         assert rig.request("DELETE", f"{OWN}/teams/{name}")[0] == 409
     assert rig.request("DELETE", f"{OWN}/teams/{name}")[0] == 204
     assert rig.request("GET", "/sandboxes", key=key)[0] == 401
+
+
+def test_a_quota_change_keeps_the_fields_that_it_leaves_out(rig, new_team):
+    team = new_team(sandboxes=3, memoryMB=2048)
+    change = {"quota": {"sandboxes": 0, "cpuCount": 8}}
+    status, changed = rig.request("PATCH", f"{OWN}/teams/{team.name}", change)
+    assert status == 200
+    assert {name: limit for name, limit in changed["quota"].items() if limit} == {
+        "cpuCount": 8,
+        "memoryMB": 2048,
+    }
+    assert rig.request("PATCH", f"{OWN}/teams/{unique('none')}", change)[0] == 404
+
+
+def test_replies_have_the_shapes_of_the_openapi_file(rig, team):
+    document = json.loads((ROOT / "docs/openapi.json").read_text())
+    kinds = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}
+
+    def check(value, schema):
+        if "$ref" in schema:
+            schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+        assert ("null" if value is None else kinds[type(value)]) in schema["type"]
+        assert value in schema.get("enum", [value])
+        if isinstance(value, list):
+            for item in value:
+                check(item, schema["items"])
+        if isinstance(value, dict):
+            assert set(schema.get("required", ())) <= set(value) <= set(schema["properties"])
+            for name, member in value.items():
+                check(member, schema["properties"][name])
+
+    for method, path, body in [
+        ("GET", "/health", None),
+        ("GET", f"{OWN}/status", None),
+        ("GET", f"{OWN}/whoami", None),
+        ("POST", f"{OWN}/keys", {"name": "brief", "team": team.name, "expiresInSeconds": 60}),
+        ("GET", f"{OWN}/keys", None),
+        ("GET", f"{OWN}/teams", None),
+        ("PATCH", OWN + "/teams/{team}", {"quota": {"sandboxes": 1}}),
+    ]:
+        status, reply = rig.request(method, path.format(team=team.name), body)
+        described = document["paths"][path][method.lower()]["responses"][str(status)]
+        check(reply, described["content"]["application/json"]["schema"])

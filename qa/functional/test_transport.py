@@ -1,8 +1,10 @@
 """TLS, the operator's certificate, plain HTTP, and streams that share an HTTP/2 connection."""
 
 import os
+import re
 import socket
 import ssl
+from http.client import HTTPConnection
 
 import h2.connection
 import h2.events
@@ -36,6 +38,41 @@ def test_http2_is_chosen_when_the_client_offers_it(rig):
     for offered, chosen in ((["http/1.1", "h2"], "h2"), (["http/1.1"], "http/1.1"), ([], None)):
         with connect(rig, trust(rig), *offered) as tls:
             assert tls.selected_alpn_protocol() == chosen
+
+
+def test_tls_1_2_needs_forward_secrecy_and_an_aead(rig):
+    def offering(ciphers: str) -> ssl.SSLContext:
+        context = trust(rig)
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers(ciphers)
+        return context
+
+    connect(rig, offering("ECDHE+AESGCM")).close()
+    with pytest.raises(ssl.SSLError, match="HANDSHAKE_FAILURE"):
+        connect(rig, offering("ECDHE+AES:!AESGCM:!AESCCM"))
+
+
+def test_plain_http_on_the_tls_port_is_told_so(rig):
+    connection = HTTPConnection("127.0.0.1", rig.port, timeout=PATIENCE_S)
+    connection.request("GET", "/health")
+    with connection.getresponse() as reply:
+        assert (reply.status, b"HTTPS" in reply.read()) == (400, True)
+
+
+def test_pipelined_requests_are_answered_in_order_whatever_their_bodies(rig, sandbox):
+    head = f" HTTP/1.1\r\nHost: 127.0.0.1\r\nX-API-Key: {rig.key}\r\n"
+    chunked = "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n1\r\n}\r\n0\r\n\r\n"
+    requests = [
+        f"DELETE /sandboxes/gone{head}{chunked}",
+        f"POST /v2/sandboxes/{sandbox.sandbox_id}/connect{head}{chunked}",
+        f"HEAD /health{head}\r\n",
+        f"PUT /health{head}Connection: close\r\n\r\n",
+    ]
+    with connect(rig, trust(rig)) as tls, tls.makefile("rb") as stream:
+        tls.sendall("".join(requests).encode())
+        replies = stream.read()
+    assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"404", b"200", b"200", b"405"]
+    assert b"ready" not in replies
 
 
 def test_the_sdk_works_over_plain_http_where_that_is_configured(rig, new_sandbox):
