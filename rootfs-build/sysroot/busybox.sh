@@ -7,11 +7,15 @@ grep -rhoP '^//applet:\s*IF_\K\w+' . | sort -u | comm -23 - applets.wanted >opti
 printf '%s\n' MODPROBE_SMALL FEATURE_SUID FEATURE_UTMP FEATURE_NTPD_SERVER FEATURE_WGET_HTTPS \
 	FEATURE_WGET_OPENSSL SHA{1,256}_HWACCEL >>options.off
 
+# Without MODPROBE_SMALL, modprobe knows no aliases and takes no options unless it is told to.
+printf '%s\n' FEATURE_BLKID_TYPE FEATURE_MODUTILS_ALIAS FEATURE_CMDLINE_MODULE_OPTIONS |
+	cat - applets.wanted >options.on
+
 make defconfig
 sed 's/.*/s|^CONFIG_&=y|# CONFIG_& is not set|/' options.off | sed -i -f - .config
-sed -i 's/^# \(CONFIG_UNXZ\|CONFIG_FEATURE_BLKID_TYPE\) is not set/\1=y/' .config
+sed 's/.*/s|^# CONFIG_& is not set|CONFIG_&=y|/' options.on | sed -i -f - .config
 make oldconfig < <(yes '')
-sed 's/.*/CONFIG_&=y/' applets.wanted | "$top/kernel-config/check-options" .config -
+sed 's/.*/CONFIG_&=y/' options.on | "$top/kernel-config/check-options" .config -
 
 make CC="$CC" LD=ld busybox
 install -D busybox "$OUT/bin/busybox"
