@@ -15,7 +15,8 @@ struct peer {
 
 enum resource { RESOURCE_CONNECTIONS, RESOURCE_REQUESTS, RESOURCE_HELD_BYTES, RESOURCE_COUNT };
 
-/* Once, before any thread starts. A secret seed keeps clients from choosing whom they share with. */
+/* Once, before any thread starts. A secret seed keeps clients from choosing whom they share with.
+ */
 void admission_seed(uint64_t seed);
 struct peer admission_peer(const struct sockaddr_storage *address);
 

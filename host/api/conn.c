@@ -65,7 +65,8 @@ static void start_protocol(struct conn *conn)
 
 static void refuse_plain_http(struct conn *conn)
 {
-	static const char body[] = "{\"code\":400,\"message\":\"this port speaks HTTPS, not HTTP\"}";
+	static const char body[] =
+		"{\"code\":400,\"message\":\"this port speaks HTTPS, not HTTP\"}";
 
 	ERR_clear_error();
 	SSL_free(conn->ssl);
@@ -98,7 +99,8 @@ static bool wants_input(const struct conn *conn)
 /* Gives the count, 0 at the end, or -1 if there is nothing now. */
 static ssize_t read_some(struct conn *conn, void *bytes, size_t size)
 {
-	ssize_t len = conn->ssl ? SSL_read(conn->ssl, bytes, (int)size) : read(conn->fd, bytes, size);
+	ssize_t len =
+		conn->ssl ? SSL_read(conn->ssl, bytes, (int)size) : read(conn->fd, bytes, size);
 
 	if (len > 0)
 		return len;
@@ -120,8 +122,8 @@ static void fill(struct conn *conn)
 			buf_add(&conn->in, bytes, (size_t)len);
 		conn->ended = len == 0;
 		/* The watch tells of more on the socket, but not of what TLS has read ahead. */
-		conn->readable = len > 0 &&
-				 (conn->hung_up || (conn->ssl && SSL_has_pending(conn->ssl)));
+		conn->readable =
+			len > 0 && (conn->hung_up || (conn->ssl && SSL_has_pending(conn->ssl)));
 	}
 }
 
@@ -129,8 +131,8 @@ static void fill(struct conn *conn)
 static size_t write_some(struct conn *conn)
 {
 	const struct buf *out = &conn->out;
-	ssize_t len = conn->ssl ? SSL_write(conn->ssl, out->data, (int)out->len) :
-				  send(conn->fd, out->data, out->len, MSG_NOSIGNAL);
+	ssize_t len = conn->ssl ? SSL_write(conn->ssl, out->data, (int)out->len)
+				: send(conn->fd, out->data, out->len, MSG_NOSIGNAL);
 
 	if (len > 0)
 		return (size_t)len;

@@ -251,8 +251,8 @@ static void close_request(struct http1 *h)
 static void end_exchange(struct http1 *h)
 {
 	const struct request *req = &h->req;
-	bool cut_short = h->unparsable || h->conn->is_tunnel || req->drain_expired ||
-			 req->reply.broken;
+	bool cut_short =
+		h->unparsable || h->conn->is_tunnel || req->drain_expired || req->reply.broken;
 
 	if (!req->body_done && !cut_short)
 		return;

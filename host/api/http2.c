@@ -211,7 +211,8 @@ static int on_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id, c
 	return 0;
 }
 
-static int on_stream_close(nghttp2_session *session, int32_t id, UNUSED uint32_t code, void *context)
+static int on_stream_close(nghttp2_session *session, int32_t id, UNUSED uint32_t code,
+			   void *context)
 {
 	struct stream *stream = find_stream(session, id);
 	struct http2 *h = context;

@@ -76,7 +76,8 @@ static void configure(SSL_CTX *tls)
 	SSL_CTX_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
 				      SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
 	SSL_CTX_set_read_ahead(tls, 1);
-	/* No resumption: clients keep their connections, and a ticket key would be one more secret. */
+	/* No resumption: clients keep their connections, and a ticket key would be one more secret.
+	 */
 	SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
 	SSL_CTX_set_num_tickets(tls, 0);
 	SSL_CTX_set_alpn_select_cb(tls, choose_protocol, NULL);

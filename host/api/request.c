@@ -312,8 +312,8 @@ int request_query_number(const struct request *req, const char *name, uint64_t m
 	const char *text = pairs_get(&req->query, name);
 
 	if (text && (!text_to_number(text, strlen(text), max, number) || *number < min))
-		return fail(err, ERR_INVALID, "%s must be a whole number from %lu to %lu", name, min,
-			    max);
+		return fail(err, ERR_INVALID, "%s must be a whole number from %lu to %lu", name,
+			    min, max);
 	return 0;
 }
 
@@ -367,7 +367,8 @@ int request_call(struct request *req, enum frame_type type, const struct buf *pa
 	size_t len = payload ? payload->len : 0;
 
 	if (len > FRAME_PAYLOAD_MAX)
-		return fail(err, ERR_INVALID, "the call's arguments are over the limit of %lu bytes",
+		return fail(err, ERR_INVALID,
+			    "the call's arguments are over the limit of %lu bytes",
 			    FRAME_PAYLOAD_MAX);
 	call_open(&req->call, req->sandbox, &req->task);
 	frame_add(&req->call.out, type, payload ? payload->data : NULL, len);

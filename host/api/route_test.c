@@ -57,9 +57,15 @@ static void only_health_and_the_ca_are_served_without_a_key(UNUSED void **state)
 
 static void a_path_matches_whole_segments_only(UNUSED void **state)
 {
-	static const char *const unknown[] = { "/sandboxes/",	"/sandboxesx", "/sandboxes//logs",
-					       "/volumesx",	"//sandboxes", "/sandboxes/a/b",
-					       "/v2/sandboxes/a", "",		"*" };
+	static const char *const unknown[] = { "/sandboxes/",
+					       "/sandboxesx",
+					       "/sandboxes//logs",
+					       "/volumesx",
+					       "//sandboxes",
+					       "/sandboxes/a/b",
+					       "/v2/sandboxes/a",
+					       "",
+					       "*" };
 
 	for (size_t i = 0; i < ARRAY_LEN(unknown); i++)
 		assert_null(route_of("GET", unknown[i]));

@@ -8,7 +8,15 @@ import socket
 from http.client import HTTPConnection, HTTPResponse
 
 import pytest
-from e2b import AuthenticationException, Sandbox, SandboxException, SandboxNotFoundException, Secret, Template, Volume
+from e2b import (
+    AuthenticationException,
+    Sandbox,
+    SandboxException,
+    SandboxNotFoundException,
+    Secret,
+    Template,
+    Volume,
+)
 
 from functional import host
 from functional.support import (
@@ -22,7 +30,6 @@ from functional.support import (
     routed,
     trust,
 )
-
 from rig import wait_for
 
 pytestmark = pytest.mark.sdk
@@ -244,7 +251,9 @@ def test_a_malformed_call_into_a_sandbox_is_refused(sandbox, http):
 )
 def test_a_malformed_stream_ends_in_an_error(sandbox, http, body):
     headers = {**routed(sandbox), "Content-Type": "application/connect+json"}
-    ((flags, trailer),) = messages(http.post("/process.Process/Start", content=body, headers=headers))
+    ((flags, trailer),) = messages(
+        http.post("/process.Process/Start", content=body, headers=headers)
+    )
     assert flags == 2
     assert trailer["error"]["code"] in ("invalid_argument", "resource_exhausted")
 

@@ -7,7 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from e2b import AuthenticationException, RateLimitException, Sandbox, SandboxException
 
-from functional.support import OWN, PATIENCE_S, UNKNOWN_ID, listed_ids, http_client, new_key, routed, unique
+from functional.support import (
+    OWN,
+    PATIENCE_S,
+    UNKNOWN_ID,
+    http_client,
+    listed_ids,
+    new_key,
+    routed,
+    unique,
+)
 from rig import wait_for
 from rig.support import ROOT
 

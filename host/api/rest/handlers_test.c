@@ -89,9 +89,8 @@ static int tear_down(UNUSED void **state)
 
 static void send_request(const char *line, const char *headers, const char *body)
 {
-	AUTO_FREE char *text =
-		xasprintf("%s HTTP/1.0\r\n%sContent-Length: %zu\r\n\r\n%s", line, headers,
-			  strlen(body), body);
+	AUTO_FREE char *text = xasprintf("%s HTTP/1.0\r\n%sContent-Length: %zu\r\n\r\n%s", line,
+					 headers, strlen(body), body);
 
 	hang_up();
 	open_client();
@@ -349,7 +348,8 @@ static void a_guest_cannot_send_samples_without_end(UNUSED void **state)
 
 static void one_broken_guest_does_not_spoil_the_metrics_of_many(UNUSED void **state)
 {
-	AUTO_FD int broken = ask_for_metrics("GET /sandboxes/metrics?sandbox_ids=" ID ",gone,!," ID);
+	AUTO_FD int broken =
+		ask_for_metrics("GET /sandboxes/metrics?sandbox_ids=" ID ",gone,!," ID);
 	AUTO_FD int sound = -1;
 	AUTO_JSON json_t *body = NULL;
 
@@ -378,16 +378,18 @@ static int ask_for_logs(const char *line)
 
 static void logs_are_merged_by_time_and_name_their_source(UNUSED void **state)
 {
-	AUTO_FD int guest = ask_for_logs("GET /v2/sandboxes/" ID "/logs?direction=backward&limit=2");
+	AUTO_FD int guest =
+		ask_for_logs("GET /v2/sandboxes/" ID "/logs?direction=backward&limit=2");
 
 	say_log(guest, 1, "first");
 	say_log(guest, 3, "\xff");
 	say(guest, FRAME_END, NULL);
-	assert_string_equal(expect_reply(200, ""),
-			    "{\"logs\":[{\"timestamp\":\"1970-01-01T00:00:00.003Z\",\"level\":\"info\","
-			    "\"message\":\"\xef\xbf\xbd\",\"fields\":{\"source\":\"guest\"}},"
-			    "{\"timestamp\":\"1970-01-01T00:00:00.002Z\",\"level\":\"info\","
-			    "\"message\":\"made: so\",\"fields\":{\"source\":\"host\"}}]}");
+	assert_string_equal(
+		expect_reply(200, ""),
+		"{\"logs\":[{\"timestamp\":\"1970-01-01T00:00:00.003Z\",\"level\":\"info\","
+		"\"message\":\"\xef\xbf\xbd\",\"fields\":{\"source\":\"guest\"}},"
+		"{\"timestamp\":\"1970-01-01T00:00:00.002Z\",\"level\":\"info\","
+		"\"message\":\"made: so\",\"fields\":{\"source\":\"host\"}}]}");
 }
 
 static void a_guest_that_floods_its_log_is_cut_off(UNUSED void **state)
@@ -399,9 +401,10 @@ static void a_guest_that_floods_its_log_is_cut_off(UNUSED void **state)
 	for (size_t sent = 0; sent <= GUEST_LOG_BYTES_MAX; sent += strlen(line))
 		say_log(guest, 3, line);
 	body = json_loads(expect_reply(200, "incomplete: it is over the limit"), 0, NULL);
-	assert_string_equal(json_string_value(json_object_get(
-				    json_array_get(json_object_get(body, "logEntries"), 0), "message")),
-			    "made: so");
+	assert_string_equal(
+		json_string_value(json_object_get(
+			json_array_get(json_object_get(body, "logEntries"), 0), "message")),
+		"made: so");
 }
 
 static void a_guest_cannot_crowd_the_hosts_entries_out(UNUSED void **state)

@@ -48,7 +48,8 @@ static int on_candidates(struct request *req, const struct answer *answer, struc
 		if (strcmp(item.template.name, name) == 0 || strcmp(item.template.id, name) == 0)
 			return reply_json(req, 200,
 					  json_pack("{so sb}", "templateID",
-						    json_of_text(item.template.id), "public", true));
+						    json_of_text(item.template.id), "public",
+						    true));
 	return fail(err, ERR_NOT_FOUND, "template \"%.128s\" does not exist", asked);
 }
 
