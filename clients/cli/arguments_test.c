@@ -1,13 +1,14 @@
 /*
  * arguments_test.c - where our options end and a guest command's begin.
  */
+#include "lib/test.h"
+
 #include "arguments.h"
 
 #include <limits.h>
 #include <string.h>
 
 #include "client.h"
-#include "lib/test.h"
 #include "text.h"
 
 static const struct syntax exec = { OPTION(USER) | OPTION(ENV) | OPTION(TTY), 2, INT_MAX, true };
@@ -20,7 +21,6 @@ static char *parse(const struct syntax *syntax, const char *line)
 	AUTO_BUF struct buf out = { 0 };
 	char *argv[16] = { 0 }, *rest = copy;
 	struct arguments args;
-	struct error err;
 	int argc = 0;
 
 	while (rest)
@@ -44,24 +44,24 @@ static void expect(const struct syntax *syntax, const char *line, const char *ex
 	assert_string_equal(parsed, expected);
 }
 
-TEST(options_may_come_before_or_after_the_id)
+static void options_may_come_before_or_after_the_id(UNUSED void **state)
 {
 	expect(&exec, "-u root id -- ls", "root||id|ls");
 	expect(&exec, "id --user=root -e X=a=b ls", "root|a=b|id|ls");
 }
 
-TEST(all_after_the_command_is_the_commands)
+static void all_after_the_command_is_the_commands(UNUSED void **state)
 {
 	expect(&exec, "id ls -u root --help -- ", "||id|ls|-u|root|--help|--|");
 	expect(&exec, "id -- -t --", "||id|-t|--");
 }
 
-TEST(a_lone_dash_is_a_word)
+static void a_lone_dash_is_a_word(UNUSED void **state)
 {
 	expect(&one_word, "- --json", "||-");
 }
 
-TEST(a_mistake_is_named)
+static void a_mistake_is_named(UNUSED void **state)
 {
 	expect(&exec, "--json id ls", "unknown option --json");
 	expect(&exec, "id -u", "-u needs a value");
@@ -69,4 +69,16 @@ TEST(a_mistake_is_named)
 	expect(&exec, "-e X=\xff id ls", "X: the text is not UTF-8");
 	expect(&exec, "id --", "an argument is missing");
 	expect(&one_word, "a b", "unexpected argument \"b\"");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(options_may_come_before_or_after_the_id),
+		cmocka_unit_test(all_after_the_command_is_the_commands),
+		cmocka_unit_test(a_lone_dash_is_a_word),
+		cmocka_unit_test(a_mistake_is_named),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

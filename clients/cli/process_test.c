@@ -2,6 +2,8 @@
  * process_test.c - command streams from a scripted server, whole and broken, through the real
  * HTTP client.
  */
+#include "lib/test.h"
+
 #include "process.h"
 
 #include <endian.h>
@@ -9,7 +11,6 @@
 #include <sys/socket.h>
 
 #include "lib/file.h"
-#include "lib/test.h"
 
 #define HEAD "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 #define STARTED "{\"event\":{\"start\":{\"pid\":7}}}"
@@ -85,10 +86,10 @@ static void expect_error(struct outcome outcome, const char *text)
 {
 	assert_int_equal(outcome.status, -1);
 	if (!strstr(outcome.err.text, text))
-		fail_msg("\"%s\" lacks \"%s\"", outcome.err.text, text);
+		fail_with_error(text, outcome.err.text);
 }
 
-TEST(output_and_exit_code_arrive_however_the_stream_is_split)
+static void output_and_exit_code_arrive_however_the_stream_is_split(UNUSED void **state)
 {
 	struct outcome outcome =
 		run_stream("{\"event\":{\"end\":{\"exited\":true,\"exitCode\":42}}}", "{}", 0);
@@ -98,14 +99,14 @@ TEST(output_and_exit_code_arrive_however_the_stream_is_split)
 	assert_int_equal(run_stream(EXITED_0, "{}", 0).status, 0);
 }
 
-TEST(a_signal_gives_128_plus_its_number)
+static void a_signal_gives_128_plus_its_number(UNUSED void **state)
 {
 	const char *end = "{\"event\":{\"end\":{\"exitCode\":-1,\"status\":\"signal: killed\"}}}";
 
 	assert_int_equal(run_stream(end, "{}", 0).status, 137);
 }
 
-TEST(an_end_that_says_nothing_is_not_success)
+static void an_end_that_says_nothing_is_not_success(UNUSED void **state)
 {
 	assert_int_equal(run_stream("{\"event\":{\"end\":{}}}", "{}", 0).status, 255);
 	assert_int_equal(
@@ -114,26 +115,26 @@ TEST(an_end_that_says_nothing_is_not_success)
 		255);
 }
 
-TEST(a_stream_cut_anywhere_is_an_error)
+static void a_stream_cut_anywhere_is_an_error(UNUSED void **state)
 {
 	for (size_t missing = 1; missing < 1000; missing++)
 		assert_int_equal(run_stream(EXITED_0, "{}", missing).status, -1);
 }
 
-TEST(an_outcome_before_the_end_is_an_error)
+static void an_outcome_before_the_end_is_an_error(UNUSED void **state)
 {
 	expect_error(run_stream(NULL, "{}", 0), "without its status");
 	expect_error(run_stream(NULL, "{\"error\":{\"message\":\"too late\"}}", 0), "too late");
 }
 
-TEST(a_huge_message_is_refused_before_it_is_read)
+static void a_huge_message_is_refused_before_it_is_read(UNUSED void **state)
 {
 	static const char reply[] = HEAD "5\r\n\0\xff\xff\xff\xff\r\n";
 
 	expect_error(run_against(reply, sizeof(reply) - 1, "token"), "4294967295 bytes");
 }
 
-TEST(a_refusal_gives_the_servers_message_or_its_status)
+static void a_refusal_gives_the_servers_message_or_its_status(UNUSED void **state)
 {
 	static const char json[] = "HTTP/1.1 100 Continue\r\n\r\n"
 				   "HTTP/1.1 502 Bad Gateway\r\n\r\n{\"message\":\"gone\"}";
@@ -145,7 +146,23 @@ TEST(a_refusal_gives_the_servers_message_or_its_status)
 	expect_error(run_against(ssh, sizeof(ssh) - 1, "token"), "not valid HTTP");
 }
 
-TEST(a_token_cannot_add_a_header)
+static void a_token_cannot_add_a_header(UNUSED void **state)
 {
 	expect_error(run_against(HEAD, strlen(HEAD), "a\r\nX-API-Key: b"), "line break");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(output_and_exit_code_arrive_however_the_stream_is_split),
+		cmocka_unit_test(a_signal_gives_128_plus_its_number),
+		cmocka_unit_test(an_end_that_says_nothing_is_not_success),
+		cmocka_unit_test(a_stream_cut_anywhere_is_an_error),
+		cmocka_unit_test(an_outcome_before_the_end_is_an_error),
+		cmocka_unit_test(a_huge_message_is_refused_before_it_is_read),
+		cmocka_unit_test(a_refusal_gives_the_servers_message_or_its_status),
+		cmocka_unit_test(a_token_cannot_add_a_header),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

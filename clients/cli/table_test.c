@@ -1,10 +1,11 @@
 /*
  * table_test.c - alignment, whatever the cells hold.
  */
+#include "lib/test.h"
+
 #include "table.h"
 
 #include "client.h"
-#include "lib/test.h"
 
 static void expect_table(const char *json, const char *expected)
 {
@@ -24,7 +25,7 @@ static void expect_table(const char *json, const char *expected)
 	assert_string_equal(text, expected);
 }
 
-TEST(columns_line_up_around_wide_and_escaped_characters)
+static void columns_line_up_around_wide_and_escaped_characters(UNUSED void **state)
 {
 	expect_table(
 		"[{\"name\": \"日本\", \"more\": 7}, {\"name\": \"a\\nb\\u001b\", \"more\": true}]",
@@ -33,11 +34,21 @@ TEST(columns_line_up_around_wide_and_escaped_characters)
 		"a\\nb\\x1b  -   yes\n");
 }
 
-TEST(times_lose_their_fraction_and_objects_become_pairs)
+static void times_lose_their_fraction_and_objects_become_pairs(UNUSED void **state)
 {
 	expect_table(
 		"[{\"at\": \"2030-01-02T03:04:05.678Z\", \"more\": {\"a\": \"1\", \"b\": \"\"}}, 5]",
 		"NAME  AT                    MORE\n"
 		"-     2030-01-02T03:04:05Z  a=1 b=\n"
 		"-     -                     -\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(columns_line_up_around_wide_and_escaped_characters),
+		cmocka_unit_test(times_lose_their_fraction_and_objects_become_pairs),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

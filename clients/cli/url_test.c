@@ -1,13 +1,12 @@
 /*
  * url_test.c - which base URLs are taken, and how text is escaped.
  */
-#include "url.h"
-
 #include "lib/test.h"
 
-TEST(url_gives_host_port_and_prefix)
+#include "url.h"
+
+static void url_gives_host_port_and_prefix(UNUSED void **state)
 {
-	struct error err;
 	struct url url;
 
 	assert_int_equal(url_parse("https://box.test:8443/e2b//", &url, &err), 0);
@@ -18,9 +17,8 @@ TEST(url_gives_host_port_and_prefix)
 	assert_string_equal(url.prefix, "/e2b");
 }
 
-TEST(url_has_the_default_port_of_its_scheme)
+static void url_has_the_default_port_of_its_scheme(UNUSED void **state)
 {
-	struct error err;
 	struct url url;
 
 	assert_int_equal(url_parse("HTTPS://box.test/", &url, &err), 0);
@@ -30,9 +28,8 @@ TEST(url_has_the_default_port_of_its_scheme)
 	assert_false(url.tls);
 }
 
-TEST(url_unwraps_an_ipv6_address)
+static void url_unwraps_an_ipv6_address(UNUSED void **state)
 {
-	struct error err;
 	struct url url;
 
 	assert_int_equal(url_parse("https://[fd00::1]:8443", &url, &err), 0);
@@ -41,7 +38,7 @@ TEST(url_unwraps_an_ipv6_address)
 	assert_int_equal(url.port, 8443);
 }
 
-TEST(url_refuses_what_could_be_misread)
+static void url_refuses_what_could_be_misread(UNUSED void **state)
 {
 	static const char *const bad[] = {
 		"",
@@ -60,17 +57,29 @@ TEST(url_refuses_what_could_be_misread)
 		"https://[::1]8443",
 		"https://::1",
 	};
-	struct error err;
 	struct url url;
 
 	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
 		if (url_parse(bad[i], &url, &err) == 0)
-			fail_msg("took %s", bad[i]);
+			fail_with_error("a refusal", bad[i]);
 }
 
-TEST(url_escape_leaves_only_unreserved_characters)
+static void url_escape_leaves_only_unreserved_characters(UNUSED void **state)
 {
 	AUTO_FREE char *escaped = url_escape("a-b_c.~/ +&=%\r\n\xc3\xa9");
 
 	assert_string_equal(escaped, "a-b_c.~%2F%20%2B%26%3D%25%0D%0A%C3%A9");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(url_gives_host_port_and_prefix),
+		cmocka_unit_test(url_has_the_default_port_of_its_scheme),
+		cmocka_unit_test(url_unwraps_an_ipv6_address),
+		cmocka_unit_test(url_refuses_what_could_be_misread),
+		cmocka_unit_test(url_escape_leaves_only_unreserved_characters),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,7 +27,8 @@ static int perform(const char *path, struct error *err)
 		return fail(err, ERR_INVALID, "the count is not from 1 to %d", SANDBOXES_MAX);
 	if (subject->open(job, err) < 0 || measure(subject, (size_t)count, samples, err) < 0)
 		return -1;
-	if (json_dumpf(samples, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6)) < 0 || fflush(stdout))
+	if (json_dumpf(samples, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6)) < 0 ||
+	    fflush(stdout))
 		return fail_errno(err, "print the samples");
 	return 0;
 }

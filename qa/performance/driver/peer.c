@@ -108,7 +108,8 @@ static int run_step(const char *step, size_t number, struct buf *output, struct 
 	struct child child;
 	int status = spawn(step, number, &child, err) < 0 ? -1 : finish(&child, output, err);
 
-	return status > 0 ? fail(err, ERR_INVALID, "the peer's %s failed: %#x", step, status) : status;
+	return status > 0 ? fail(err, ERR_INVALID, "the peer's %s failed: %#x", step, status)
+			  : status;
 }
 
 static int peer_start(size_t number, UNUSED json_t *sample, struct error *err)

@@ -94,8 +94,9 @@ static int row_idle_memory(const struct subject *subject, size_t count, json_t *
 		if (subject->exec(i, err) < 0 || subject->stop(i, err) < 0)
 			return fail_wrap(err, "sandbox %zu", i);
 	json_object_update_new(add_sample(samples),
-			       json_pack("{sfsI}", "value", (before_mib - after_mib) / (double)count,
-					 "sandboxes", (json_int_t)count));
+			       json_pack("{sfsI}", "value",
+					 (before_mib - after_mib) / (double)count, "sandboxes",
+					 (json_int_t)count));
 	return 0;
 }
 
