@@ -16,8 +16,8 @@
 #define ARRAY_LEN(a) (sizeof(a) / sizeof((a)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define ROUND_UP(n, step) (((n) + ((step)-1)) / (step) * (step))
-#define CONTAINER_OF(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
+#define ROUND_UP(n, step) (((n) + ((step) - 1)) / (step) * (step))
+#define CONTAINER_OF(ptr, type, member) ((type *)(void *)((char *)(ptr) - offsetof(type, member)))
 
 #define PRINTF(n) __attribute__((format(printf, n, (n) + 1)))
 #define UNUSED __attribute__((unused))

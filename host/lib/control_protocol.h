@@ -40,7 +40,8 @@ enum control_op {
 	OP_STATUS, /* -> status */
 	OP_TEMPLATE_LIST, /* -> ITEM template... */
 	OP_SANDBOX_GET, /* sandbox.id -> sandbox, tail: list metadata; a gate */
-	OP_SANDBOX_LIST, /* list, tail: list metadata to match -> ITEM sandbox with its tail..., page */
+	OP_SANDBOX_LIST, /* list, tail: list metadata to match -> ITEM sandbox with its tail...,
+			    page */
 	OP_SANDBOX_EVENTS, /* sandbox.id -> ITEM event..., oldest first; also after its end */
 
 	/* With a member's key. */
@@ -51,19 +52,21 @@ enum control_op {
 
 	/* With an administrator's key. */
 	OP_TEAM_CREATE, /* team.name, team.quota -> team */
-	OP_TEAM_UPDATE, /* team.name (or id), the fields of team.quota that are not QUOTA_KEEP -> team */
+	OP_TEAM_UPDATE, /* team.name (or id), the fields of team.quota that are not QUOTA_KEEP ->
+			   team */
 	OP_TEAM_DELETE, /* team.name (or id); with its keys. Refused while it has sandboxes */
 	OP_TEAM_LIST, /* -> ITEM team... */
 	OP_KEY_CREATE, /* new_key -> key, tail: text secret */
 	OP_KEY_REVOKE, /* revoke */
 	OP_KEY_LIST, /* -> ITEM key... */
-	OP_CERTIFICATE_SET, /* tail: text chain PEM, text key PEM; both empty for the appliance's own */
+	OP_CERTIFICATE_SET, /* tail: text chain PEM, text key PEM; both empty for the appliance's
+			       own */
 
 	/*
 	 * With no key. All give ERR_NOT_FOUND unless the sandbox is running.
 	 * OPEN checks the access token for ENVD_PORT (ERR_UNAUTHENTICATED) and, for another port,
-	 * the traffic token if there is one (ERR_FORBIDDEN). What it accepts holds for the sandbox's
-	 * life, so api may remember it until the gate hangs up.
+	 * the traffic token if there is one (ERR_FORBIDDEN). What it accepts holds for the
+	 * sandbox's life, so api may remember it until the gate hangs up.
 	 */
 	OP_SANDBOX_PROBE, /* open.id */
 	OP_SANDBOX_OPEN, /* open -> sandbox, with only id and mask_host filled in; a gate */
@@ -100,7 +103,8 @@ struct control_request {
 			uint8_t private_ports; /* issue a traffic token and require it */
 			char mask_host[HOST_SIZE];
 			char idempotency_key[HOST_SIZE]; /* may be empty */
-			uint8_t body_digest[32]; /* tells a repeat from another request with that key */
+			uint8_t body_digest[32]; /* tells a repeat from another request with that
+						    key */
 		} create;
 		struct {
 			char id[SANDBOX_ID_SIZE];

@@ -23,7 +23,8 @@ int fd_write(int fd, const void *bytes, size_t len)
 int fd_write_at(int fd, const void *bytes, size_t len, uint64_t offset)
 {
 	for (size_t done = 0; done < len;) {
-		ssize_t n = pwrite(fd, (const char *)bytes + done, len - done, (off_t)(offset + done));
+		ssize_t n =
+			pwrite(fd, (const char *)bytes + done, len - done, (off_t)(offset + done));
 
 		if (n < 0 && errno != EINTR)
 			return -1;

@@ -78,13 +78,16 @@ enum frame_type {
 	FRAME_OPENED = 80, /* u64 size by stat (0 under /proc), u64 modified Unix ns */
 	/*
 	 * text absolute path, u32 st_mode (the target's, for a link that resolves), u64 size,
-	 * u64 modified Unix ns, text owner, text group, u8 is a link, text link target, list metadata
+	 * u64 modified Unix ns, text owner, text group, u8 is a link, text link target, list
+	 * metadata
 	 */
 	FRAME_ENTRY = 81,
-	FRAME_CHANGE = 82, /* u8 change_kind, text relative name, u8 has entry, ENTRY's fields if so */
+	FRAME_CHANGE =
+		82, /* u8 change_kind, text relative name, u8 has entry, ENTRY's fields if so */
 	FRAME_WATCHER = 83, /* text id */
 
-	/* u16 TCP port -> OK; the stream is then that connection, unframed. Closed: ERR_UNAVAILABLE */
+	/* u16 TCP port -> OK; the stream is then that connection, unframed. Closed: ERR_UNAVAILABLE
+	 */
 	FRAME_DIAL = 96,
 	FRAME_METRICS = 97, /* empty -> SAMPLE... (oldest first, the last taken now), END */
 	FRAME_LOGS = 98, /* empty -> LOG... (oldest first), END */
@@ -109,7 +112,8 @@ struct frame {
 	size_t len; /* with the header: what to consume afterwards */
 };
 
-/* Looks at the front of `in`: 1 for a whole frame, 0 if more must come, -1 if it can never be one. */
+/* Looks at the front of `in`: 1 for a whole frame, 0 if more must come, -1 if it can never be one.
+ */
 int frame_parse(const struct buf *in, struct frame *frame, struct error *err);
 
 /* Append the payload between these two, passing the first's result to the second. */

@@ -28,7 +28,8 @@ static void a_header_alone_is_enough_to_refuse_a_frame(UNUSED void **state)
 	struct frame frame;
 
 	buf_add(&in, "\x01\0\x10\0\x03\0\x01\0", FRAME_HEADER_LEN);
-	assert_fails(frame_parse(&in, &frame, &err), ERR_INVALID, "1048577 bytes is over the limit");
+	assert_fails(frame_parse(&in, &frame, &err), ERR_INVALID,
+		     "1048577 bytes is over the limit");
 	in.data[6] = 2;
 	assert_fails(frame_parse(&in, &frame, &err), ERR_UNSUPPORTED, "version 2");
 }

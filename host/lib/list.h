@@ -46,8 +46,8 @@ static inline void *list_after(const struct link *head, const struct link *link,
 
 /* The body may remove or free `item`, but no other. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared, not evaluated */
-#define LIST_EACH(item, head, type, member)                                                     \
-	for (type *item = LIST_FIRST(head, type, member), *item##_next = NULL;                  \
+#define LIST_EACH(item, head, type, member)                                                      \
+	for (type *item = LIST_FIRST(head, type, member), *item##_next = NULL;                   \
 	     item && (item##_next = list_after(head, &item->member, offsetof(type, member)), 1); \
 	     item = item##_next)
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -87,7 +87,8 @@ static void heap_settle(struct timer *timer, size_t position)
 	for (; position > 1 && loop.heap[position / 2]->due_ms > timer->due_ms; position /= 2)
 		heap_put(loop.heap[position / 2], position);
 	for (size_t child = position * 2; child <= loop.heap_len; child = position * 2) {
-		if (child < loop.heap_len && loop.heap[child + 1]->due_ms < loop.heap[child]->due_ms)
+		if (child < loop.heap_len &&
+		    loop.heap[child + 1]->due_ms < loop.heap[child]->due_ms)
 			child++;
 		if (loop.heap[child]->due_ms >= timer->due_ms)
 			break;
@@ -149,7 +150,8 @@ static void fire_timers(void)
 
 void loop_turn(int timeout_ms)
 {
-	int count = epoll_pwait(loop.epoll_fd, loop.batch, BATCH_MAX, time_to_wait(timeout_ms), NULL);
+	int count =
+		epoll_pwait(loop.epoll_fd, loop.batch, BATCH_MAX, time_to_wait(timeout_ms), NULL);
 
 	if (count < 0 && errno != EINTR)
 		log_fatal("wait for events: %s", strerror(errno));

@@ -8,7 +8,8 @@
 
 #include "lib/base.h"
 
-/* Sends `head` and `tail` as one message, with a copy of `fd` unless it is -1. 0, or -1 with errno. */
+/* Sends `head` and `tail` as one message, with a copy of `fd` unless it is -1. 0, or -1 with errno.
+ */
 int message_send(int sock, const void *head, size_t head_len, const void *tail, size_t tail_len,
 		 int fd);
 

@@ -63,13 +63,14 @@ static bool signs(const struct call *call, const struct sandbox *sandbox)
 	const char *before = reader_text(&r);
 	const char *after = reader_text(&r);
 
-	return reader_done(&r) &&
-	       secret_signs(call->request.open.token, before, sandbox->record.info.access_token, after);
+	return reader_done(&r) && secret_signs(call->request.open.token, before,
+					       sandbox->record.info.access_token, after);
 }
 
 static int fail_signature(struct error *err)
 {
-	return fail(err, ERR_UNAUTHENTICATED, "the URL's signature is wrong, or its sandbox has ended");
+	return fail(err, ERR_UNAUTHENTICATED,
+		    "the URL's signature is wrong, or its sandbox has ended");
 }
 
 static int search(struct call *call, struct error *err)
@@ -82,8 +83,8 @@ static int search(struct call *call, struct error *err)
 			    "too many signed URLs were wrong: the rate limit is %lu a second",
 			    1000 / FAILED_SEARCH_COST_MS);
 	SANDBOX_EACH(sandbox, SB_RUNNING)
-		if (signs(call, sandbox))
-			return grant(call, sandbox);
+	if (signs(call, sandbox))
+		return grant(call, sandbox);
 	searches_paid_until_ms += FAILED_SEARCH_COST_MS;
 	return fail_signature(err);
 }

@@ -88,9 +88,11 @@ static int check_team_create(struct control_request *request, struct error *err)
 	if (check_name(request->team.name, err) < 0)
 		return -1;
 	if (directory_team(request->team.name, err))
-		return fail(err, ERR_CONFLICT, "the team \"%s\" already exists", request->team.name);
+		return fail(err, ERR_CONFLICT, "the team \"%s\" already exists",
+			    request->team.name);
 	if (directory_current()->team_count >= TEAMS_MAX)
-		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d teams", TEAMS_MAX);
+		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d teams",
+			    TEAMS_MAX);
 	TEXT_COPY(change.team.name, request->team.name);
 	return set_quota(&change.team.quota, &request->team.quota, err);
 }
@@ -125,7 +127,8 @@ static int check_team_delete(struct control_request *request, struct error *err)
 	if (choose_team(request->team.name, err) < 0)
 		return -1;
 	if (sandbox_usage(change.team.id).sandboxes)
-		return fail(err, ERR_CONFLICT, "the team \"%s\" still has sandboxes", change.team.name);
+		return fail(err, ERR_CONFLICT, "the team \"%s\" still has sandboxes",
+			    change.team.name);
 	return check_administrator_remains(change.team.id, err);
 }
 
@@ -151,7 +154,8 @@ static int check_key_create(struct control_request *request, struct error *err)
 	if (key->expires_ms && (key->expires_ms <= clock_wall_ms() || key->expires_ms > INT64_MAX))
 		return fail(err, ERR_INVALID, "the key's expiry is in the past, or out of range");
 	if (directory_current()->key_count >= KEYS_MAX)
-		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d keys", KEYS_MAX);
+		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d keys",
+			    KEYS_MAX);
 	TEXT_COPY(key->name, request->new_key.name);
 	TEXT_COPY(key->team_id, change.team.id);
 	TEXT_COPY(key->team_name, change.team.name);
@@ -173,7 +177,8 @@ static int check_key_revoke(struct control_request *request, struct error *err)
 		if (strcmp(directory->keys[i].id, request->revoke.id) == 0)
 			change.key = directory->keys[i];
 	if (!*change.key.id)
-		return fail(err, ERR_NOT_FOUND, "there is no key with the id %s", request->revoke.id);
+		return fail(err, ERR_NOT_FOUND, "there is no key with the id %s",
+			    request->revoke.id);
 	if (choose_team(change.key.team_id, err) < 0)
 		return -1;
 	return check_administrator_remains(change.key.id, err);
@@ -189,7 +194,8 @@ static int check_certificate(UNUSED struct control_request *request, struct erro
 	struct reader *tail = &change.call->tail;
 
 	if (tail->left > CREDENTIAL_LEN_MAX)
-		return fail(err, ERR_INVALID, "the certificate and its key are over the limit of %lu KiB",
+		return fail(err, ERR_INVALID,
+			    "the certificate and its key are over the limit of %lu KiB",
 			    CREDENTIAL_LEN_MAX / KIB);
 	change.chain = reader_text(tail);
 	change.chain_key = reader_text(tail);

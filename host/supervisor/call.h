@@ -15,7 +15,8 @@ struct call {
 	struct client *client;
 };
 
-/* Accepts connections from the gate. `handle` gets each call, and sees to it that it is answered. */
+/* Accepts connections from the gate. `handle` gets each call, and sees to it that it is answered.
+ */
 int call_setup(int gate, void (*handle)(struct call *), struct error *err);
 /* Sends the current identity on every connection. */
 void call_push_identity(void);

@@ -77,6 +77,7 @@ int capacity_check_quota(const struct quota *quota, const struct quota *used,
 			return fail(err, ERR_EXHAUSTED,
 				    "the team's quota is %" PRIu64 " %s: it uses %" PRIu64
 				    " and asks for %" PRIu64 " more",
-				    checks[i].limit, checks[i].unit, checks[i].used, checks[i].wanted);
+				    checks[i].limit, checks[i].unit, checks[i].used,
+				    checks[i].wanted);
 	return 0;
 }

@@ -26,15 +26,18 @@ static void each_quota_may_be_reached_but_not_passed(UNUSED void **state)
 	const struct quota used = { 1, 2, 512, 1024, 0 };
 
 	assert_ok(capacity_check_quota(&(struct quota){ 0 }, &used, &wanted, &err));
-	assert_ok(capacity_check_quota(&(struct quota){ 2, 4, 1024, 2048, 0 }, &used, &wanted, &err));
+	assert_ok(
+		capacity_check_quota(&(struct quota){ 2, 4, 1024, 2048, 0 }, &used, &wanted, &err));
 	assert_fails(capacity_check_quota(&(struct quota){ .sandboxes = 1 }, &used, &wanted, &err),
 		     ERR_EXHAUSTED, "quota is 1 sandboxes");
 	assert_fails(capacity_check_quota(&(struct quota){ .vcpus = 3 }, &used, &wanted, &err),
 		     ERR_EXHAUSTED, "quota is 3 CPUs: it uses 2 and asks for 2 more");
-	assert_fails(capacity_check_quota(&(struct quota){ .memory_mib = 1023 }, &used, &wanted, &err),
-		     ERR_EXHAUSTED, "1023 MiB of memory");
-	assert_fails(capacity_check_quota(&(struct quota){ .disk_mib = 2047 }, &used, &wanted, &err),
-		     ERR_EXHAUSTED, "2047 MiB of disk");
+	assert_fails(
+		capacity_check_quota(&(struct quota){ .memory_mib = 1023 }, &used, &wanted, &err),
+		ERR_EXHAUSTED, "1023 MiB of memory");
+	assert_fails(
+		capacity_check_quota(&(struct quota){ .disk_mib = 2047 }, &used, &wanted, &err),
+		ERR_EXHAUSTED, "2047 MiB of disk");
 }
 
 int main(void)

@@ -129,7 +129,8 @@ int db_setup(const char *path, struct error *err)
 	db_next(&db);
 	if (version > DB_VERSION)
 		db_refuse(&db, ERR_INCOMPATIBLE,
-			  "the state database has version %" PRIu64 ", from a later Redoubt", version);
+			  "the state database has version %" PRIu64 ", from a later Redoubt",
+			  version);
 	for (; version < DB_VERSION; version++) {
 		AUTO_FREE char *mark = xasprintf("PRAGMA user_version = %" PRIu64, version + 1);
 

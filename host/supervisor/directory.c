@@ -68,7 +68,8 @@ static void load_keys(struct db *db, struct directory *directory)
 		key->role = (uint32_t)db_number(db, 4);
 		key->created_ms = db_number(db, 5);
 		key->expires_ms = db_number(db, 6);
-		memcpy(directory->digests[index].digest, sqlite3_column_blob(db->row, 7), DIGEST_LEN);
+		memcpy(directory->digests[index].digest, sqlite3_column_blob(db->row, 7),
+		       DIGEST_LEN);
 		directory->digests[index].key = index;
 	}
 	qsort(directory->digests, directory->key_count, sizeof(struct key_digest), compare_digests);
@@ -126,7 +127,8 @@ const struct control_key *directory_authenticate(const char *secret, struct erro
 	uint8_t digest[DIGEST_LEN];
 
 	secret_digest(secret, digest);
-	found = bsearch(digest, current->digests, current->key_count, sizeof(*found), compare_digests);
+	found = bsearch(digest, current->digests, current->key_count, sizeof(*found),
+			compare_digests);
 	if (!found) {
 		error_set(err, ERR_UNAUTHENTICATED, "the API key is unknown or has been revoked");
 		return NULL;

@@ -36,7 +36,8 @@ static struct {
 static const void *address_of(const struct sockaddr *address)
 {
 	const struct in_addr *v4 = &((const struct sockaddr_in *)(const void *)address)->sin_addr;
-	const struct in6_addr *v6 = &((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
+	const struct in6_addr *v6 =
+		&((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
 
 	if (address->sa_family == AF_INET)
 		return ntohl(v4->s_addr) >> 24 == IN_LOOPBACKNET ? NULL : v4;
@@ -207,8 +208,8 @@ void identity_describe(struct control_reply *reply, struct buf *tail)
 
 void identity_store_override(struct db *db, const char *chain, const char *key)
 {
-	db_run(db, "REPLACE INTO appliance VALUES ('api_certificate', ?), ('api_key', ?)", "tt", chain,
-	       key);
+	db_run(db, "REPLACE INTO appliance VALUES ('api_certificate', ?), ('api_key', ?)", "tt",
+	       chain, key);
 }
 
 void identity_use_override(const char *chain, const char *key)

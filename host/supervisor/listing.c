@@ -37,7 +37,8 @@ static bool passes(const struct sandbox *sandbox, const struct control_list *lis
 	const struct control_sandbox *info = &sandbox->record.info;
 
 	if (info->started_ms < list->started_after_ms ||
-	    (*list->template && !template_is_named(info->template_id, info->template_name, list->template)))
+	    (*list->template &&
+	     !template_is_named(info->template_id, info->template_name, list->template)))
 		return false;
 	for (uint32_t i = 0; i < metadata.count; i++)
 		if (!has_entry(&sandbox->metadata, reader_text(&metadata.items)))
@@ -56,8 +57,10 @@ static size_t collect(const struct call *call, struct text_list metadata, struct
 {
 	size_t count = 0;
 
-	SANDBOX_EACH(sandbox, SB_RUNNING) {
-		struct match match = { .place.started_ms = sandbox->record.info.started_ms, .sandbox = sandbox };
+	SANDBOX_EACH(sandbox, SB_RUNNING)
+	{
+		struct match match = { .place.started_ms = sandbox->record.info.started_ms,
+				       .sandbox = sandbox };
 
 		TEXT_COPY(match.place.id, sandbox->record.info.id);
 		if (strcmp(sandbox->record.team, call->key.team_id) == 0 &&

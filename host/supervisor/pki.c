@@ -92,10 +92,12 @@ static int signer_write(const struct signer *signer, const char *chain, int skip
 	AUTO_BIO BIO *chain_in = BIO_new_mem_buf(chain, -1);
 	AUTO_BIO BIO *certificates = BIO_new(BIO_s_mem());
 	AUTO_BIO BIO *key = BIO_new(BIO_s_secmem());
-	bool written = certificates && key && PEM_write_bio_X509(certificates, signer->certificate) &&
+	bool written = certificates && key &&
+		       PEM_write_bio_X509(certificates, signer->certificate) &&
 		       PEM_write_bio_PrivateKey(key, signer->key, NULL, NULL, 0, NULL, NULL);
 
-	for (X509 *next; written && (next = PEM_read_bio_X509(chain_in, NULL, no_password, NULL));) {
+	for (X509 *next;
+	     written && (next = PEM_read_bio_X509(chain_in, NULL, no_password, NULL));) {
 		written = skip-- > 0 || PEM_write_bio_X509(certificates, next);
 		X509_free(next);
 	}
@@ -129,8 +131,8 @@ static bool sign(const struct signer *subject, const struct signer *issuer,
 
 	X509V3_set_ctx(&context, issuer->certificate, certificate, NULL, NULL, 0);
 	for (size_t i = 0; i < count && sound; i++) {
-		X509_EXTENSION *extension =
-			X509V3_EXT_nconf_nid(NULL, &context, extensions[i].nid, extensions[i].value);
+		X509_EXTENSION *extension = X509V3_EXT_nconf_nid(NULL, &context, extensions[i].nid,
+								 extensions[i].value);
 
 		sound = extension && X509_add_ext(certificate, extension, -1);
 		X509_EXTENSION_free(extension);
@@ -155,7 +157,8 @@ int pki_make_ca(const char *node_id, struct credential *ca, struct error *err)
 	return signer_write(&signer, "", 0, ca, err);
 }
 
-int pki_import_ca(const char *certificate, const char *key, struct credential *ca, struct error *err)
+int pki_import_ca(const char *certificate, const char *key, struct credential *ca,
+		  struct error *err)
 {
 	AUTO_SIGNER struct signer signer = signer_read(certificate, key);
 	const char *fault = NULL;
@@ -187,7 +190,8 @@ static char *list_names(const char *names)
 			       inet_pton(AF_INET6, name, &address) == 1;
 
 		if (*name)
-			buf_printf(&list, "%s%s:%s", list.len ? "," : "", numeric ? "IP" : "DNS", name);
+			buf_printf(&list, "%s%s:%s", list.len ? "," : "", numeric ? "IP" : "DNS",
+				   name);
 	}
 	return xmemdup(list.data, list.len);
 }
@@ -220,7 +224,8 @@ int pki_fingerprint(const char *certificate, char fingerprint[FINGERPRINT_SIZE],
 	uint8_t digest[DIGEST_LEN];
 
 	if (!signer.certificate || !X509_digest(signer.certificate, EVP_sha256(), digest, NULL) ||
-	    !OPENSSL_buf2hexstr_ex(fingerprint, FINGERPRINT_SIZE, NULL, digest, sizeof(digest), '\0'))
+	    !OPENSSL_buf2hexstr_ex(fingerprint, FINGERPRINT_SIZE, NULL, digest, sizeof(digest),
+				   '\0'))
 		return fail_openssl(err, "read the CA's certificate");
 	ERR_clear_error();
 	return 0;

@@ -17,7 +17,8 @@ void credential_free(struct credential *credential);
 
 int pki_make_ca(const char *node_id, struct credential *ca, struct error *err);
 /* Checks an operator's own CA, and gives it in clean PEM with nothing else beside it. */
-int pki_import_ca(const char *certificate, const char *key, struct credential *ca, struct error *err);
+int pki_import_ca(const char *certificate, const char *key, struct credential *ca,
+		  struct error *err);
 
 /* `names` are host names and addresses, already checked, with a space after each. */
 int pki_issue(const struct credential *ca, const char *names, struct credential *server,

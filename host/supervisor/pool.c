@@ -28,14 +28,15 @@ static int admit(const struct template *template, struct error *err)
 
 	if (capacity_measure(&capacity, err) < 0)
 		return -1;
-	return capacity_admit(&capacity, template->info.memory_mib, sandbox_count(SB_PREPARING), err);
+	return capacity_admit(&capacity, template->info.memory_mib, sandbox_count(SB_PREPARING),
+			      err);
 }
 
 static struct sandbox *find_unclaimed(enum sandbox_state state)
 {
 	SANDBOX_EACH(sandbox, state)
-		if (!sandbox->claim)
-			return sandbox;
+	if (!sandbox->claim)
+		return sandbox;
 	return NULL;
 }
 

@@ -19,7 +19,9 @@
 enum sandbox_event { EV_PREPARE, EV_ADOPT, EV_READY, EV_CLAIM, EV_STOP, EV_RELEASED, EV_COUNT };
 
 static const enum sandbox_state next_state[SB_STATE_COUNT][EV_COUNT] = {
-	[SB_NONE] = { [EV_PREPARE] = SB_PREPARING, [EV_ADOPT] = SB_RUNNING, [EV_STOP] = SB_STOPPING },
+	[SB_NONE] = { [EV_PREPARE] = SB_PREPARING,
+		      [EV_ADOPT] = SB_RUNNING,
+		      [EV_STOP] = SB_STOPPING },
 	[SB_PREPARING] = { [EV_READY] = SB_POOLED, [EV_STOP] = SB_STOPPING },
 	[SB_POOLED] = { [EV_CLAIM] = SB_CLAIMING, [EV_STOP] = SB_STOPPING },
 	[SB_CLAIMING] = { [EV_READY] = SB_RUNNING, [EV_STOP] = SB_STOPPING },
@@ -57,9 +59,11 @@ static void step(struct sandbox *sandbox, enum sandbox_event event)
 	list_append(&lists[next], &sandbox->link);
 }
 
-static struct event_source source_of(const struct sandbox *sandbox, const char *actor, bool is_fault)
+static struct event_source source_of(const struct sandbox *sandbox, const char *actor,
+				     bool is_fault)
 {
-	return (struct event_source){ sandbox->record.team, actor, sandbox->record.info.id, is_fault };
+	return (struct event_source){ sandbox->record.team, actor, sandbox->record.info.id,
+				      is_fault };
 }
 
 static int release(struct job *job, UNUSED struct error *err)
@@ -130,7 +134,8 @@ static void on_deadline(struct timer *timer)
 	if (sandbox->state == SB_RUNNING)
 		sandbox_kill(sandbox, ACTOR_SYSTEM, "its timeout passed");
 	else
-		stop_for_fault(sandbox, &(struct error){ ERR_UNAVAILABLE, "its guest gave no answer" });
+		stop_for_fault(sandbox,
+			       &(struct error){ ERR_UNAVAILABLE, "its guest gave no answer" });
 }
 
 static void arm_timeout(struct sandbox *sandbox)
@@ -198,9 +203,9 @@ static void on_report(struct watch *watch, UNUSED uint32_t events)
 static void configure(struct sandbox *sandbox)
 {
 	const struct template *template = sandbox->template;
-	AUTO_BUF struct buf frame = guest_configuration(sandbox->record.info.id, template->info.id,
-							template->manifest.machine.user,
-							sandbox->claim->env);
+	AUTO_BUF struct buf frame =
+		guest_configuration(sandbox->record.info.id, template->info.id,
+				    template->manifest.machine.user, sandbox->claim->env);
 	struct error err;
 
 	step(sandbox, EV_CLAIM);
@@ -225,8 +230,9 @@ static int prepare(struct job *job, struct error *err)
 	if (vm_restore(&sandbox->vm, &template->manifest, template->dir_fd, err) < 0 ||
 	    guest_renew(&sandbox->vm, sandbox->record.info.id, err) < 0)
 		return -1;
-	return sandbox->rehearse ? guest_rehearse(&sandbox->vm, template->manifest.machine.user, err) :
-				   0;
+	return sandbox->rehearse
+		       ? guest_rehearse(&sandbox->vm, template->manifest.machine.user, err)
+		       : 0;
 }
 
 static void on_prepared(struct job *job, const struct error *failure)
@@ -234,7 +240,8 @@ static void on_prepared(struct job *job, const struct error *failure)
 	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
 	struct error err;
 
-	if (!failure && watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0)
+	if (!failure &&
+	    watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0)
 		failure = &err;
 	if (failure) {
 		stop_for_fault(sandbox, failure);
@@ -289,7 +296,8 @@ static void adopt(uint32_t slot)
 	sandbox->adopting = true;
 	step(sandbox, EV_ADOPT);
 	arm_timeout(sandbox);
-	if (!reached || watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0)
+	if (!reached ||
+	    watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0)
 		stop_for_fault(sandbox, &err);
 }
 
@@ -304,11 +312,13 @@ void sandbox_setup(void (*on_stock_changed)(bool lost))
 struct sandbox *sandbox_find(const char *id, const char *team, struct error *err)
 {
 	char **found = (char **)tfind(id, &running_by_id, compare_ids);
-	struct sandbox *sandbox = found ? CONTAINER_OF(*found, struct sandbox, record.info.id) : NULL;
+	struct sandbox *sandbox =
+		found ? CONTAINER_OF(*found, struct sandbox, record.info.id) : NULL;
 
 	if (sandbox && (!team || strcmp(sandbox->record.team, team) == 0))
 		return sandbox;
-	error_set(err, ERR_NOT_FOUND, "sandbox %s was not found: it has ended, or never existed", id);
+	error_set(err, ERR_NOT_FOUND, "sandbox %s was not found: it has ended, or never existed",
+		  id);
 	return NULL;
 }
 
@@ -328,8 +338,8 @@ void sandbox_each_of(const char *team, void (*visit)(struct sandbox *, void *), 
 
 	for (size_t i = 0; i < ARRAY_LEN(owned); i++)
 		SANDBOX_EACH(sandbox, owned[i])
-			if (strcmp(sandbox->record.team, team) == 0)
-				visit(sandbox, context);
+	if (strcmp(sandbox->record.team, team) == 0)
+		visit(sandbox, context);
 }
 
 static void add_usage(struct sandbox *sandbox, void *context)

@@ -43,7 +43,8 @@ static int describe(struct call *call, const struct sandbox *sandbox)
 static int fail_lifetime(const struct control_team *team, struct error *err)
 {
 	return fail(err, ERR_INVALID,
-		    "the timeout is too long: the team's quota on a sandbox's lifetime is %" PRIu64 " s",
+		    "the timeout is too long: the team's quota on a sandbox's lifetime is %" PRIu64
+		    " s",
 		    team->quota.lifetime_s);
 }
 
@@ -72,9 +73,11 @@ static void match_repeat(struct sandbox *sandbox, void *context)
 static int repeat(struct call *call, const struct sandbox *first, struct error *err)
 {
 	if (memcmp(first->record.body_digest, call->request.create.body_digest, DIGEST_LEN) != 0)
-		return fail(err, ERR_CONFLICT, "that Idempotency-Key was used with another request");
+		return fail(err, ERR_CONFLICT,
+			    "that Idempotency-Key was used with another request");
 	if (first->state != SB_RUNNING)
-		return fail(err, ERR_CONFLICT, "the request with that Idempotency-Key is in progress");
+		return fail(err, ERR_CONFLICT,
+			    "the request with that Idempotency-Key is in progress");
 	return describe(call, first);
 }
 
@@ -134,9 +137,11 @@ int sandbox_call_create(struct call *call, struct error *err)
 	TEXT_SEAL(create->template);
 	TEXT_SEAL(create->mask_host);
 	TEXT_SEAL(create->idempotency_key);
-	if (!reader_done(&call->tail) || metadata.items.left + sizeof(uint32_t) > CONTROL_METADATA_MAX ||
+	if (!reader_done(&call->tail) ||
+	    metadata.items.left + sizeof(uint32_t) > CONTROL_METADATA_MAX ||
 	    env.items.left + sizeof(uint32_t) > CONTROL_ENV_MAX)
-		return fail(err, ERR_INVALID, "the metadata or the environment is malformed or too large");
+		return fail(err, ERR_INVALID,
+			    "the metadata or the environment is malformed or too large");
 	if (*create->idempotency_key)
 		sandbox_each_of(call->key.team_id, match_repeat, &search);
 	if (search.found)

@@ -13,7 +13,7 @@
 #include "lib/conf.h"
 #include "lib/file.h"
 
-#define MACHINE_FIELD(member, kind)                                                   \
+#define MACHINE_FIELD(member, kind)                                                           \
 	.name = #member, .type = (kind), .offset = offsetof(struct manifest, machine.member), \
 	.size = sizeof(((struct manifest *)0)->machine.member)
 
@@ -27,7 +27,8 @@ int saved_read_manifest(int dir_fd, struct manifest *manifest, struct error *err
 		{ MACHINE_FIELD(vcpus, CONF_NUMBER), .min = 1, .max = VMM_VCPUS_MAX },
 		{ MACHINE_FIELD(memory_mib, CONF_NUMBER), .min = 1, .max = INT32_MAX },
 		{ MACHINE_FIELD(disk_mib, CONF_NUMBER), .min = 1, .max = INT32_MAX },
-		{ CONF_FIELD(struct manifest, layers, CONF_NUMBER), .min = 1, .max = VMM_LAYERS_MAX },
+		{ CONF_FIELD(struct manifest, layers, CONF_NUMBER), .min = 1,
+		  .max = VMM_LAYERS_MAX },
 	};
 	int result;
 
@@ -48,8 +49,8 @@ int saved_write_manifest(int dir_fd, const struct manifest *manifest, struct err
 
 	buf_printf(&text, "version = %d\nimage = %s\nsystem = %s\nuser = %s\n", MANIFEST_VERSION,
 		   machine->image, machine->system, machine->user);
-	buf_printf(&text, "vcpus = %u\nmemory_mib = %u\ndisk_mib = %u\nlayers = %u\n", machine->vcpus,
-		   machine->memory_mib, machine->disk_mib, manifest->layers);
+	buf_printf(&text, "vcpus = %u\nmemory_mib = %u\ndisk_mib = %u\nlayers = %u\n",
+		   machine->vcpus, machine->memory_mib, machine->disk_mib, manifest->layers);
 	return file_replace(dir_fd, "manifest", text.data, text.len, err);
 }
 

@@ -36,7 +36,8 @@ int saved_seal(int dir_fd, const char *name, int fd, struct error *err);
 /* Gives a new writable file at `path` that shares the content of `fd`. */
 int saved_clone(int fd, int dir_fd, const char *path, struct error *err);
 
-/* Keeps the layers in memory for as long as the supervisor lives, so no guest waits for the disk. */
+/* Keeps the layers in memory for as long as the supervisor lives, so no guest waits for the disk.
+ */
 int saved_pin_memory(int dir_fd, const struct manifest *manifest, struct error *err);
 
 /* Deletes the directory `name` and its files. */

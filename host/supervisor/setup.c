@@ -45,7 +45,8 @@ static int read_key(const char *dir, char key[KEY_SIZE], struct error *err)
 		     strlen(text) != prefix_len + KEY_DIGITS ||
 		     strspn(text + prefix_len, "0123456789abcdef") != KEY_DIGITS))
 		return fail(err, ERR_INVALID,
-			    "admin.key must hold only " KEY_PREFIX " and %d of 0-9 and a-f", KEY_DIGITS);
+			    "admin.key must hold only " KEY_PREFIX " and %d of 0-9 and a-f",
+			    KEY_DIGITS);
 	text_copy(key, KEY_SIZE, text ? text : "");
 	return 0;
 }
@@ -60,8 +61,8 @@ static int read_ca(const char *dir, struct credential *ca, struct error *err)
 	    read_optional(dir, FILE_CA_KEY, &key_file, &key, err) < 0)
 		return -1;
 	if (!certificate != !key)
-		return fail(err, ERR_INVALID, "%s is there, but %s is not", key ? "ca.key" : "ca.pem",
-			    key ? "ca.pem" : "ca.key");
+		return fail(err, ERR_INVALID, "%s is there, but %s is not",
+			    key ? "ca.key" : "ca.pem", key ? "ca.pem" : "ca.key");
 	return key ? pki_import_ca(certificate, key, ca, err) : 0;
 }
 
@@ -90,7 +91,8 @@ static int fill(struct db *db, const char *dir, struct error *err)
 		printf("The administrator's key, shown only this once: %s\n", secret);
 		fflush(stdout);
 	}
-	db_run(db, "INSERT INTO appliance VALUES ('node_id', ?), ('ca_certificate', ?), ('ca_key', ?)",
+	db_run(db,
+	       "INSERT INTO appliance VALUES ('node_id', ?), ('ca_certificate', ?), ('ca_key', ?)",
 	       "ttt", node_id, ca.certificate, ca.key);
 	directory_add_team(db, &team);
 	TEXT_COPY(key.team_id, team.id);

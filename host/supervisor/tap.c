@@ -48,13 +48,15 @@ int tap_setup(struct error *err)
 
 static int attach(int index, enum bpf_attach_type direction)
 {
-	return bpf_prog_attach_opts(program_fd, index, direction, NULL) < 0 && errno != EEXIST ? -1 : 0;
+	return bpf_prog_attach_opts(program_fd, index, direction, NULL) < 0 && errno != EEXIST ? -1
+											       : 0;
 }
 
 /* Going up is the last step, so an interface that is up has had all the others. */
 static int bring_up(int fd, struct ifreq *request, struct error *err)
 {
-	AUTO_FREE char *no_ipv6 = xasprintf("/proc/sys/net/ipv6/conf/%s/disable_ipv6", request->ifr_name);
+	AUTO_FREE char *no_ipv6 =
+		xasprintf("/proc/sys/net/ipv6/conf/%s/disable_ipv6", request->ifr_name);
 	const int header_len = VMM_NET_HEADER_LEN;
 
 	if (file_set(AT_FDCWD, no_ipv6, err, "1") < 0)

@@ -40,7 +40,8 @@ static int load_row(struct control_template *info, struct error *err)
 {
 	struct db db = db_begin(err);
 
-	if (db_run(&db, "SELECT id, build, created_ms FROM templates WHERE name = ?", "t", info->name)) {
+	if (db_run(&db, "SELECT id, build, created_ms FROM templates WHERE name = ?", "t",
+		   info->name)) {
 		TEXT_COPY(info->id, db_text(&db, 0));
 		TEXT_COPY(info->build_id, db_text(&db, 1));
 		info->created_ms = db_number(&db, 2);
@@ -86,7 +87,8 @@ static void delete_other_builds(int builds)
 	int count = scandir(TEMPLATES_DIR "/base", &entries, NULL, NULL);
 
 	for (int i = 0; i < count; i++) {
-		if (entries[i]->d_name[0] != '.' && strcmp(entries[i]->d_name, base.info.build_id) != 0)
+		if (entries[i]->d_name[0] != '.' &&
+		    strcmp(entries[i]->d_name, base.info.build_id) != 0)
 			saved_delete(builds, entries[i]->d_name);
 		free(entries[i]);
 	}
@@ -105,7 +107,8 @@ static int make_build(int builds, const struct builtin_template *wanted, struct 
 	    open_build(builds, wanted, err) < 0)
 		return -1;
 	preparation.built = true;
-	return syncfs(builds) < 0 ? fail_errno(err, "sync the data disk") : store_row(&base.info, err);
+	return syncfs(builds) < 0 ? fail_errno(err, "sync the data disk")
+				  : store_row(&base.info, err);
 }
 
 static int prepare(UNUSED struct job *job, struct error *err)
@@ -138,7 +141,8 @@ static void settle(const struct error *failure)
 
 	phase = failure ? FAILED : READY;
 	if (failure) {
-		error_set(&problem, ERR_UNAVAILABLE, "the base template cannot start: %s", failure->text);
+		error_set(&problem, ERR_UNAVAILABLE, "the base template cannot start: %s",
+			  failure->text);
 		event_emit(source, "template.failed", "%s", failure->text);
 		timer_start(&retry, RETRY_MS, begin);
 	} else {

@@ -6,7 +6,8 @@
 #include "saved.h"
 
 /* Once it is ready it never changes, so any thread may read it. */
-struct template {
+struct template
+{
 	struct control_template info;
 	struct manifest manifest;
 	int dir_fd;

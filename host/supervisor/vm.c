@@ -85,8 +85,8 @@ static int open_socket(uint32_t slot, bool listening, struct error *err)
 	const struct sockaddr *named = (const struct sockaddr *)&address;
 
 	TEXT_COPY(address.sun_path, slot_path(slot, SLOT_SOCKET).text);
-	if (fd < 0 || (listening ? bind(fd, named, sizeof(address)) < 0 || listen(fd, 4) < 0 :
-				   connect(fd, named, sizeof(address)) < 0))
+	if (fd < 0 || (listening ? bind(fd, named, sizeof(address)) < 0 || listen(fd, 4) < 0
+				 : connect(fd, named, sizeof(address)) < 0))
 		return fail_errno(err, "open a vmm's socket");
 	return take_fd(&fd);
 }
@@ -129,7 +129,8 @@ static int await_report(struct vm *vm, struct error *err)
 	int result = poll(&link, 1, VM_DEADLINE_MS) > 0 ? vm_receive(vm, err) : 0;
 
 	if (result == 0)
-		return fail(err, ERR_UNAVAILABLE, "its vmm gave no answer in %d s", VM_DEADLINE_MS / 1000);
+		return fail(err, ERR_UNAVAILABLE, "its vmm gave no answer in %d s",
+			    VM_DEADLINE_MS / 1000);
 	return MIN(result, 0);
 }
 
@@ -152,7 +153,8 @@ static int greet(struct vm *vm, const struct vmm_request *request, const struct 
 		return fail_errno(err, "make a gate");
 	vm->gate = pair[0];
 	far_end = pair[1];
-	/* Nothing comes back through a gate, so a vmm cannot send api anything but streams' bytes. */
+	/* Nothing comes back through a gate, so a vmm cannot send api anything but streams' bytes.
+	 */
 	shutdown(vm->gate, SHUT_RD);
 	return send_request(vm, request, tail, far_end, err);
 }
@@ -214,7 +216,8 @@ int vm_boot(struct vm *vm, const struct manifest *manifest, int disk_fd, int con
 	slot_clear(vm->slot);
 	if (!hand(&handover, VMM_FD_DISK, copy_fd(disk_fd, err)) ||
 	    !hand(&handover, VMM_FD_CONSOLE, copy_fd(console_fd, err)) ||
-	    !hand(&handover, VMM_FD_KERNEL, saved_open(AT_FDCWD, SYSTEM_DIR "/guest/vmlinux", err)) ||
+	    !hand(&handover, VMM_FD_KERNEL,
+		  saved_open(AT_FDCWD, SYSTEM_DIR "/guest/vmlinux", err)) ||
 	    !hand(&handover, VMM_FD_INITRD, saved_open(AT_FDCWD, SYSTEM_DIR "/guest/initrd", err)))
 		return -1;
 	return start(vm, manifest, &handover, err);
@@ -227,7 +230,8 @@ int vm_restore(struct vm *vm, const struct manifest *manifest, int dir_fd, struc
 	const struct slot_path clone = slot_path(vm->slot, SLOT_DISK);
 
 	slot_clear(vm->slot);
-	if (disk < 0 || !hand(&handover, VMM_FD_DISK, saved_clone(disk, AT_FDCWD, clone.text, err)) ||
+	if (disk < 0 ||
+	    !hand(&handover, VMM_FD_DISK, saved_clone(disk, AT_FDCWD, clone.text, err)) ||
 	    !hand(&handover, VMM_FD_CONSOLE, vm_open_console(err)) ||
 	    !hand(&handover, VMM_FD_STATE, saved_open(dir_fd, "state", err)))
 		return -1;
@@ -260,7 +264,8 @@ int vm_release(struct vm *vm)
 		syscall(SYS_pidfd_send_signal, vm->pidfd, SIGKILL, NULL, 0);
 		while (poll(&process, 1, -1) < 0 && errno == EINTR)
 			;
-		waitid(P_PIDFD, (id_t)vm->pidfd, &end, WEXITED); /* init reaps one that was adopted */
+		waitid(P_PIDFD, (id_t)vm->pidfd, &end,
+		       WEXITED); /* init reaps one that was adopted */
 	}
 	drop_fd(&vm->pidfd);
 	slot_clear(vm->slot);

@@ -1,5 +1,6 @@
 /*
- * guest_link.h - a stream of the vmm's own to guest-init, so that the supervisor reads no guest bytes.
+ * guest_link.h - a stream of the vmm's own to guest-init, so that the supervisor reads no guest
+ * bytes.
  */
 #pragma once
 
@@ -15,7 +16,8 @@ struct guest_link {
 	uint32_t awaited;
 };
 
-int guest_link_open(struct guest_link *link, struct device *vsock, uint32_t port, struct error *err);
+int guest_link_open(struct guest_link *link, struct device *vsock, uint32_t port,
+		    struct error *err);
 /* Sends one request: a whole frame. */
 void guest_link_ask(struct guest_link *link, const void *frame, size_t len);
 /* Does not call closed(). */

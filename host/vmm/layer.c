@@ -58,7 +58,8 @@ int layer_map(struct memory *memory, int fd, struct error *err)
 	table = xcalloc(count + 1, EXTENT_LEN);
 	if (fd_read_at(fd, table, count * EXTENT_LEN, HEADER_LEN) < 0)
 		return fail_errno(err, "read a memory layer");
-	return map_extents(memory, fd, reader_of(table, count * EXTENT_LEN), (uint64_t)file_len, err);
+	return map_extents(memory, fd, reader_of(table, count * EXTENT_LEN), (uint64_t)file_len,
+			   err);
 }
 
 /* Gives a byte per page: 1 if it holds anything but zeros. */

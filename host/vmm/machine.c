@@ -35,7 +35,8 @@ static void route_access(struct vcpus *vcpus, struct kvm_run *run)
 		device_mmio_read(machine->devices[index], offset, run->mmio.data, len);
 }
 
-static int open_memory(struct machine *machine, const struct vmm_request *request, struct error *err)
+static int open_memory(struct machine *machine, const struct vmm_request *request,
+		       struct error *err)
 {
 	if (memory_open(&machine->memory, request->memory_mib * MIB, err) < 0 ||
 	    memory_add_image(&machine->memory, VMM_FD_IMAGE, err) < 0)
@@ -53,7 +54,8 @@ static int open_memory(struct machine *machine, const struct vmm_request *reques
 			.userspace_addr = (uintptr_t)region->at,
 		};
 
-		if (region->len && kvm_call(machine->vm_fd, KVM_SET_USER_MEMORY_REGION, &slot, err) < 0)
+		if (region->len &&
+		    kvm_call(machine->vm_fd, KVM_SET_USER_MEMORY_REGION, &slot, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -107,7 +109,8 @@ int machine_save_state(struct machine *machine, int fd, struct error *err)
 	buf_u32(&out, machine->vcpus.count);
 	buf_u64(&out, machine->memory.ram_len);
 	buf_u64(&out, machine->memory.regions[REGION_IMAGE].len);
-	if (platform_save(machine->platform, machine->vcpus.fds, machine->vcpus.count, &out, err) < 0)
+	if (platform_save(machine->platform, machine->vcpus.fds, machine->vcpus.count, &out, err) <
+	    0)
 		return -1;
 	for (size_t i = 0; i < DEVICE_COUNT; i++)
 		device_save(machine->devices[i], &out);
@@ -138,7 +141,8 @@ static int restore(struct machine *machine, struct error *err)
 		return fail_wrap(err, "the saved state");
 	r = buf_reader(&state);
 	if (check_state_header(machine, &r, err) < 0 ||
-	    platform_restore(machine->platform, machine->vcpus.fds, machine->vcpus.count, &r, err) < 0)
+	    platform_restore(machine->platform, machine->vcpus.fds, machine->vcpus.count, &r, err) <
+		    0)
 		return -1;
 	for (size_t i = 0; i < DEVICE_COUNT; i++)
 		if (device_restore(machine->devices[i], &r, err) < 0)
@@ -169,7 +173,8 @@ int machine_open(struct machine *machine, const struct vmm_request *request,
 	if (machine->vm_fd < 0)
 		return -1;
 	machine->platform = platform_new(VMM_FD_KVM, machine->vm_fd, VMM_FD_CONSOLE, err);
-	/* Slots and doorbells wait for every vCPU to notice them, so they come before any exists. */
+	/* Slots and doorbells wait for every vCPU to notice them, so they come before any exists.
+	 */
 	if (!machine->platform || open_memory(machine, request, err) < 0 ||
 	    open_devices(machine, err) < 0 ||
 	    vcpus_open(&machine->vcpus, VMM_FD_KVM, machine->vm_fd, request->vcpus, err) < 0 ||

@@ -62,7 +62,8 @@ static void open_control(UNUSED struct timer *timer)
 static void on_control_closed(void)
 {
 	if (progress.heard_guest || machine.restored)
-		end(&(struct error){ ERR_UNAVAILABLE, "the guest's init closed its control stream" });
+		end(&(struct error){ ERR_UNAVAILABLE,
+				     "the guest's init closed its control stream" });
 	timer_start(&control_retry, BOOT_RETRY_MS, open_control);
 }
 

@@ -20,7 +20,8 @@ int memory_open(struct memory *memory, uint64_t ram_len, struct error *err)
 		.ram = ram,
 		.ram_len = ram_len,
 		.regions[REGION_LOW_RAM] = { 0, low_len, ram, false },
-		.regions[REGION_HIGH_RAM] = { HIGH_RAM_GPA, ram_len - low_len, ram + low_len, false },
+		.regions[REGION_HIGH_RAM] = { HIGH_RAM_GPA, ram_len - low_len, ram + low_len,
+					      false },
 	};
 	return 0;
 }

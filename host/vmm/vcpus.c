@@ -34,7 +34,8 @@ static void explain_exit(const struct kvm_run *run, struct error *cause)
 	if (run->exit_reason == KVM_EXIT_SHUTDOWN)
 		error_set(cause, ERR_UNAVAILABLE, "the guest's kernel panicked or restarted");
 	else if (run->exit_reason == KVM_EXIT_INTERNAL_ERROR)
-		error_set(cause, ERR_INTERNAL, "KVM cannot run the guest's code (internal error %u)",
+		error_set(cause, ERR_INTERNAL,
+			  "KVM cannot run the guest's code (internal error %u)",
 			  run->internal.suberror);
 	else
 		error_set(cause, ERR_INTERNAL, "a vCPU stopped (KVM exit %u)", run->exit_reason);
@@ -49,7 +50,8 @@ static void *run_vcpu(void *arg)
 
 	park_while_paused(vcpu);
 	for (;;) {
-		/* An access is complete only after the next entry, so only EINTR is a place to stop. */
+		/* An access is complete only after the next entry, so only EINTR is a place to
+		 * stop. */
 		if (kvm_ioctl(fd, KVM_RUN, 0) < 0) {
 			if (errno == EINTR)
 				park_while_paused(vcpu);

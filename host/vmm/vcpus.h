@@ -15,7 +15,8 @@ struct vcpu {
 };
 
 struct vcpus {
-	/* Both run on vCPU threads. access() completes a port or MMIO exit; end() does not return. */
+	/* Both run on vCPU threads. access() completes a port or MMIO exit; end() does not return.
+	 */
 	void (*access)(struct vcpus *, struct kvm_run *);
 	void (*end)(const struct error *cause);
 

@@ -34,8 +34,8 @@ static uint8_t transfer(const struct block *block, struct span *data, uint64_t s
 	if (!within_disk(block, sector, data->len) || data->len > CHAIN_PARTS_MAX * PART_LEN_MAX)
 		return VIRTIO_BLK_S_IOERR;
 	while (data->len) {
-		ssize_t len = write ? pwritev(block->fd, data->parts, data->count, offset) :
-				      preadv(block->fd, data->parts, data->count, offset);
+		ssize_t len = write ? pwritev(block->fd, data->parts, data->count, offset)
+				    : preadv(block->fd, data->parts, data->count, offset);
 
 		if (len <= 0)
 			return VIRTIO_BLK_S_IOERR;

@@ -170,6 +170,7 @@ int device_restore(struct device *device, struct reader *r, struct error *err)
 		sound &= device_offers(device, regs->features);
 	device_leave(device);
 	if (!sound || r->bad)
-		return fail(err, ERR_INVALID, "the saved %s device is malformed", device->type->name);
+		return fail(err, ERR_INVALID, "the saved %s device is malformed",
+			    device->type->name);
 	return 0;
 }

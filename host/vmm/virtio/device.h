@@ -54,7 +54,8 @@ struct device {
 	struct watch kick_watch;
 	_Atomic uint32_t interrupts;
 
-	pthread_mutex_t lock; /* over all that follows, and the fields of the device that embeds this */
+	pthread_mutex_t
+		lock; /* over all that follows, and the fields of the device that embeds this */
 	struct device_registers regs;
 	bool paused, was_reset;
 	struct chain chain; /* the request in hand */

@@ -150,7 +150,8 @@ static void a_request_made_during_a_pause_is_served_after_a_restore(UNUSED void 
 
 static void saved_state_is_checked_as_the_registers_are(UNUSED void **state)
 {
-	/* The device's id, its features, the queue's size, and the top of its descriptors' address. */
+	/* The device's id, its features, the queue's size, and the top of its descriptors' address.
+	 */
 	static const size_t offsets[] = { 0, 20, 32, 43 };
 	AUTO_BUF struct buf saved = { 0 };
 
@@ -161,7 +162,8 @@ static void saved_state_is_checked_as_the_registers_are(UNUSED void **state)
 
 		attach(rng_new());
 		saved.data[offsets[i]] ^= 1;
-		assert_fails(device_restore(device, &r, &err), ERR_INVALID, "rng device is malformed");
+		assert_fails(device_restore(device, &r, &err), ERR_INVALID,
+			     "rng device is malformed");
 		saved.data[offsets[i]] ^= 1;
 	}
 }

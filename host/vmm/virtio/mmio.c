@@ -108,7 +108,8 @@ static void write_queue(struct device *device, uint64_t offset, uint32_t value)
 	struct queue *queue = selected_queue(device);
 	bool high = offset & sizeof(value);
 
-	if (!queue || queue->started || (device->regs.status & phase) != VIRTIO_CONFIG_S_FEATURES_OK)
+	if (!queue || queue->started ||
+	    (device->regs.status & phase) != VIRTIO_CONFIG_S_FEATURES_OK)
 		return;
 	switch (offset) {
 	case VIRTIO_MMIO_QUEUE_NUM:
@@ -128,7 +129,8 @@ static void write_queue(struct device *device, uint64_t offset, uint32_t value)
 		break;
 	case VIRTIO_MMIO_QUEUE_READY:
 		if (value == 1)
-			queue->broken = !queue_start(queue, device->memory, device->type->queue_size);
+			queue->broken =
+				!queue_start(queue, device->memory, device->type->queue_size);
 		break;
 	default:
 		break;

@@ -31,8 +31,10 @@ static void transmit(struct net *net)
 
 	while (queue_pop(queue, chain)) {
 		/* As on any wire, a frame that cannot be sent is lost. */
-		UNUSED ssize_t sent = chain->readable.len > FRAME_LEN_MAX ? -1 :
-				      writev(net->tap.fd, chain->readable.parts, chain->readable.count);
+		UNUSED ssize_t sent =
+			chain->readable.len > FRAME_LEN_MAX
+				? -1
+				: writev(net->tap.fd, chain->readable.parts, chain->readable.count);
 
 		queue_push(queue, chain->head, 0);
 	}
@@ -63,7 +65,8 @@ static bool deliver(struct net *net)
 		done += len;
 	}
 	if (header)
-		memcpy(header + offsetof(struct virtio_net_hdr_v1, num_buffers), &count, sizeof(count));
+		memcpy(header + offsetof(struct virtio_net_hdr_v1, num_buffers), &count,
+		       sizeof(count));
 	for (uint16_t i = 0; i < count; i++)
 		queue_push(queue, (uint16_t)filled[i].id, filled[i].len);
 	return true;

@@ -1,6 +1,7 @@
 /*
  * pmem.c - virtio-pmem, which tells the guest where its read-only image is mapped.
- * Runs in: vmm. The image cannot be written, so a flush has nothing to do and costs the host nothing.
+ * Runs in: vmm. The image cannot be written, so a flush has nothing to do and costs the host
+ * nothing.
  */
 #include <linux/virtio_ids.h>
 #include <linux/virtio_pmem.h>

@@ -119,6 +119,7 @@ bool queue_end_turn(struct queue *queue)
 	atomic_thread_fence(memory_order_release);
 	queue->used->idx = queue->next_used;
 	queue->published = queue->next_used;
-	atomic_thread_fence(memory_order_seq_cst); /* pairs with the driver's, as it goes to sleep */
+	atomic_thread_fence(
+		memory_order_seq_cst); /* pairs with the driver's, as it goes to sleep */
 	return !(queue->available->flags & VRING_AVAIL_F_NO_INTERRUPT);
 }

@@ -10,7 +10,8 @@
 /* Gives how many bytes are off our hands. Once nobody reads the socket, that is all of them. */
 static size_t forward(struct stream *stream, const struct span *data)
 {
-	struct msghdr message = { .msg_iov = data->parts, .msg_iovlen = (unsigned short)data->count };
+	struct msghdr message = { .msg_iov = data->parts,
+				  .msg_iovlen = (unsigned short)data->count };
 	ssize_t sent = sendmsg(stream->socket.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 	size_t len = sent >= 0 ? (size_t)sent : errno == EAGAIN ? 0 : data->len;
 
@@ -40,7 +41,8 @@ void stream_on_events(struct stream *stream, uint32_t events)
 
 static void receive_data(struct stream *stream, uint32_t len, struct span *data)
 {
-	if (len > data->len || len > STREAM_WINDOW - stream->backlog.len || stream->guest_finished) {
+	if (len > data->len || len > STREAM_WINDOW - stream->backlog.len ||
+	    stream->guest_finished) {
 		stream->must_reset = true;
 		return;
 	}
@@ -110,18 +112,21 @@ static bool wants_to_read(const struct stream *stream)
 
 static bool owes_credit(const struct stream *stream)
 {
-	return stream->credit_asked || stream->forwarded - stream->forwarded_told >= STREAM_WINDOW / 4;
+	return stream->credit_asked ||
+	       stream->forwarded - stream->forwarded_told >= STREAM_WINDOW / 4;
 }
 
 bool stream_has_packet(const struct stream *stream)
 {
 	if (stream->phase == STREAM_OPEN)
 		return wants_reset(stream) || wants_to_read(stream) || owes_credit(stream);
-	return stream->phase == STREAM_NEW || (stream->phase == STREAM_REQUESTED && stream->must_reset);
+	return stream->phase == STREAM_NEW ||
+	       (stream->phase == STREAM_REQUESTED && stream->must_reset);
 }
 
 /* Gives the packet's operation, or VIRTIO_VSOCK_OP_INVALID if there is nothing to read. */
-static uint16_t read_socket(struct stream *stream, struct virtio_vsock_hdr *header, struct span *room)
+static uint16_t read_socket(struct stream *stream, struct virtio_vsock_hdr *header,
+			    struct span *room)
 {
 	ssize_t len;
 

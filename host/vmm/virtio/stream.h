@@ -39,7 +39,8 @@ struct stream {
 /* The socket has become ready. */
 void stream_on_events(struct stream *stream, uint32_t events);
 /* Takes a packet of the guest's. `header` is a private copy. */
-void stream_receive(struct stream *stream, const struct virtio_vsock_hdr *header, struct span *data);
+void stream_receive(struct stream *stream, const struct virtio_vsock_hdr *header,
+		    struct span *data);
 
 bool stream_has_packet(const struct stream *stream);
 /* Fills in the next packet, less its addresses, and its data. False if there was none after all. */

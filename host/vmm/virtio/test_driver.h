@@ -12,8 +12,9 @@
 
 #define RAM_LEN (8 * MIB)
 #define RING_SIZE 16
-#define RUNNING (VIRTIO_CONFIG_S_ACKNOWLEDGE | VIRTIO_CONFIG_S_DRIVER | \
-		 VIRTIO_CONFIG_S_FEATURES_OK | VIRTIO_CONFIG_S_DRIVER_OK)
+#define RUNNING                                                                               \
+	(VIRTIO_CONFIG_S_ACKNOWLEDGE | VIRTIO_CONFIG_S_DRIVER | VIRTIO_CONFIG_S_FEATURES_OK | \
+	 VIRTIO_CONFIG_S_DRIVER_OK)
 
 static struct memory memory;
 static struct device *device;
@@ -120,7 +121,7 @@ static inline uint16_t offer(size_t queue, const struct part *parts, size_t coun
 			.addr = parts[i].gpa,
 			.len = parts[i].len,
 			.flags = parts[i].flags | (i + 1 < count ? VRING_DESC_F_NEXT : 0),
-			.next = (index + 1) % RING_SIZE,
+			.next = (uint16_t)((index + 1) % RING_SIZE),
 		};
 	}
 	ring->avail->ring[ring->avail->idx++ % RING_SIZE] = head;

@@ -213,7 +213,8 @@ struct device *vsock_new(void)
 		.name = "vsock",
 		.id = VIRTIO_ID_VSOCK,
 		.queue_count = QUEUE_COUNT,
-		.queue_size = 64, /* the guest keeps a buffer for each, and in time dirties them all */
+		.queue_size =
+			64, /* the guest keeps a buffer for each, and in time dirties them all */
 		.busy = true,
 		.serve = vsock_serve,
 		.reset = vsock_reset,

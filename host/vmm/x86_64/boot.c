@@ -40,13 +40,16 @@ static int load_kernel(const struct memory *memory, int fd, uint64_t *entry, uin
 	for (uint64_t i = 0; i < header.e_phnum; i++) {
 		void *at;
 
-		if (fd_read_at(fd, &segment, sizeof(segment), header.e_phoff + i * sizeof(segment)) < 0)
+		if (fd_read_at(fd, &segment, sizeof(segment),
+			       header.e_phoff + i * sizeof(segment)) < 0)
 			return fail_errno(err, "read the guest's kernel");
 		if (segment.p_type != PT_LOAD)
 			continue;
 		at = memory_find(memory, segment.p_paddr, segment.p_memsz, true);
-		if (!at || segment.p_filesz > segment.p_memsz || segment.p_paddr < EXTENDED_MEMORY_GPA)
-			return fail(err, ERR_INVALID, "the guest's kernel does not fit in its memory");
+		if (!at || segment.p_filesz > segment.p_memsz ||
+		    segment.p_paddr < EXTENDED_MEMORY_GPA)
+			return fail(err, ERR_INVALID,
+				    "the guest's kernel does not fit in its memory");
 		if (fd_read_at(fd, at, segment.p_filesz, segment.p_offset) < 0)
 			return fail_errno(err, "read the guest's kernel");
 		*end = MAX(*end, segment.p_paddr + segment.p_memsz);
@@ -75,7 +78,8 @@ static int load_initrd(const struct memory *memory, int fd, uint64_t floor,
 static void add_range(struct boot_params *params, uint64_t gpa, uint64_t len, uint32_t type)
 {
 	if (len)
-		params->e820_table[params->e820_entries++] = (struct boot_e820_entry){ gpa, len, type };
+		params->e820_table[params->e820_entries++] =
+			(struct boot_e820_entry){ gpa, len, type };
 }
 
 static void describe_memory(const struct memory *memory, struct boot_params *params)

@@ -119,7 +119,8 @@ static int restore_part(const struct cpu_model *model, int vcpu_fd, size_t index
 	return 0;
 }
 
-int cpu_state_restore(const struct cpu_model *model, int vcpu_fd, struct reader *r, struct error *err)
+int cpu_state_restore(const struct cpu_model *model, int vcpu_fd, struct reader *r,
+		      struct error *err)
 {
 	for (size_t i = 0; i < PART_COUNT; i++)
 		if ((i == PART_EVENTS && restore_msrs(vcpu_fd, r, err) < 0) ||

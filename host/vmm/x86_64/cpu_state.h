@@ -15,4 +15,5 @@ struct cpu_model {
 };
 
 int cpu_state_save(const struct cpu_model *model, int vcpu_fd, struct buf *out, struct error *err);
-int cpu_state_restore(const struct cpu_model *model, int vcpu_fd, struct reader *r, struct error *err);
+int cpu_state_restore(const struct cpu_model *model, int vcpu_fd, struct reader *r,
+		      struct error *err);

@@ -1,18 +1,20 @@
-#include "lib/test.h"
+#include "x86_64/cpu_state.h"
 
 #include <errno.h>
-#include <linux/kvm.h>
 
-#include "x86_64/cpu_state.h"
+#include "lib/test.h"
 
 #define AMX_XSAVE_LEN 11008
 
 /* As KVM lists them on Intel: with counters, trace, VMX and Hyper-V, and the deadline mid-way. */
 static const uint32_t intel_list[] = {
-	0x174, 0x175, 0x176, 0xc0000081, 0xc0000102, 0x10, 0x277, 0xc0010117, 0x3a, 0xd90, 0xc0000103,
-	0x48, 0x122, 0x570, 0x571, 0xe1, 0x1c4, 0x1c5, 0x309, 0x38f, 0x3f1, 0x600, 0xc1, 0x186, 0x12,
-	0x11, 0x4b564d01, 0x4b564d00, 0x40000000, 0x40000073, 0x4b564d02, 0x4b564d03, 0x4b564d04,
-	0x3b, 0x6e0, 0x10a, 0x345, 0x1a0, 0x9e, 0x480, 0x48d, 0x4b564d05, 0x10,
+	0x174,	    0x175,	0x176,	    0xc0000081, 0xc0000102, 0x10,	0x277,
+	0xc0010117, 0x3a,	0xd90,	    0xc0000103, 0x48,	    0x122,	0x570,
+	0x571,	    0xe1,	0x1c4,	    0x1c5,	0x309,	    0x38f,	0x3f1,
+	0x600,	    0xc1,	0x186,	    0x12,	0x11,	    0x4b564d01, 0x4b564d00,
+	0x40000000, 0x40000073, 0x4b564d02, 0x4b564d03, 0x4b564d04, 0x3b,	0x6e0,
+	0x10a,	    0x345,	0x1a0,	    0x9e,	0x480,	    0x48d,	0x4b564d05,
+	0x10,
 };
 
 /* Stands in for one vCPU: it keeps what is set, and gives it back. */
@@ -60,15 +62,17 @@ long syscall(long number, ...)
 	if (request == KVM_SET_XSAVE)
 		memcpy(vcpu.xsave, arg, vcpu.xsave_len);
 	errno = EINVAL;
-	return (request == KVM_GET_XCRS || request == KVM_SET_XCRS) && !cpuid_has_xsave(&model.cpuid) ?
-		       -1 :
-		       0;
+	return (request == KVM_GET_XCRS || request == KVM_SET_XCRS) &&
+			       !cpuid_has_xsave(&model.cpuid)
+		       ? -1
+		       : 0;
 }
 
 static void new_host(size_t xsave_len)
 {
 	memset(&vcpu, 0, sizeof(vcpu));
-	model.cpuid = (struct cpuid){ .count = 1, .entries[0] = { .function = 1, .ecx = 1U << 26 } };
+	model.cpuid =
+		(struct cpuid){ .count = 1, .entries[0] = { .function = 1, .ecx = 1U << 26 } };
 	model.xsave_len = vcpu.xsave_len = xsave_len;
 	assert_ok(msr_choose(intel_list, ARRAY_LEN(intel_list), &model.msrs, &err));
 	vcpu.msrs = model.msrs;
@@ -101,7 +105,9 @@ static int tear_down(UNUSED void **state)
 
 static void registers_of_hidden_features_are_left_out(UNUSED void **state)
 {
-	static const uint32_t kept[] = { 0x10, 0x48, 0x10a, 0x122, 0x1c4, 0x277, 0x2ff, 0x4b564d01 };
+	static const uint32_t kept[] = {
+		0x10, 0x48, 0x10a, 0x122, 0x1c4, 0x277, 0x2ff, 0x4b564d01
+	};
 	static const uint32_t dropped[] = { 0x11, 0xc1, 0x345, 0x38f, 0x480, 0x570, 0x40000000 };
 
 	for (size_t i = 0; i < ARRAY_LEN(kept); i++)
@@ -117,7 +123,8 @@ static void more_registers_than_kvm_takes_is_an_error(UNUSED void **state)
 
 	for (uint32_t i = 0; i < MSRS_MAX; i++)
 		listed[i] = 0x1000 + i;
-	assert_fails(msr_choose(listed, MSRS_MAX, &model.msrs, &err), ERR_INTERNAL, "more than 255");
+	assert_fails(msr_choose(listed, MSRS_MAX, &model.msrs, &err), ERR_INTERNAL,
+		     "more than 255");
 }
 
 static void state_goes_back_whole_and_in_the_order_that_kvm_needs(UNUSED void **state)

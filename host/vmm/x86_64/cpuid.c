@@ -24,10 +24,10 @@ enum reg { EAX, EBX, ECX, EDX };
 #define MULTICORE BIT(28) /* of leaf 1, EDX */
 
 /* Asynchronous page faults are left out: they make private copies of pages that are only read. */
-#define PARAVIRT_FEATURES                                                                         \
-	(BIT(KVM_FEATURE_NOP_IO_DELAY) | BIT(KVM_FEATURE_CLOCKSOURCE2) |                          \
-	 BIT(KVM_FEATURE_STEAL_TIME) | BIT(KVM_FEATURE_PV_EOI) | BIT(KVM_FEATURE_PV_UNHALT) |     \
-	 BIT(KVM_FEATURE_PV_TLB_FLUSH) | BIT(KVM_FEATURE_PV_SEND_IPI) |                           \
+#define PARAVIRT_FEATURES                                                                     \
+	(BIT(KVM_FEATURE_NOP_IO_DELAY) | BIT(KVM_FEATURE_CLOCKSOURCE2) |                      \
+	 BIT(KVM_FEATURE_STEAL_TIME) | BIT(KVM_FEATURE_PV_EOI) | BIT(KVM_FEATURE_PV_UNHALT) | \
+	 BIT(KVM_FEATURE_PV_TLB_FLUSH) | BIT(KVM_FEATURE_PV_SEND_IPI) |                       \
 	 BIT(KVM_FEATURE_PV_SCHED_YIELD) | BIT(KVM_FEATURE_CLOCKSOURCE_STABLE_BIT))
 
 /* Each applies to the leaf's first entry. */
@@ -41,7 +41,8 @@ static const struct edit {
 	{ 1, EDX, .clear = BIT(21) }, /* debug store */
 	{ 1, ECX, .clear = BIT(3) }, /* MWAIT */
 	{ 1, ECX, .set = BIT(21) | BIT(24) | BIT(31) }, /* x2APIC, TSC deadline, a hypervisor */
-	{ 6, EAX, .clear = ALL, .set = BIT(2) }, /* the APIC timer always runs, so no PIT is needed */
+	{ 6, EAX, .clear = ALL,
+	  .set = BIT(2) }, /* the APIC timer always runs, so no PIT is needed */
 	{ 7, EBX, .clear = BIT(2) | BIT(25) }, /* SGX, processor trace */
 	{ 7, ECX, .clear = BIT(5) | BIT(30) }, /* UMWAIT, SGX launch control */
 	{ 7, EDX, .clear = BIT(19) }, /* last branch records */
@@ -62,12 +63,12 @@ static const struct feature_word {
 	enum reg reg;
 	uint32_t ignored;
 } feature_words[] = {
-	{ 1, 0, ECX, OSXSAVE },	    { 1, 0, EDX, MULTICORE },	{ 7, 0, EBX, 0 },
-	{ 7, 0, ECX, 0 },	    { 7, 0, EDX, 0 },		{ 7, 1, EAX, 0 },
-	{ 7, 1, EDX, 0 },	    { 7, 2, EDX, 0 },		{ LEAF_XSAVE, 0, EAX, 0 },
-	{ LEAF_XSAVE, 0, EDX, 0 },  { LEAF_XSAVE, 1, EAX, 0 },	{ LEAF_XSAVE, 1, ECX, 0 },
-	{ 0x80000001, 0, ECX, 0 },  { 0x80000001, 0, EDX, 0 },	{ LEAF_AMD_SIZES, 0, EBX, 0 },
-	{ 0x80000007, 0, EDX, 0 },  { 0x80000021, 0, EAX, 0 },	{ KVM_CPUID_FEATURES, 0, EAX, 0 },
+	{ 1, 0, ECX, OSXSAVE },	   { 1, 0, EDX, MULTICORE },  { 7, 0, EBX, 0 },
+	{ 7, 0, ECX, 0 },	   { 7, 0, EDX, 0 },	      { 7, 1, EAX, 0 },
+	{ 7, 1, EDX, 0 },	   { 7, 2, EDX, 0 },	      { LEAF_XSAVE, 0, EAX, 0 },
+	{ LEAF_XSAVE, 0, EDX, 0 }, { LEAF_XSAVE, 1, EAX, 0 }, { LEAF_XSAVE, 1, ECX, 0 },
+	{ 0x80000001, 0, ECX, 0 }, { 0x80000001, 0, EDX, 0 }, { LEAF_AMD_SIZES, 0, EBX, 0 },
+	{ 0x80000007, 0, EDX, 0 }, { 0x80000021, 0, EAX, 0 }, { KVM_CPUID_FEATURES, 0, EAX, 0 },
 };
 
 static uint32_t word_of(const struct kvm_cpuid_entry2 *entry, enum reg reg)
@@ -178,14 +179,16 @@ static int check_features(const struct cpuid *saved, const struct cpuid *host, s
 
 		if (missing)
 			return fail(err, ERR_INCOMPATIBLE,
-				    "this processor lacks CPUID leaf %#x.%u, E%cX bit %d", word->leaf,
-				    word->index, 'A' + word->reg, __builtin_ctz(missing));
+				    "this processor lacks CPUID leaf %#x.%u, E%cX bit %d",
+				    word->leaf, word->index, 'A' + word->reg,
+				    __builtin_ctz(missing));
 	}
 	return 0;
 }
 
 /* The guest's kernel has learnt each component's size and place, and keeps tasks' state so. */
-static int check_xsave_layout(const struct cpuid *saved, const struct cpuid *host, struct error *err)
+static int check_xsave_layout(const struct cpuid *saved, const struct cpuid *host,
+			      struct error *err)
 {
 	for (uint32_t component = 2; component < 64; component++) {
 		const struct kvm_cpuid_entry2 *was = cpuid_find(saved, LEAF_XSAVE, component);
@@ -193,7 +196,8 @@ static int check_xsave_layout(const struct cpuid *saved, const struct cpuid *hos
 
 		if (was->eax && (was->eax != now->eax || was->ebx != now->ebx))
 			return fail(err, ERR_INCOMPATIBLE,
-				    "this processor lays out XSAVE component %u otherwise", component);
+				    "this processor lays out XSAVE component %u otherwise",
+				    component);
 	}
 	return 0;
 }

@@ -1,8 +1,8 @@
-#include "lib/test.h"
+#include "x86_64/cpuid.h"
 
 #include <asm/kvm_para.h>
 
-#include "x86_64/cpuid.h"
+#include "lib/test.h"
 
 #define BIT(n) (1U << (n))
 #define LEAF(leaf, sub, a, b, c, d) \

@@ -29,7 +29,8 @@ void ioapic_raise(struct ioapic *ioapic, unsigned pin)
 		return;
 	}
 	ioapic->state.pending &= ~(1U << pin);
-	ioapic->send(ioapic, LAPIC_GPA | destination << 12 | (low & ROUTE_LOGICAL ? MSI_LOGICAL : 0),
+	ioapic->send(ioapic,
+		     LAPIC_GPA | destination << 12 | (low & ROUTE_LOGICAL ? MSI_LOGICAL : 0),
 		     low & ROUTE_VECTOR_AND_MODE);
 }
 

@@ -47,7 +47,8 @@ static struct buf make_entries(uint8_t vcpus)
 	add_bytes(&out, (uint8_t[]){ ENTRY_IOAPIC, ioapic_id, IOAPIC_VERSION, ENABLED });
 	buf_u32(&out, IOAPIC_GPA);
 	for (uint8_t pin = 0; pin < ISA_INTERRUPTS; pin++) {
-		buf_u32(&out, ENTRY_INTERRUPT); /* vectored; triggered as on its bus: a rising edge */
+		buf_u32(&out,
+			ENTRY_INTERRUPT); /* vectored; triggered as on its bus: a rising edge */
 		add_bytes(&out, (uint8_t[]){ 0, pin, ioapic_id, pin });
 	}
 	return out;

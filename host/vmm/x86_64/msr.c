@@ -38,7 +38,10 @@ static const struct range left_out[] = {
 
 /* KVM keeps the memory type range registers, but does not list them. */
 static const struct range unlisted[] = {
-	{ 0x200, 0x20f }, { 0x250, 0x250 }, { 0x258, 0x259 }, { 0x268, 0x26f },
+	{ 0x200, 0x20f },
+	{ 0x250, 0x250 },
+	{ 0x258, 0x259 },
+	{ 0x268, 0x26f },
 	{ MSR_MTRR_DEFAULT_TYPE, MSR_MTRR_DEFAULT_TYPE },
 };
 
@@ -121,14 +124,16 @@ void msr_prepare_saved(struct msrs *msrs)
 	struct kvm_msr_entry *deadline = msr_find(msrs, MSR_TSC_DEADLINE);
 	const struct kvm_msr_entry *tsc = msr_find(msrs, MSR_TSC);
 
-	/* A timer that fired as the vCPU stopped reads 0, and may be lost. An extra one is harmless. */
+	/* A timer that fired as the vCPU stopped reads 0, and may be lost. An extra one is
+	 * harmless. */
 	if (deadline && tsc && deadline->data == 0)
 		deadline->data = tsc->data;
 }
 
 int msr_check_immunities(uint64_t saved, uint64_t host, struct error *err)
 {
-	const uint64_t weaknesses = 1ULL << 2 | 1ULL << 19; /* RSBA and RRSBA are set where it is bad */
+	const uint64_t weaknesses =
+		1ULL << 2 | 1ULL << 19; /* RSBA and RRSBA are set where it is bad */
 	uint64_t lost = (saved & ~host & ~weaknesses) | (host & ~saved & weaknesses);
 
 	if (lost)

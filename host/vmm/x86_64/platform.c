@@ -21,7 +21,7 @@
  * A restart, after a panic too, is a triple fault, which ends the machine. Nothing checks one clock
  * against another, as that would wake an idle guest. Free runs of 256 KiB go back to the host.
  */
-#define KERNEL_ARGUMENTS                                                             \
+#define KERNEL_ARGUMENTS                                                              \
 	"console=ttyS0 quiet reboot=t panic=-1 clocksource=kvm-clock tsc=nowatchdog " \
 	"page_reporting.page_reporting_order=6"
 
@@ -101,7 +101,8 @@ struct platform *platform_new(int kvm_fd, int vm_fd, int console_fd, struct erro
 	return platform;
 }
 
-static int set_cpuid(struct cpu_model *model, const int *vcpu_fds, uint32_t vcpus, struct error *err)
+static int set_cpuid(struct cpu_model *model, const int *vcpu_fds, uint32_t vcpus,
+		     struct error *err)
 {
 	for (uint32_t i = 0; i < vcpus; i++) {
 		cpuid_set_topology(&model->cpuid, i, vcpus);
@@ -121,7 +122,8 @@ static int set_boot_msrs(int vcpu_fd, struct error *err)
 	if (msr_get(vcpu_fd, msrs, err) < 0)
 		return -1;
 	msrs->entries[0].data |= 1;
-	msrs->entries[msrs->count++] = (struct kvm_msr_entry){ MSR_MTRR_DEFAULT_TYPE, .data = 0x806 };
+	msrs->entries[msrs->count++] =
+		(struct kvm_msr_entry){ MSR_MTRR_DEFAULT_TYPE, .data = 0x806 };
 	return msr_set(vcpu_fd, msrs, err);
 }
 
@@ -200,7 +202,9 @@ int platform_restore(struct platform *platform, const int *vcpu_fds, uint32_t vc
 		     struct reader *r, struct error *err)
 {
 	uint32_t tsc_khz = reader_u32(r);
-	struct kvm_clock_data clock = { 0 }; /* no KVM_CLOCK_REALTIME: monotonic time must not jump */
+	struct kvm_clock_data clock = {
+		0
+	}; /* no KVM_CLOCK_REALTIME: monotonic time must not jump */
 
 	if (restore_cpuid(&platform->model, r, err) < 0 ||
 	    restore_tsc_rate(platform, vcpu_fds, vcpus, tsc_khz, err) < 0 ||
