@@ -214,7 +214,8 @@ static inline void assert_refused(int status, const char *words)
 	const char *text = bytes_as_text(&world.received);
 
 	if (!memmem(text, world.received.len, words, strlen(words)))
-		fail_with_error(words, text[0] == ENVELOPE_LAST ? text + ENVELOPE_HEADER_LEN : text);
+		fail_with_error(words,
+				text[0] == ENVELOPE_LAST ? text + ENVELOPE_HEADER_LEN : text);
 	assert_true(world.req.reply.done);
 	assert_int_equal(world.req.reply.status, status);
 }
@@ -249,7 +250,9 @@ static inline struct buf pack(const char *layout, va_list args)
 			buf_u64(&b, (uint64_t)va_arg(args, long));
 		else
 			buf_add(&b, &(uint32_t){ htole32((uint32_t)va_arg(args, int)) },
-				*layout == 'b' ? 1 : *layout == 'h' ? 2 : 4);
+				*layout == 'b'	 ? 1
+				: *layout == 'h' ? 2
+						 : 4);
 	}
 	return b;
 }
@@ -266,8 +269,8 @@ static inline bool guest_is_called(void)
 static inline bool guest_read(void)
 {
 	for (;;) {
-		ssize_t len =
-			recv(world.guest, buf_reserve(&world.from_host, WINDOW), WINDOW, MSG_DONTWAIT);
+		ssize_t len = recv(world.guest, buf_reserve(&world.from_host, WINDOW), WINDOW,
+				   MSG_DONTWAIT);
 
 		if (len <= 0)
 			return len < 0;

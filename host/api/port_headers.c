@@ -13,22 +13,40 @@
 #define PORT_MARK "${PORT}"
 
 static const char *const of_one_hop[] = {
-	"connection", "content-length",	   "keep-alive", "proxy-authenticate", "proxy-authorization",
-	"proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", NULL,
+	"connection",	       "content-length",   "keep-alive", "proxy-authenticate",
+	"proxy-authorization", "proxy-connection", "te",	 "trailer",
+	"transfer-encoding",   "upgrade",	   NULL,
 };
 
 /* These are for us, or are written anew. */
 static const char *const never_to_guest[] = {
-	"cookie", "e2b-sandbox-id", "e2b-sandbox-port", "e2b-traffic-access-token", "expect", "host",
+	"cookie",
+	"e2b-sandbox-id",
+	"e2b-sandbox-port",
+	"e2b-traffic-access-token",
+	"expect",
+	"host",
 	NULL,
 };
 
 /* These would act on the whole origin, outlast the reply, or undo reply_as_attachment(). */
 static const char *const never_for_api_origin[] = {
-	"alt-svc", "cache-control", "clear-site-data", "content-disposition",
-	"content-security-policy", "content-security-policy-report-only", "nel", "refresh",
-	"report-to", "reporting-endpoints", "service-worker-allowed", "set-cookie", "set-cookie2",
-	"strict-transport-security", "x-content-type-options", NULL,
+	"alt-svc",
+	"cache-control",
+	"clear-site-data",
+	"content-disposition",
+	"content-security-policy",
+	"content-security-policy-report-only",
+	"nel",
+	"refresh",
+	"report-to",
+	"reporting-endpoints",
+	"service-worker-allowed",
+	"set-cookie",
+	"set-cookie2",
+	"strict-transport-security",
+	"x-content-type-options",
+	NULL,
 };
 
 static bool is_among(const char *name, const char *const *names)
@@ -92,8 +110,8 @@ void port_headers_write_request(const struct request *req, const char *mask_host
 	else
 		write_header(out, "Host", host);
 	PAIRS_EACH(header, headers)
-		if (!is_for_one_hop(headers, header.name) && !is_among(header.name, never_to_guest) &&
-		    !is_our_credential(req, header))
+		if (!is_for_one_hop(headers, header.name) &&
+		    !is_among(header.name, never_to_guest) && !is_our_credential(req, header))
 			write_header(out, header.name, header.value);
 	if (req->own_origin)
 		write_cookies(headers, out);

@@ -144,14 +144,16 @@ static int parse_reply(struct proxy *p, struct error *err)
 	llhttp_errno_t result = llhttp_execute(&p->parser, bytes, in->len);
 
 	if (head_is_too_big(p))
-		return fail(err, ERR_UNAVAILABLE,
-			    "the reply from port %u is over the limit of %d headers or %lu bytes of them",
-			    p->req->port, HEADER_COUNT_MAX, HEADER_BYTES_MAX);
+		return fail(
+			err, ERR_UNAVAILABLE,
+			"the reply from port %u is over the limit of %d headers or %lu bytes of them",
+			p->req->port, HEADER_COUNT_MAX, HEADER_BYTES_MAX);
 	if (result != HPE_OK && result != HPE_PAUSED)
 		return fail(err, ERR_UNAVAILABLE, "the reply from port %u is not valid HTTP: %s",
-			    p->req->port, p->fault ? p->fault : llhttp_get_error_reason(&p->parser));
-	buf_consume(in, result == HPE_OK ? in->len :
-					   (size_t)(llhttp_get_error_pos(&p->parser) - bytes));
+			    p->req->port,
+			    p->fault ? p->fault : llhttp_get_error_reason(&p->parser));
+	buf_consume(in, result == HPE_OK ? in->len
+					 : (size_t)(llhttp_get_error_pos(&p->parser) - bytes));
 	return 0;
 }
 
@@ -188,20 +190,24 @@ static int relay(struct request *req, struct error *err)
 	if (req->reply.done || req->reply.status == 101 || !req->call.ended || req->call.in.len)
 		return 0;
 	if (!p->until_close)
-		return fail(err, ERR_UNAVAILABLE,
-			    "the server on port %u closed the connection before its reply was complete",
-			    req->port);
+		return fail(
+			err, ERR_UNAVAILABLE,
+			"the server on port %u closed the connection before its reply was complete",
+			req->port);
 	/* The end of the sandbox would look the same. Any answer from the guest rules that out. */
 	request_set_deadline(req, CONTROL_TIMEOUT_MS);
 	return request_call(req, FRAME_PROCESSES, NULL, on_guest_alive, err);
 }
 
-static int send_head(struct request *req, UNUSED struct error *err)
+/* The head follows the dial at once, which spares a round trip to the guest. */
+static int send_head(struct request *req, struct error *err)
 {
 	struct proxy *p = request_state_new(req, sizeof(*p), release);
 	const char *length = pairs_get(&req->headers, "content-length");
 	struct buf *out = &req->call.out;
 
+	if (tunnel_dial(req, relay, err) < 0)
+		return -1;
 	p->req = req;
 	llhttp_init(&p->parser, HTTP_RESPONSE, &callbacks);
 	p->parser.data = p;
@@ -214,19 +220,13 @@ static int send_head(struct request *req, UNUSED struct error *err)
 	else if (req->body.len)
 		buf_printf(out, "Content-Length: %zu\r\n", req->body.len);
 	bytes_add_text(out, "\r\n");
-	req->step = relay;
 	return 0;
-}
-
-static int dial(struct request *req, struct error *err)
-{
-	return tunnel_dial(req, send_head, err);
 }
 
 int port_proxy_open(struct request *req, struct error *err)
 {
 	if (req->target.data[0] != '/' || strcmp(req->method, "CONNECT") == 0)
 		return fail(err, ERR_INVALID, "a request to a sandbox's port must be for a path");
-	req->handler = dial;
+	req->handler = send_head;
 	return sandbox_access_by_token(req, err);
 }

@@ -30,9 +30,10 @@ static void a_guest_gets_no_credential_of_ours_and_no_header_for_one_hop(UNUSED 
 	world.traffic_token = "pass";
 	world.mask_host = "${PORT}.inside:${PORT}";
 	client_request("GET", "/a?b=%zz",
-		       BY_HEADERS "e2b-traffic-access-token: pass\nx-access-token: secret\n"
-				  "x-api-key: e2b_00\ncookie: console=1\nconnection: x-hop\nx-hop: 1\n"
-				  "te: trailers\nauthorization: theirs\n",
+		       BY_HEADERS
+		       "e2b-traffic-access-token: pass\nx-access-token: secret\n"
+		       "x-api-key: e2b_00\ncookie: console=1\nconnection: x-hop\nx-hop: 1\n"
+		       "te: trailers\nauthorization: theirs\n",
 		       "");
 	accept_dial();
 	assert_guest_got("GET /a?b=%zz HTTP/1.1\r\nHost: 80.inside:80\r\nauthorization: theirs\r\n"
@@ -55,9 +56,10 @@ static void a_body_of_unknown_length_is_chunked_and_cookies_are_joined(UNUSED vo
 
 static void a_reply_is_framed_anew_a_byte_at_a_time(UNUSED void **state)
 {
-	const char *reply = "HTTP/1.1 103 Hints\r\nLink: x\r\n\r\n"
-			    "HTTP/1.1 404 No\r\nEmpty:\r\nTransfer-Encoding: chunked\r\nA: b\r\n\r\n"
-			    "2\r\nhi\r\n0\r\nLate: 1\r\n\r\n";
+	const char *reply =
+		"HTTP/1.1 103 Hints\r\nLink: x\r\n\r\n"
+		"HTTP/1.1 404 No\r\nEmpty:\r\nTransfer-Encoding: chunked\r\nA: b\r\n\r\n"
+		"2\r\nhi\r\n0\r\nLate: 1\r\n\r\n";
 
 	exchange("GET", BY_NAME, "");
 	for (; *reply; reply++)
@@ -70,7 +72,8 @@ static void a_reply_is_framed_anew_a_byte_at_a_time(UNUSED void **state)
 
 static void nothing_after_a_reply_reaches_the_client(UNUSED void **state)
 {
-	exchange("GET", BY_NAME, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhiHTTP/1.1 200 OK\r\n\r\n");
+	exchange("GET", BY_NAME,
+		 "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhiHTTP/1.1 200 OK\r\n\r\n");
 	assert_string_equal(bytes_as_text(&world.received), "hi");
 	exchange("HEAD", BY_NAME, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi");
 	assert_true(world.req.reply.done);
@@ -117,7 +120,8 @@ static void what_is_not_http_is_a_bad_gateway(UNUSED void **state)
 	assert_refused(502, "before its reply was complete");
 }
 
-static void a_reply_that_ends_with_its_connection_is_whole_only_if_the_guest_lives(UNUSED void **state)
+static void a_reply_that_ends_with_its_connection_is_whole_only_if_the_guest_lives(
+	UNUSED void **state)
 {
 	for (int lives = 0; lives < 2; lives++) {
 		exchange("GET", BY_NAME, "HTTP/1.0 200 OK\r\n\r\nall");
@@ -149,7 +153,8 @@ static void open_tunnel(void)
 	guest_read();
 	assert_non_null(strstr(bytes_as_text(&world.from_host), "Upgrade: websocket\r\n"));
 	buf_free(&world.from_host);
-	guest_write(TEXT("HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\nfirst"));
+	guest_write(
+		TEXT("HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\nfirst"));
 	assert_int_equal(world.req.reply.status, 101);
 	assert_header("upgrade", "websocket");
 }

@@ -63,7 +63,8 @@ static int admit(struct request *req)
 	return 0;
 }
 
-/* These questions change nothing, so one that a restart of the supervisor cut off is asked again. */
+/* These questions change nothing, so one that a restart of the supervisor cut off is asked again.
+ */
 static int on_refused(struct request *req, step_fn *ask_again, struct error *err)
 {
 	if (err->kind == ERR_UNAVAILABLE)

@@ -13,5 +13,6 @@ int sandbox_access_by_signature(struct request *req, struct error *err);
 /* Checks only that the sandbox is running. The handler may not call it. */
 int sandbox_access_probe(struct request *req, struct error *err);
 
-/* The on_failure that a handler starts with: says so if a call was lost because its sandbox ended. */
+/* The on_failure that a handler starts with: says so if a call was lost because its sandbox ended.
+ */
 int sandbox_access_explain(struct request *req, struct error *err);

@@ -112,8 +112,8 @@ int sandbox_route(struct request *req, struct error *err)
 	if (admission_pace(req->peer, clock_ns(CLOCK_MONOTONIC), err) < 0)
 		return -1;
 	/* The Host wins, so that a page cannot bring another sandbox's bytes onto its origin. */
-	if ((parse_host(host, &label) ? read_host(req, host, label, err) :
-					read_routing_headers(req, err)) < 0)
+	if ((parse_host(host, &label) ? read_host(req, host, label, err)
+				      : read_routing_headers(req, err)) < 0)
 		return -1;
 	return req->port == ENVD_PORT ? envd_route(req, err) : port_proxy_open(req, err);
 }

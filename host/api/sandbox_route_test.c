@@ -72,7 +72,8 @@ static void a_restart_of_the_supervisor_does_not_make_a_sandbox_look_dead(UNUSED
 	assert_int_equal(world.req.reply.status, 204);
 	world.gone = true;
 	client_request("GET", "/health", "e2b-sandbox-id: " ID "\n", "");
-	assert_reply(502, "{'code':502,'message':'sandbox " ID " was not found','sandboxId':'" ID "'}");
+	assert_reply(502,
+		     "{'code':502,'message':'sandbox " ID " was not found','sandboxId':'" ID "'}");
 }
 
 static void a_lost_call_says_whether_its_sandbox_has_ended(UNUSED void **state)
@@ -93,8 +94,10 @@ static void a_signature_covers_the_path_the_operation_the_user_and_the_expiry(UN
 {
 	struct reader r;
 
-	client_request("POST", "/files?path=a+b&username=u&signature=right&signature_expiration=99999999999",
-		       "", "");
+	client_request(
+		"POST",
+		"/files?path=a+b&username=u&signature=right&signature_expiration=99999999999", "",
+		"");
 	r = buf_reader(&world.asked_tail);
 	assert_string_equal(reader_text(&r), "a b:write:u:");
 	assert_string_equal(reader_text(&r), ":99999999999");
@@ -118,14 +121,17 @@ static void a_signature_covers_the_path_the_operation_the_user_and_the_expiry(UN
 static void unknown_routes_are_named_and_preflights_answered(UNUSED void **state)
 {
 	client_call("/process.Process/Dance", "{}");
-	assert_reply(501, "{'code':'unimplemented','message':'/process.Process/Dance is not supported'}");
+	assert_reply(
+		501,
+		"{'code':'unimplemented','message':'/process.Process/Dance is not supported'}");
 	client_request("DELETE", "/files", TO_ENVD, "");
 	assert_refused(405, "DELETE");
 	assert_header("allow", "GET, HEAD, POST");
 	client_request("GET", "/sandboxes?secret", TO_ENVD, "");
 	assert_reply(404, "{'code':404,'message':'a sandbox has no route GET /sandboxes'}");
 	client_request("OPTIONS", "/health",
-		       "origin: https://a.test\naccess-control-request-headers: e2b-sandbox-id\n", "");
+		       "origin: https://a.test\naccess-control-request-headers: e2b-sandbox-id\n",
+		       "");
 	assert_int_equal(world.req.reply.status, 204);
 	assert_header("access-control-allow-origin", "*");
 	assert_header("access-control-allow-headers", "e2b-sandbox-id");

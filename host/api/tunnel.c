@@ -26,9 +26,10 @@ static int on_dial_failed(struct request *req, struct error *err)
 {
 	if (req->call.lost || err->kind != ERR_UNAVAILABLE)
 		return sandbox_access_explain(req, err);
-	return fail_status(req, 502, err, ERR_UNAVAILABLE,
-			   "the sandbox is running, but the port is not open: nothing listens on %u",
-			   req->port);
+	return fail_status(
+		req, 502, err, ERR_UNAVAILABLE,
+		"the sandbox is running, but the port is not open: nothing listens on %u",
+		req->port);
 }
 
 int tunnel_dial(struct request *req, step_fn *then, struct error *err)

@@ -59,8 +59,19 @@ class Handler(BaseHTTPRequestHandler):
             headers = {name.lower(): value for name, value in self.headers.items()}
             self.reply(json.dumps({"path": self.path, "headers": headers}).encode())
 
+    def do_HEAD(self) -> None:
+        self.head(200, {"Content-Length": "5"})
+
+    def read_chunks(self) -> bytes:
+        body = b""
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return body
+
     def do_POST(self) -> None:
-        self.reply(self.rfile.read(int(self.headers["Content-Length"])), 201)
+        length = self.headers["Content-Length"]
+        self.reply(self.rfile.read(int(length)) if length else self.read_chunks(), 201)
 
 
 def main() -> None:

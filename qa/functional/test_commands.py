@@ -20,13 +20,16 @@ from functional import host
 from functional.support import (
     PATIENCE_S,
     attempt,
+    envelope,
     guest_processes,
+    http_client,
     messages,
     outcome,
     output,
     read_until,
     routed,
     start_stream,
+    unique,
 )
 from rig import wait_for
 
@@ -256,3 +259,67 @@ def test_a_terminal_is_joined_interrupted_and_killed(box):
     assert box.pty.kill(handle.pid)
     assert outcome(handle).exit_code == -1
     assert not box.pty.kill(handle.pid)
+
+
+def test_input_that_is_not_read_holds_up_only_its_sender(rig, sandbox, folder):
+    def chunks():
+        for _ in range(96):
+            sent.append(1)
+            yield bytes(256 << 10)
+
+    def stalled() -> bool:
+        counts.append(len(sent))
+        return counts[-4:] == [counts[-1]] * 4 and counts[-1] > 0
+
+    sent, counts, before = [], [], host.memory_mib(rig, "api")
+    script = f"mkfifo {folder}/gate; echo ready; read <{folder}/gate; wc -c"
+    handle = sandbox.commands.run(script, stdin=True, background=True, timeout=PATIENCE_S)
+    read_until(handle, "ready")
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(sandbox.commands.stream_input, handle.pid, chunks())
+        try:
+            wait_for(stalled, "the sender to be held back", PATIENCE_S, 0.3)
+            assert not sending.done()
+            assert host.memory_mib(rig, "api") < before + 8
+        finally:
+            output(sandbox, f"echo >{folder}/gate")
+        sending.result()
+    handle.close_stdin()
+    assert handle.wait().stdout.split()[-1] == str(24 << 20)
+
+
+def test_a_command_is_found_by_its_tag(sandbox, http):
+    def call(method: str, request: dict):
+        return http.post(f"/process.Process/{method}", json=request, headers=routed(sandbox))
+
+    selector = {"tag": unique("tag")}
+    request = envelope({"process": {"cmd": "cat"}, **selector})
+    headers = {**routed(sandbox), "Content-Type": "application/connect+json"}
+    with http.stream("POST", "/process.Process/Start", content=request, headers=headers) as reply:
+        events = (message.get("event") for _, message in messages(reply))
+        pid = next(events)["start"]["pid"]
+        listed = call("List", {}).json()["processes"]
+        assert [each["tag"] for each in listed if each["pid"] == pid] == [selector["tag"]]
+        assert call("SendInput", {"process": selector, "input": {"stdin": "aGk="}}).json() == {}
+        assert next(events) == {"data": {"stdout": "aGk="}}
+        assert call("CloseStdin", {"process": selector}).json() == {}
+        assert next(events)["end"] == {"exitCode": 0, "exited": True, "status": "exit status 0"}
+
+
+def test_a_sandbox_tells_its_health_variables_and_metrics(rig, new_sandbox):
+    made = new_sandbox(envs={"WORD": "a=b"})
+    anonymous = {"E2b-Sandbox-Id": made.sandbox_id}
+    with http_client(rig) as http:
+        assert http.get("/health", headers=anonymous).status_code == 204
+        for path in ("/envs", "/metrics"):
+            assert http.get(path, headers=anonymous).status_code == 401
+        variables = http.get("/envs", headers=routed(made)).json()
+        assert (variables["WORD"], variables["E2B_SANDBOX_ID"]) == ("a=b", made.sandbox_id)
+        metrics = http.get("/metrics", headers=routed(made)).json()
+        assert 0 < metrics["mem_used"] < metrics["mem_total"] <= 512 << 20
+        assert metrics["cpu_count"] == int(output(made, "nproc"))
+        made.kill()
+        for path in ("/health", "/envs"):
+            gone = http.get(path, headers=routed(made))
+            assert (gone.status_code, gone.json()["sandboxId"]) == (502, made.sandbox_id)
+            assert "was not found" in gone.json()["message"]

@@ -3,6 +3,7 @@
 import io
 import random
 
+import httpx
 import pytest
 from e2b import (
     AuthenticationException,
@@ -12,6 +13,7 @@ from e2b import (
     InvalidArgumentException,
 )
 
+from functional import host
 from functional.support import PATIENCE_S, output, routed
 from rig import wait_for
 
@@ -225,3 +227,59 @@ def test_the_git_calls_work(sandbox, folder):
 
     git.dangerously_authenticate("ada", "dummy", host="git.example.test")
     assert "ada:dummy@git.example.test" in sandbox.files.read(".git-credentials")
+
+
+def test_a_long_listing_is_whole(box, folder):
+    output(box, "seq -w 1000 | xargs touch", cwd=folder)
+    assert [each.name for each in box.files.list(folder)] == [f"{n:04}" for n in range(1, 1001)]
+
+
+def test_quotes_and_backslashes_survive_a_form(sandbox, folder):
+    paths = [f'{folder}/say "hi"', f"{folder}/back\\slash", f"{folder}/semi;name=x"]
+    written = sandbox.files.write_files([{"path": path, "data": "x"} for path in paths])
+    assert [each.path for each in written] == paths
+
+
+def test_a_file_that_states_the_wrong_size_is_read_as_it_is(box):
+    path = "/sys/class/net/lo/mtu"
+    assert box.files.read(path) == output(box, f"cat {path}")
+
+
+def test_an_upload_that_breaks_off_leaves_no_file(sandbox, folder, http):
+    def body():
+        yield bytes(200_000)
+        wait_for(lambda: sandbox.files.exists(path), "the upload to begin", PATIENCE_S)
+        raise InterruptedError
+
+    path = f"{folder}/half"
+    with pytest.raises((InterruptedError, httpx.WriteError)):
+        http.post("/files", params={"path": path}, headers=routed(sandbox), content=body())
+    http.close()
+    wait_for(lambda: not sandbox.files.exists(path), "the part to be removed", PATIENCE_S)
+
+
+def test_an_unread_download_waits_and_fails_with_its_sandbox(rig, new_sandbox, http):
+    def stalled() -> bool:
+        counts.append(output(made, "grep rchar /proc/1/io", user="root").split()[1])
+        return len(counts) > 2 and int(counts[-1]) - int(counts[-3]) < 1 << 20
+
+    made, counts = new_sandbox(), []
+    output(made, "truncate -s 64G sparse")
+    before = host.memory_mib(rig, "api")
+    with http.stream("GET", made.download_url("sparse")) as reply:
+        assert reply.headers["Content-Length"] == str(64 << 30)
+        wait_for(stalled, "the download to be held back", PATIENCE_S, 0.3)
+        assert host.memory_mib(rig, "api") < before + 8
+        made.kill()
+        with pytest.raises(httpx.TransportError):
+            reply.read()
+
+
+def test_a_stopped_watch_is_gone(sandbox, folder, http):
+    def call(method: str, request: dict):
+        return http.post(f"/filesystem.Filesystem/{method}", json=request, headers=routed(sandbox))
+
+    watcher = call("CreateWatcher", {"path": folder}).json()
+    assert call("GetWatcherEvents", watcher).json() == {"events": []}
+    assert call("RemoveWatcher", watcher).json() == {}
+    assert call("GetWatcherEvents", watcher).json()["code"] == "not_found"

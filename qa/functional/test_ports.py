@@ -12,7 +12,16 @@ import httpx
 import pytest
 from e2b import Sandbox
 
-from functional.support import CLI, PATIENCE_S, UNKNOWN_ID, http_client, read_until, routed
+from functional.support import (
+    CLI,
+    OWN,
+    PATIENCE_S,
+    UNKNOWN_ID,
+    http_client,
+    new_key,
+    read_until,
+    routed,
+)
 from rig.support import find_tool
 
 pytestmark = pytest.mark.sdk
@@ -35,7 +44,10 @@ def port(sandbox) -> Iterator[int]:
 def by_name(sandbox: Sandbox, port: int, **headers: str) -> dict:
     """Request options that do what wildcard DNS would. The certificate must fit the name."""
     name = sandbox.get_host(port)
-    return {"headers": {"Host": name, **headers}, "extensions": {"sni_hostname": name.split(":")[0]}}
+    return {
+        "headers": {"Host": name, **headers},
+        "extensions": {"sni_hostname": name.split(":")[0]},
+    }
 
 
 @pytest.fixture(params=["name", "headers"])
@@ -65,6 +77,24 @@ def test_a_reply_that_the_guest_cuts_short_is_an_error(http, route):
         http.get("/cut", **route)
 
 
+def test_a_body_of_unstated_length_and_a_head_request_pass(http, route):
+    pieces = [random.randbytes(size) for size in (1, 150_000, 7)]
+    assert http.post("/", content=iter(pieces), **route).content == b"".join(pieces)
+    reply = http.head("/", **route)
+    assert (reply.status_code, reply.headers["Content-Length"], reply.content) == (200, "5", b"")
+
+
+def test_events_that_end_with_their_sandbox_end_in_an_error(http, new_sandbox):
+    made = new_sandbox()
+    _, port = serve(made)
+    with http.stream("GET", "/events", headers=routed(made, port)) as reply:
+        lines = filter(None, reply.iter_lines())
+        assert next(lines) == "data: first"
+        made.kill()
+        with pytest.raises(httpx.TransportError):
+            next(lines)
+
+
 def test_a_websocket_passes(rig, sandbox, port):
     script = """
         import { WebSocket } from "undici";
@@ -76,7 +106,9 @@ def test_a_websocket_passes(rig, sandbox, port):
     node = [find_tool("node"), "--input-type=module", "-e", script]
     url = rig.url.replace("https", "wss") + "/socket"
     printed = subprocess.check_output(
-        [*node, url, json.dumps(routed(sandbox, port))], cwd=Path(__file__).parent, timeout=PATIENCE_S
+        [*node, url, json.dumps(routed(sandbox, port))],
+        cwd=Path(__file__).parent,
+        timeout=PATIENCE_S,
     )
     assert printed == b"HELLO\n"
 
@@ -176,3 +208,19 @@ peer.sendall(peer.makefile("rb").read()[::-1])
         made.kill()
         assert cli.wait(PATIENCE_S) == 1
         assert made.sandbox_id in cli.stderr.read()
+
+
+def test_a_tunnel_is_only_for_members_of_the_sandboxs_team(rig, sandbox, port, team):
+    def status(key: str, **upgrade: str) -> int:
+        target = f"{OWN}/sandboxes/{sandbox.sandbox_id}/ports/{port}"
+        with (
+            http_client(rig) as http,
+            http.stream("GET", target, headers={"X-API-Key": key, **upgrade}) as reply,
+        ):
+            return reply.status_code
+
+    upgrade = {"Connection": "Upgrade", "Upgrade": "tcp"}
+    assert status(rig.key, **upgrade) == 101
+    assert status(team.key, **upgrade) == 404
+    assert status(new_key(rig, team.name, "read-only")["key"], **upgrade) == 403
+    assert status(rig.key) == 426

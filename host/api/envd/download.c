@@ -31,12 +31,12 @@ struct download {
 static const char *media_type(const char *name)
 {
 	static const struct pair types[] = {
-		{ ".csv", "text/csv" },		{ ".gif", "image/gif" },
-		{ ".jpeg", "image/jpeg" },	{ ".jpg", "image/jpeg" },
+		{ ".csv", "text/csv" },		 { ".gif", "image/gif" },
+		{ ".jpeg", "image/jpeg" },	 { ".jpg", "image/jpeg" },
 		{ ".json", "application/json" }, { ".mp3", "audio/mpeg" },
-		{ ".mp4", "video/mp4" },	{ ".pdf", "application/pdf" },
-		{ ".png", "image/png" },	{ ".txt", "text/plain; charset=utf-8" },
-		{ ".webm", "video/webm" },	{ ".webp", "image/webp" },
+		{ ".mp4", "video/mp4" },	 { ".pdf", "application/pdf" },
+		{ ".png", "image/png" },	 { ".txt", "text/plain; charset=utf-8" },
+		{ ".webm", "video/webm" },	 { ".webp", "image/webp" },
 	};
 	const char *extension = strrchr(name, '.');
 
@@ -153,7 +153,8 @@ static int on_opened(struct request *req, struct frame *frame, struct error *err
 		return reply_end(req);
 	}
 	/* A range means nothing in a file of unknown size, or in one that has changed. */
-	if (d->partial && (d->size == 0 || (condition && strcmp(condition, d->modified.text) != 0))) {
+	if (d->partial &&
+	    (d->size == 0 || (condition && strcmp(condition, d->modified.text) != 0))) {
 		d->partial = false;
 		return call_read(req, err);
 	}

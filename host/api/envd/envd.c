@@ -164,5 +164,6 @@ int envd_route(struct request *req, struct error *err)
 	req->handler = runners[route->kind] ? runners[route->kind] : route->handle;
 	if (route->kind == OPEN)
 		return sandbox_access_probe(req, err);
-	return route->kind == SIGNABLE ? authorize_file(req, err) : sandbox_access_by_token(req, err);
+	return route->kind == SIGNABLE ? authorize_file(req, err)
+				       : sandbox_access_by_token(req, err);
 }

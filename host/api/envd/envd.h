@@ -1,6 +1,6 @@
 /*
- * envd.h - the service that the E2B SDKs expect on port 49983 of a sandbox. Here it runs outside the
- * guest, and each of its calls becomes one of docs/guest-protocol.md.
+ * envd.h - the service that the E2B SDKs expect on port 49983 of a sandbox. Here it runs outside
+ * the guest, and each of its calls becomes one of docs/guest-protocol.md.
  */
 #pragma once
 

@@ -61,8 +61,8 @@ static json_t *describe_as(const struct envd_entry *entry, const char *type)
 {
 	const char *slash = strrchr(entry->path, '/');
 	json_t *object = json_pack("{so so ss}", "name",
-				   json_of_text(slash && slash[1] ? slash + 1 : entry->path), "path",
-				   json_of_text(entry->path), "type", type);
+				   json_of_text(slash && slash[1] ? slash + 1 : entry->path),
+				   "path", json_of_text(entry->path), "type", type);
 
 	if (entry->metadata.count)
 		json_object_set_new(object, "metadata", json_of_map(entry->metadata));

@@ -15,7 +15,8 @@
 static int add_checked(const char *path, struct buf *payload, struct error *err)
 {
 	if (strlen(path) > FILE_PATH_MAX)
-		return fail(err, ERR_INVALID, "the path is over the limit of %d bytes", FILE_PATH_MAX);
+		return fail(err, ERR_INVALID, "the path is over the limit of %d bytes",
+			    FILE_PATH_MAX);
 	buf_text(payload, path);
 	return 0;
 }
@@ -128,7 +129,8 @@ static json_t *describe_change(struct frame *frame)
 	const char *name = reader_text(r);
 	struct envd_entry entry = reader_u8(r) ? envd_entry_read(r) : (struct envd_entry){ 0 };
 
-	if (frame->type != FRAME_CHANGE || !reader_done(r) || kind >= ARRAY_LEN(types) || !types[kind])
+	if (frame->type != FRAME_CHANGE || !reader_done(r) || kind >= ARRAY_LEN(types) ||
+	    !types[kind])
 		return NULL;
 	return json_pack("{so ss so*}", "name", json_of_text(name), "type", types[kind], "entry",
 			 entry.path ? envd_entry_describe(&entry) : NULL);

@@ -6,10 +6,12 @@ static void an_entry_is_described_whatever_bytes_it_holds(UNUSED void **state)
 {
 	client_call(CALL "Stat", "{'path':'a'}");
 	guest_expect_call(FRAME_STAT, "tt", "", "a");
-	guest_send(FRAME_ENTRY, "tiqqttbti", "/d/\xff", 041777, -1L, 1000000001L, "u", "g", 0, "", 0);
-	assert_reply(200, "{'entry':{'name':'\\ufffd','path':'/d/\\ufffd','type':'FILE_TYPE_DIRECTORY',"
-			  "'size':'9223372036854775807','mode':511,'permissions':'dtrwxrwxrwx',"
-			  "'owner':'u','group':'g','modifiedTime':'1970-01-01T00:00:01.000000001Z'}}");
+	guest_send(FRAME_ENTRY, "tiqqttbti", "/d/\xff", 041777, -1L, 1000000001L, "u", "g", 0, "",
+		   0);
+	assert_reply(200,
+		     "{'entry':{'name':'\\ufffd','path':'/d/\\ufffd','type':'FILE_TYPE_DIRECTORY',"
+		     "'size':'9223372036854775807','mode':511,'permissions':'dtrwxrwxrwx',"
+		     "'owner':'u','group':'g','modifiedTime':'1970-01-01T00:00:01.000000001Z'}}");
 }
 
 static void a_malformed_entry_fails_a_listing(UNUSED void **state)
@@ -34,7 +36,8 @@ static void a_long_listing_is_streamed_and_broken_off_if_it_is_cut(UNUSED void *
 
 static void a_watch_starts_once_it_is_armed(UNUSED void **state)
 {
-	client_stream(CALL "WatchDir", STREAM, "{'path':'d','recursive':true,'include_entry':true}");
+	client_stream(CALL "WatchDir", STREAM,
+		      "{'path':'d','recursive':true,'include_entry':true}");
 	guest_expect_call(FRAME_WATCH, "ttb", "", "d", WATCH_RECURSIVE | WATCH_ENTRIES);
 	assert_int_equal(world.received.len, 0);
 	guest_send(FRAME_OK, "");

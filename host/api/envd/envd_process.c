@@ -13,7 +13,8 @@
 #include "rpc.h"
 #include "text.h"
 
-/* The guest reports a deadline once it has killed the command. Ours is for a guest that does not. */
+/* The guest reports a deadline once it has killed the command. Ours is for a guest that does not.
+ */
 #define KILL_GRACE_MS 5000
 
 static void add_selector(struct fields *f, json_t *message, struct buf *payload)

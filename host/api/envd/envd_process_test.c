@@ -16,8 +16,8 @@ static void a_command_is_started_as_asked_and_its_output_is_passed_on(UNUSED voi
 	client_stream(START, STREAM "authorization: Basic YTpiOg==\nconnect-timeout-ms: 60000\n",
 		      "{'process':{'cmd':'sh','args':['-c'],'envs':{'A':'1'},'cwd':'/'},"
 		      "'tag':'t','stdin':false,'newField':1}");
-	guest_expect_call(FRAME_START, "tttbhhqittit", "a:b", "/", "t", 0, 0, 0, 60000L, 2, "sh", "-c",
-			  1, "A=1");
+	guest_expect_call(FRAME_START, "tttbhhqittit", "a:b", "/", "t", 0, 0, 0, 60000L, 2, "sh",
+			  "-c", 1, "A=1");
 	assert_int_equal(world.req.reply.status, 0);
 	guest_send(FRAME_STARTED, "i", 7);
 	guest_send(FRAME_STDOUT, "r", "\xff");
@@ -33,7 +33,8 @@ static void a_command_is_started_as_asked_and_its_output_is_passed_on(UNUSED voi
 
 static void a_killed_terminal_has_no_exit_code(UNUSED void **state)
 {
-	client_stream(START, STREAM, "{'process':{'cmd':'sh'},'pty':{'size':{'cols':80,'rows':24}}}");
+	client_stream(START, STREAM,
+		      "{'process':{'cmd':'sh'},'pty':{'size':{'cols':80,'rows':24}}}");
 	guest_expect_call(FRAME_START, "tttbhhqiti", "", "", "", START_PTY, 80, 24, 0L, 1, "sh", 0);
 	guest_send(FRAME_STARTED, "i", 7);
 	buf_free(&world.received);
@@ -170,7 +171,8 @@ static void unary_calls_are_translated(UNUSED void **state)
 	guest_expect_call(FRAME_SIGNAL, "itb", 0, "t", 15);
 	guest_send(FRAME_ERROR, "it", ERR_NOT_FOUND, "none");
 	assert_reply(404, "{'code':'not_found','message':'none'}");
-	client_call("/process.Process/Update", "{'process':{'pid':7},'pty':{'size':{'cols':9,'rows':8}}}");
+	client_call("/process.Process/Update",
+		    "{'process':{'pid':7},'pty':{'size':{'cols':9,'rows':8}}}");
 	guest_expect_call(FRAME_RESIZE, "ithh", 7, "", 9, 8);
 	guest_send(FRAME_OK, "");
 	assert_reply(200, "{}");

@@ -32,7 +32,8 @@ void gunzip_free(struct gunzip *gunzip)
 	free(gunzip);
 }
 
-int gunzip_run(struct gunzip *gunzip, struct buf *in, struct buf *out, size_t max, struct error *err)
+int gunzip_run(struct gunzip *gunzip, struct buf *in, struct buf *out, size_t max,
+	       struct error *err)
 {
 	z_stream *stream = &gunzip->stream;
 	uInt offered = (uInt)MIN(in->len, UINT_MAX), room = (uInt)MIN(max, UINT_MAX);

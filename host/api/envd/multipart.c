@@ -106,7 +106,8 @@ static int read_header(struct multipart *m, const char *line, struct error *err)
 	const char *coding = text_after(line, "content-transfer-encoding:");
 
 	if (!strchr(line, ':'))
-		return fail(err, ERR_INVALID, "a part of the multipart body has a malformed header");
+		return fail(err, ERR_INVALID,
+			    "a part of the multipart body has a malformed header");
 	if (coding && !strcasestr(coding, "binary") && !strcasestr(coding, "bit"))
 		return fail(err, ERR_INVALID, "a part's Content-Transfer-Encoding must be binary");
 	if (disposition) {
@@ -131,7 +132,8 @@ static int read_headers(struct multipart *m, struct buf *in, struct error *err)
 	if (!end)
 		return MULTIPART_NONE;
 	if (strlen(text) != len || strncmp(line, "\r\n", 2) != 0)
-		return fail(err, ERR_INVALID, "a part of the multipart body has a malformed header");
+		return fail(err, ERR_INVALID,
+			    "a part of the multipart body has a malformed header");
 	multipart_close(m);
 	for (line += 2; (line_end = strstr(line, "\r\n")); line = line_end + 2) {
 		*line_end = '\0';

@@ -70,7 +70,8 @@ static void a_filename_is_a_whole_path(UNUSED void **state)
 	assert_finds("--b\r\nContent-Disposition: form-data; "
 		     "filename=\"/a; name=b/%22é%20\\\\\\x%0A%\"; name=\"file\"\r\n\r\n\r\n--b--",
 		     "<file|/a; name=b/\"é%20\\\\x\n%>.$");
-	assert_finds("--b\r\nContent-Disposition: form-data; name=\"open\r\n\r\n\r\n--b--", "<-|->.$");
+	assert_finds("--b\r\nContent-Disposition: form-data; name=\"open\r\n\r\n\r\n--b--",
+		     "<-|->.$");
 }
 
 static void a_body_that_is_cut_never_ends(UNUSED void **state)

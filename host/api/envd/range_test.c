@@ -9,9 +9,15 @@ static void a_span_is_cut_to_the_file(UNUSED void **state)
 		int64_t offset;
 		uint64_t length;
 	} cases[] = {
-		{ "bytes=2-4", 2, 3 }, { "bytes=0-0", 0, 1 },  { "bytes=7-", 7, 3 },
-		{ "bytes=-2", 8, 2 },  { "bytes=-99", 0, 10 }, { "BYTES=5-99", 5, 5 },
-		{ "bytes=10-", 10, 0 }, { "bytes=-0", 0, 0 },  { "bytes=0-9223372036854775807", 0, 10 },
+		{ "bytes=2-4", 2, 3 },
+		{ "bytes=0-0", 0, 1 },
+		{ "bytes=7-", 7, 3 },
+		{ "bytes=-2", 8, 2 },
+		{ "bytes=-99", 0, 10 },
+		{ "BYTES=5-99", 5, 5 },
+		{ "bytes=10-", 10, 0 },
+		{ "bytes=-0", 0, 0 },
+		{ "bytes=0-9223372036854775807", 0, 10 },
 		{ "bytes=-9223372036854775807", 0, 10 },
 	};
 
@@ -28,8 +34,9 @@ static void a_span_is_cut_to_the_file(UNUSED void **state)
 static void anything_but_one_span_is_not_a_range(UNUSED void **state)
 {
 	static const char *const bad[] = {
-		"", "bytes=", "bytes=-", "bytes=4-2", "bytes=1", "bytes=0-1,3-4", "bytes=--1",
-		"lines=1-2", "bytes=9223372036854775808-",
+		"",	     "bytes=",	  "bytes=-",
+		"bytes=4-2", "bytes=1",	  "bytes=0-1,3-4",
+		"bytes=--1", "lines=1-2", "bytes=9223372036854775808-",
 	};
 	struct range range;
 

@@ -61,7 +61,8 @@ static int read_head(struct request *req, enum dialect dialect, struct error *er
 	uint64_t keepalive_s = 0;
 
 	if (!text_is_media_type(pairs_text(&req->headers, "content-type"), type))
-		return fail_status(req, 415, err, ERR_UNSUPPORTED, "the Content-Type must be %s", type);
+		return fail_status(req, 415, err, ERR_UNSUPPORTED, "the Content-Type must be %s",
+				   type);
 	req->dialect = dialect;
 	if (coding && strcasecmp(coding, "identity") != 0)
 		return fail(err, ERR_UNSUPPORTED, "compressed messages are not supported");

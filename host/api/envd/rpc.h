@@ -20,7 +20,8 @@ int rpc_next_message(struct request *req, struct error *err);
 /* The caller's deadline; 0 is none. */
 uint64_t rpc_timeout_ms(const struct request *req);
 
-/* Sends `message` whenever the stream has been silent for the caller's interval. It must be static. */
+/* Sends `message` whenever the stream has been silent for the caller's interval. It must be static.
+ */
 void rpc_start_keepalive(struct request *req, const char *message);
 /* To be called for each message that is sent after that. */
 void rpc_postpone_keepalive(struct request *req);

@@ -77,7 +77,8 @@ static int unpack(struct request *req, struct error *err)
 		bytes_move(&u->plain, &req->body, body_len);
 	else if (gunzip_run(u->gunzip, &req->body, &u->plain, WINDOW, err) < 0)
 		return -1;
-	u->plain_done = req->body_done && !req->body.len && (!u->gunzip || gunzip_is_whole(u->gunzip));
+	u->plain_done =
+		req->body_done && !req->body.len && (!u->gunzip || gunzip_is_whole(u->gunzip));
 	if (req->body.len != body_len || u->plain.len != plain_len)
 		return 1;
 	if (req->body_done && !u->plain_done)
@@ -101,7 +102,8 @@ static int pump(struct request *req, struct error *err)
 	return u->take(req, err);
 }
 
-/* The reply is held back whole: clients read none until they have sent all, and a later file may fail. */
+/* The reply is held back whole: clients read none until they have sent all, and a later file may
+ * fail. */
 static int add_to_reply(struct request *req, json_t *file, struct error *err)
 {
 	struct upload *u = req->state;
@@ -243,8 +245,9 @@ int upload_begin(struct request *req, struct error *err)
 		return multipart_open(&u->form, type, err);
 	}
 	if (*type && !text_is_media_type(type, "application/octet-stream"))
-		return fail(err, ERR_INVALID,
-			    "the Content-Type must be multipart/form-data or application/octet-stream");
+		return fail(
+			err, ERR_INVALID,
+			"the Content-Type must be multipart/form-data or application/octet-stream");
 	u->take = take_raw;
 	return begin_file(req, pairs_get(&req->query, "path"), err);
 }

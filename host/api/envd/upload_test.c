@@ -4,8 +4,9 @@
 
 #define FORM TO_ENVD "content-type: multipart/form-data; boundary=b\n"
 #define GZIP TO_ENVD "content-encoding: gzip\n"
-#define PART(name, filename, data) \
-	"--b\r\nContent-Disposition: form-data; name=" name "; filename=" filename "\r\n\r\n" data "\r\n"
+#define PART(name, filename, data)                                                                 \
+	"--b\r\nContent-Disposition: form-data; name=" name "; filename=" filename "\r\n\r\n" data \
+	"\r\n"
 
 static void add_gzipped(struct buf *out, const char *text)
 {
@@ -46,17 +47,20 @@ static void assert_file(const char *text)
 
 static void a_raw_body_is_one_file_with_its_metadata(UNUSED void **state)
 {
-	client_request("POST", "/files?path=a&username=root", TO_ENVD "X-Metadata-Key: A=b\n", "data");
+	client_request("POST", "/files?path=a&username=root", TO_ENVD "X-Metadata-Key: A=b\n",
+		       "data");
 	guest_expect_call(FRAME_WRITE, "ttit", "root", "a", 1, "key=A=b");
 	assert_file("data");
-	guest_send(FRAME_ENTRY, "tiqqttbtit", "/root/a", 0100644, 4L, 0L, "", "", 0, "", 1, "key=A=b");
+	guest_send(FRAME_ENTRY, "tiqqttbtit", "/root/a", 0100644, 4L, 0L, "", "", 0, "", 1,
+		   "key=A=b");
 	assert_reply(200, "[{'name':'a','path':'/root/a','type':'file','metadata':{'key':'A=b'}}]");
 }
 
 static void each_part_named_file_is_a_file(UNUSED void **state)
 {
 	client_request("POST", "/files", FORM,
-		       PART("file", "a", "1") PART("note", "x", "2") PART("file", "d/b", "") "--b--");
+		       PART("file", "a", "1") PART("note", "x", "2")
+			       PART("file", "d/b", "") "--b--");
 	guest_expect_call(FRAME_WRITE, "tti", "", "a", 0);
 	assert_file("1");
 	guest_send_file_entry("/a");
