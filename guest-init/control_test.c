@@ -64,6 +64,20 @@ TEST(only_a_new_identity_forgets_the_past)
 	assert_int_equal(first_log_frame(), FRAME_END);
 }
 
+static void assert_only_variable(const char *expected)
+{
+	AUTO_PEER struct peer peer = peer_begin(FRAME_VARIABLES);
+	struct text_list env;
+	struct frame reply;
+
+	peer_end(&peer);
+	reply = peer_next(&peer);
+	assert_int_equal(reply.type, FRAME_VARIABLE_LIST);
+	env = reader_list(&reply.payload);
+	assert_int_equal(env.count, 1);
+	assert_string_equal(reader_text(&env.items), expected);
+}
+
 TEST(commands_get_what_was_configured)
 {
 	AUTO_PEER struct peer control = peer_connect(control_accept);
@@ -81,6 +95,7 @@ TEST(commands_get_what_was_configured)
 	assert_int_equal(given.unix_ns, 5678);
 	result = run_command((struct start){ .script = "echo $MODE $PWD" });
 	assert_string_equal(result.out, "ci /usr\n");
+	assert_only_variable("MODE=ci");
 }
 
 TEST(the_stream_outlives_a_bad_request)

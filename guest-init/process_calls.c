@@ -151,3 +151,16 @@ int process_calls_resize(struct call *call, struct frame *request, struct error 
 	call_finish_ok(call);
 	return CALL_NEXT;
 }
+
+int process_calls_variables(struct call *call, struct frame *request, struct error *err)
+{
+	AUTO_BUF struct buf reply = { 0 };
+	size_t begun = frame_begin(&reply, FRAME_VARIABLE_LIST);
+
+	if (request_check(request, err) < 0)
+		return CALL_FAILED;
+	buf_list(&reply, scope_environment());
+	frame_end(&reply, begun);
+	call_finish(call, &reply);
+	return CALL_NEXT;
+}

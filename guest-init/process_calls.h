@@ -12,3 +12,4 @@ int process_calls_input(struct call *call, struct frame *request, struct error *
 int process_calls_close_stdin(struct call *call, struct frame *request, struct error *err);
 int process_calls_signal(struct call *call, struct frame *request, struct error *err);
 int process_calls_resize(struct call *call, struct frame *request, struct error *err);
+int process_calls_variables(struct call *call, struct frame *request, struct error *err);

@@ -25,6 +25,7 @@ static const struct route {
 	{ FRAME_CLOSE_STDIN, .serve = process_calls_close_stdin },
 	{ FRAME_SIGNAL, .serve = process_calls_signal },
 	{ FRAME_RESIZE, .serve = process_calls_resize },
+	{ FRAME_VARIABLES, .serve = process_calls_variables },
 	{ FRAME_READ, .job = transfer_read },
 	{ FRAME_WRITE, .job = transfer_write },
 	{ FRAME_STAT, .job = files_stat },
