@@ -17,8 +17,7 @@ static char *metadata_filter(json_t *metadata)
 	const char *key;
 	json_t *value;
 
-	json_object_foreach(metadata, key, value)
-	{
+	json_object_foreach(metadata, key, value) {
 		AUTO_FREE char *left = url_escape(key);
 		AUTO_FREE char *right = url_escape(json_string_value(value));
 

@@ -13,7 +13,7 @@
 /* Where the status is a guest command's, ours is one that commands rarely use, as with env(1). */
 enum { EXIT_USAGE = 2, EXIT_NOT_RUN = 125 };
 
-#define NEW_SANDBOX (OPTION(TEMPLATE) | OPTION(METADATA) | OPTION(ENV) | OPTION(TIMEOUT))
+#define NEW_SANDBOX (OPTION(TEMPLATE) | OPTION(METADATA))
 #define PROCESS (OPTION(ENV) | OPTION(TIMEOUT) | OPTION(USER) | OPTION(CWD))
 #define STDIO (OPTION(TTY) | OPTION(NO_STDIN))
 #define LIST (OPTION(QUIET) | OPTION(JSON))
@@ -29,7 +29,7 @@ static const struct command {
 	{ "run", "-- COMMAND [ARGUMENT...]", "run a command in a new sandbox, then kill it",
 	  command_run, { NEW_SANDBOX | PROCESS | STDIO, 1, INT_MAX, true } },
 	{ "create", "", "start a sandbox and print its id",
-	  command_create, { NEW_SANDBOX, 0, 0, false } },
+	  command_create, { NEW_SANDBOX | OPTION(ENV) | OPTION(TIMEOUT), 0, 0, false } },
 	{ "exec", "ID -- COMMAND [ARGUMENT...]", "run a command in a sandbox",
 	  command_exec, { PROCESS | STDIO, 2, INT_MAX, true } },
 	{ "shell", "[ID]", "open a terminal in a sandbox, or in a new one",

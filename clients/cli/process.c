@@ -41,12 +41,17 @@ static int status_of(const json_t *end)
 {
 	json_int_t code = json_integer_value(json_object_get(end, "exitCode"));
 	const char *status = member_text(end, "status");
+	struct error ignored;
+	uint64_t number;
 
 	if (json_is_true(json_object_get(end, "exited")) && code >= 0 && code <= UINT8_MAX)
 		return (int)code;
 	for (size_t i = 0; i < ARRAY_LEN(signal_words) && !strncmp(status, "signal: ", 8); i++)
 		if (signal_words[i] && strcmp(status + 8, signal_words[i]) == 0)
 			return 128 + (int)i;
+	if (!strncmp(status, "signal: signal ", 15) &&
+	    text_number(status + 15, 1, NSIG - 1, &number, &ignored) == 0)
+		return 128 + (int)number;
 	return UINT8_MAX;
 }
 

@@ -20,8 +20,8 @@ def memory_mib(rig: Rig, program: str, field: str = "VmRSS") -> float:
 
 def available_mib(rig: Rig) -> float:
     """MemAvailable, and the free pages on per-CPU lists, which it leaves out."""
-    script = """awk '/^MemAvailable/ { kib += $2 } /^ +count:/ { kib += 4 * $2 } END { print kib }' \
-        /proc/meminfo /proc/zoneinfo"""
+    script = """awk '/^MemAvailable/ { kib += $2 } /^ +count:/ { kib += 4 * $2 }
+        END { print kib }' /proc/meminfo /proc/zoneinfo"""
     return int(rig.shell(script)) / 1024
 
 

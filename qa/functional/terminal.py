@@ -41,7 +41,9 @@ def on_terminal(*command: str | Path, **options: Any) -> Iterator[Terminal]:
     """The terminal has 30 rows of 100 columns."""
     ours, theirs = os.openpty()
     termios.tcsetwinsize(ours, (30, 100))
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, **options) as process:
+    with subprocess.Popen(
+        command, stdin=theirs, stdout=theirs, stderr=theirs, **options
+    ) as process:
         try:
             yield Terminal(process, ours, theirs)
         finally:

@@ -97,7 +97,7 @@ def test_exec_pipes_bytes_both_ways_at_once(sandbox):
 
 
 def test_a_command_ended_by_a_signal_gives_the_shells_status(sandbox):
-    for name, status in (("KILL", 137), ("SEGV", 139), ("TERM", 143)):
+    for name, status in (("KILL", 137), ("SEGV", 139), ("TERM", 143), ("40", 168)):
         done = redoubt("exec", sandbox.sandbox_id, "sh", "-c", f"kill -{name} $$")
         assert done.returncode == status
 
@@ -174,7 +174,9 @@ def test_cp_copies_a_tree_and_names_what_it_skips(sandbox, folder, tmp_path):
     (tree / "sub/tool").chmod(0o755)
     assert "-r" in redoubt("cp", tree, remote).stderr
     redoubt_ok("cp", "-r", tree, remote)
-    assert output(sandbox, "sub/tool; ln -s /etc link; mkfifo pipe", cwd=f"{folder}/tree") == "ran\n"
+    assert (
+        output(sandbox, "sub/tool; ln -s /etc link; mkfifo pipe", cwd=f"{folder}/tree") == "ran\n"
+    )
 
     done = redoubt("cp", "-r", f"{remote}/tree", tmp_path / "back")
     assert done.returncode == 1

@@ -63,7 +63,13 @@ def server(tmp_path_factory) -> Iterator[ThreadingHTTPServer]:
 def test_help_needs_no_settings_and_a_mistake_shows_the_usage():
     assert "port-forward" in redoubt("--help", env={}).stdout
     assert "--expires" in redoubt("key", "create", "--help", env={}).stdout
-    for arguments, status in (([], 2), (["lsx"], 2), (["team"], 2), (["ls", "-x"], 2), (["run"], 125)):
+    for arguments, status in (
+        ([], 2),
+        (["lsx"], 2),
+        (["team"], 2),
+        (["ls", "-x"], 2),
+        (["run"], 125),
+    ):
         done = redoubt(*arguments, env={})
         assert (done.returncode, done.stdout) == (status, "")
         assert "usage: redoubt" in done.stderr

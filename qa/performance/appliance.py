@@ -19,7 +19,7 @@ PATIENCE_S = 3600
 
 @contextlib.contextmanager
 def booted(clock: str) -> Iterator[Rig]:
-    """A new appliance with one CPU and default settings, but for the shell that starts the driver."""
+    """A new appliance with default settings, but for the shell that starts the driver."""
     if not DISK.exists():
         raise RigError(f"there is no {DISK}; `make bench` builds it")
     folder = DISK.with_name(clock)
