@@ -102,8 +102,8 @@ int format_claim(const struct disk *disk, struct error *err)
 	if (fd < 0 || fd_write_at(fd, claim, sizeof(claim), CLAIM_OFFSET) < 0 || fsync(fd) < 0 ||
 	    erase_signatures(fd) < 0)
 		return fail_errno(err, "write to %s", disk->path);
-	ioctl(fd,
-	      BLKRRPART); /* drops erased partitions; fails harmlessly where there can be none */
+	/* Drops erased partitions, and fails harmlessly where there can be none. */
+	ioctl(fd, BLKRRPART);
 	return 0;
 }
 

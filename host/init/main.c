@@ -39,8 +39,7 @@ static void on_power_button(void)
 	request_stop(RB_POWER_OFF);
 }
 
-/* The signals are those of BusyBox's poweroff and reboot; the kernel sends SIGINT for Ctrl-Alt-Del.
- */
+/* BusyBox's poweroff sends SIGUSR2 and its reboot SIGTERM; Ctrl-Alt-Del is SIGINT. */
 static void on_signal(struct watch *watch, UNUSED uint32_t events)
 {
 	struct signalfd_siginfo info;

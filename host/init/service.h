@@ -8,8 +8,7 @@
 
 struct service {
 	const char *name;
-	/* Starts `child`. ERR_NOT_FOUND means that what it served has gone, and ends the service.
-	 */
+	/* Starts `child`. ERR_NOT_FOUND says that what it served has gone, and ends it. */
 	int (*launch)(struct service *service, struct error *err);
 
 	struct child child;

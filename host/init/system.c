@@ -53,8 +53,7 @@ static const struct {
 	{ "/proc/sys/net/ipv4/conf/all/accept_redirects", "0" },
 	{ "/proc/sys/net/ipv4/conf/default/accept_redirects", "0" },
 	{ "/proc/sys/net/ipv6/conf/default/accept_redirects", "0" },
-	/* So that a TAP has no link-local address for its guest to reach. Uplinks turn it back on.
-	 */
+	/* So that a TAP has no address for its guest to reach. Uplinks turn it back on. */
 	{ "/proc/sys/net/ipv6/conf/default/disable_ipv6", "1" },
 
 	/* Children inherit this: when memory runs out, sandboxes die and the host does not. */
@@ -83,8 +82,7 @@ static int leave_rootfs(struct error *err)
 	return 0;
 }
 
-/* With no console the kernel opens none of them, and the next file opened would take their place.
- */
+/* With no console the kernel opens none, and the next files opened would take their place. */
 static int fill_standard_fds(struct error *err)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)

@@ -66,15 +66,15 @@ static inline void assert_contains(const char *text, const char *part)
 /* The fields of a version 4 XFS superblock that libblkid checks. */
 static inline void put_xfs_superblock(const char *path, const char *label)
 {
-	uint8_t sector[512] = {
-		'X',	     'F',	'S',	   'B',	      [6] = 0x10, /* 4 KiB blocks */
-		[14] = 0x40, /* 16384 of them */
-		[86] = 0x40, /* in one group */
-		[91] = 1,    [101] = 4, /* the version */
-		[102] = 2,   [104] = 1, /* 512-byte sectors, 256-byte inodes */
-		[120] = 12,  [121] = 9, [122] = 8, [123] = 4, /* their logarithms */
-	};
+	uint8_t sector[512] = "XFSB";
 
+	sector[6] = 0x10; /* 4 KiB blocks */
+	sector[14] = sector[86] = 0x40; /* 16384 of them, and as many in a group */
+	sector[91] = 1; /* one group */
+	memcpy(sector + 100, (uint8_t[]){ 0x80, 4 }, 2); /* the version, with "more bits" */
+	sector[102] = 2; /* 512-byte sectors */
+	sector[104] = 1; /* 256-byte inodes */
+	memcpy(sector + 120, (uint8_t[]){ 12, 9, 8, 4 }, 4); /* the sizes' logarithms */
 	memcpy(sector + 108, label, MIN(strlen(label), 12));
 	put_bytes(path, 0, sector, sizeof(sector));
 }

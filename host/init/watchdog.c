@@ -35,8 +35,7 @@ void watchdog_scan(void)
 	watchdog.fd = open("/dev/watchdog", O_WRONLY | O_CLOEXEC);
 	if (watchdog.fd < 0)
 		return;
-	/* Hardware may round the timeout or have a fixed one. If it will not say, assume the worst.
-	 */
+	/* Hardware may round or ignore the timeout. If it will not say, assume the worst. */
 	syscall(SYS_ioctl, watchdog.fd, WDIOC_SETTIMEOUT, &timeout_s);
 	if (syscall(SYS_ioctl, watchdog.fd, WDIOC_GETTIMEOUT, &timeout_s) < 0 || timeout_s < 1)
 		timeout_s = 1;
@@ -48,8 +47,8 @@ void watchdog_scan(void)
 void watchdog_disarm(void)
 {
 	timer_stop(&watchdog.timer);
+	/* Without this "magic close" it would keep counting. */
 	if (watchdog.fd >= 0)
-		fd_write(watchdog.fd, "V",
-			 1); /* without this "magic close" it would keep counting */
+		fd_write(watchdog.fd, "V", 1);
 	drop_fd(&watchdog.fd);
 }

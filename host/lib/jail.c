@@ -105,7 +105,7 @@ int jail_tighten(const struct buf *filter, struct error *err)
 static int arrange_fds(const struct jail *jail, int *report, int *program)
 {
 	const int count = (int)jail->fd_count + 2;
-	int moved[JAIL_FDS_MAX + 2];
+	int moved[JAIL_FDS_MAX + 2] = { 0 };
 
 	for (int i = 0; i < count; i++) {
 		int fd = i < count - 2 ? jail->fds[i] : i == count - 2 ? *report : *program;

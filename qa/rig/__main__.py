@@ -48,7 +48,7 @@ def configure(rig: Rig, settings: Mapping[str, str]) -> None:
     if not rig.data_disk.exists():
         rig.configure(settings)
     elif rig.settings_file.read_text() != format_settings({**DEFAULT_SETTINGS, **settings}):
-        raise RigError(f"the rig in {rig.folder} was set up with other settings; remove that folder")
+        raise RigError(f"{rig.folder} was set up with other settings; remove that folder")
 
 
 def up(rig: Rig, env_file: Path, testing: bool) -> None:
@@ -83,7 +83,9 @@ def main() -> int:
         "--testing", action="store_true", help="add the rescue shell and plain HTTP"
     )
     commands.add_parser("down", help="shut down, keeping the data disk")
-    commands.add_parser("shell", help="run a script as root (needs --testing)").add_argument("script")
+    commands.add_parser("shell", help="run a script as root (needs --testing)").add_argument(
+        "script"
+    )
     commands.add_parser(
         "swap", help="put rebuilt programs in until the next boot (needs --testing)"
     ).add_argument("programs", nargs="+", choices=RESTARTS)

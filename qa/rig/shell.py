@@ -52,7 +52,8 @@ def wrap(script: str, token: str) -> str:
     return (
         f"base64 -d >{stem}.sh <<.\n{base64.encodebytes(script.encode()).decode()}.\n"
         f"sh {stem}.sh </dev/null >{stem}.out 2>{stem}.err; "
-        f'echo {token}"[$?,$(base64 -w0 {stem}.out),$(base64 -w0 {stem}.err; rm {stem}.*)]"{token}\n'
+        f'echo {token}"[$?,$(base64 -w0 {stem}.out),'
+        f'$(base64 -w0 {stem}.err; rm {stem}.*)]"{token}\n'
     )
 
 
