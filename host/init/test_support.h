@@ -70,8 +70,9 @@ static inline void put_xfs_superblock(const char *path, const char *label)
 
 	sector[6] = 0x10; /* 4 KiB blocks */
 	sector[14] = sector[86] = 0x40; /* 16384 of them, and as many in a group */
+	sector[83] = 1; /* blocks in a real-time extent */
 	sector[91] = 1; /* one group */
-	memcpy(sector + 100, (uint8_t[]){ 0x80, 4 }, 2); /* the version, with "more bits" */
+	sector[101] = 4; /* the version */
 	sector[102] = 2; /* 512-byte sectors */
 	sector[104] = 1; /* 256-byte inodes */
 	memcpy(sector + 120, (uint8_t[]){ 12, 9, 8, 4 }, 4); /* the sizes' logarithms */
