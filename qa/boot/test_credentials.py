@@ -36,10 +36,11 @@ def test_the_search_finds_the_credentials_on_a_configuration_volume(private_rig)
 
 def test_the_iso_and_the_hosts_root_hold_no_credential(iso_files):
     root = unzstd("-c", iso_files / "boot/initrd")
-    assert b"usr/bin/supervisor\0" in root
+    paths = set(re.findall(rb"070701[0-9A-F]{104}([^\0]+)", root))  # after each cpio header
+    assert {b"bin/busybox", b"usr/bin/supervisor"} <= paths
+    assert b"etc/shadow" not in paths
     assert SECRET.findall(root) == []
     assert SECRET.findall(default_iso().read_bytes()) == []
-    assert b"etc/shadow\0" not in re.findall(rb"070701[0-9A-F]{104}([^\0]+\0)", root)
 
 
 def test_the_template_holds_no_password_or_host_key(iso_files):
