@@ -121,7 +121,7 @@ static bool receive(struct call *call)
 static bool deliver(struct call *call)
 {
 	while (!call->finished && !call->held) {
-		struct frame frame = { 0 };
+		struct frame frame;
 		struct error err;
 		int step = frame_parse(&call->in, &frame, &err);
 

@@ -58,8 +58,9 @@ static void tidy(char *path)
 		at += strspn(at, "/");
 		len = strcspn(at, "/");
 		if (len == 2 && at[0] == '.' && at[1] == '.') {
-			while (end > path && *--end != '/')
-				continue;
+			char *slash = memrchr(path, '/', (size_t)(end - path));
+
+			end = slash ? slash : path;
 		} else if (len > 1 || (len == 1 && at[0] != '.')) {
 			*end++ = '/';
 			memmove(end, at, len);

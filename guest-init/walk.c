@@ -14,6 +14,7 @@
 struct walk_level {
 	struct walk_level *parent;
 	DIR *dir;
+	int fd; /* which `dir` owns */
 	size_t path_len; /* of this directory */
 	/* When sorting: each record is a d_type byte, then the name. */
 	struct buf records;
@@ -84,11 +85,10 @@ static int push(struct walk *walk, int dir_fd, const char *name, int flags, stru
 
 	if (!dir)
 		return path_fail(err, "open", walk->path);
-	take_fd(&fd);
 	level = xcalloc(1, sizeof(*level));
-	*level = (struct walk_level){ .parent = walk->level,
-				      .dir = dir,
-				      .path_len = walk->text.len };
+	*level = (struct walk_level){
+		.parent = walk->level, .dir = dir, .fd = take_fd(&fd), .path_len = walk->text.len
+	};
 	if (walk->order == WALK_BY_NAME && sort_level(walk, level, err) < 0) {
 		free_level(level);
 		return -1;
@@ -161,7 +161,7 @@ int walk_next(struct walk *walk, struct error *err)
 		return 0;
 
 	terminate_path(walk);
-	walk->dir_fd = dirfd(walk->level->dir);
+	walk->dir_fd = walk->level->fd;
 	walk->name = walk->path + walk->level->path_len + 1;
 	walk->relative = walk->path + walk->root_len + 1;
 	walk->leaving = !found;
