@@ -121,6 +121,12 @@ def test_a_login_shell_keeps_the_path_that_it_was_given(sandbox):
     assert "REDOUBT" not in output(sandbox, "env")
 
 
+def test_a_login_shell_starts_no_other_program(sandbox):
+    children_faults = 10
+    stat = output(sandbox, "read -r line </proc/self/stat; echo $line").split()
+    assert stat[children_faults] == "0"
+
+
 def test_local_names_resolve_and_the_hosts_file_can_be_added_to(sandbox):
     name = unique("added")
     output(sandbox, f"echo 127.0.0.9 {name} >>/etc/hosts", user="root")

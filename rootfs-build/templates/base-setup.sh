@@ -11,6 +11,11 @@ root-user-action = ignore
 disable-pip-version-check = true
 END
 
+# The SDKs run every command in a login shell, and Debian's profile starts two programs in each.
+# shellcheck disable=SC2016 # these are the profile's expansions
+sed -i -e 's/"$(id -u)"/"${EUID:-$(id -u)}"/' \
+	-e 's|$(run-parts --list .* /etc/profile.d)|/etc/profile.d/*.sh|' /etc/profile
+
 # Replace what describes the build machine. guest-init gives each sandbox its own identity.
 rm -f /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/hostname /etc/resolv.conf /etc/machine-id
 rm -f /etc/apt/apt.conf.d/99mmdebstrap /etc/dpkg/dpkg.cfg.d/99mmdebstrap
