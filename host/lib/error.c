@@ -59,10 +59,11 @@ void error_set_errno(struct error *err, const char *fmt, ...)
 
 void error_wrap(struct error *err, const char *fmt, ...)
 {
+	const struct error cause = *err;
 	va_list args;
 
 	va_start(args, fmt);
-	compose(err, err->text, fmt, args);
+	compose(err, cause.text, fmt, args);
 	va_end(args);
 }
 

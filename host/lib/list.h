@@ -21,20 +21,8 @@ static inline bool list_empty(const struct link *link)
 	return link->next == link;
 }
 
-static inline void list_append(struct link *head, struct link *item)
-{
-	item->prev = head->prev;
-	item->next = head;
-	head->prev->next = item;
-	head->prev = item;
-}
-
-static inline void list_remove(struct link *item)
-{
-	item->prev->next = item->next;
-	item->next->prev = item->prev;
-	list_init(item);
-}
+void list_append(struct link *head, struct link *item);
+void list_remove(struct link *item);
 
 /* The item after `link`, whose own link is `offset` bytes into it; NULL at the end. */
 static inline void *list_after(const struct link *head, const struct link *link, size_t offset)

@@ -83,8 +83,8 @@ static int search(struct call *call, struct error *err)
 			    "too many signed URLs were wrong: the rate limit is %lu a second",
 			    1000 / FAILED_SEARCH_COST_MS);
 	SANDBOX_EACH(sandbox, SB_RUNNING)
-	if (signs(call, sandbox))
-		return grant(call, sandbox);
+		if (signs(call, sandbox))
+			return grant(call, sandbox);
 	searches_paid_until_ms += FAILED_SEARCH_COST_MS;
 	return fail_signature(err);
 }

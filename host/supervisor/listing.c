@@ -57,8 +57,7 @@ static size_t collect(const struct call *call, struct text_list metadata, struct
 {
 	size_t count = 0;
 
-	SANDBOX_EACH(sandbox, SB_RUNNING)
-	{
+	SANDBOX_EACH(sandbox, SB_RUNNING) {
 		struct match match = { .place.started_ms = sandbox->record.info.started_ms,
 				       .sandbox = sandbox };
 

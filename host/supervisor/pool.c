@@ -35,8 +35,8 @@ static int admit(const struct template *template, struct error *err)
 static struct sandbox *find_unclaimed(enum sandbox_state state)
 {
 	SANDBOX_EACH(sandbox, state)
-	if (!sandbox->claim)
-		return sandbox;
+		if (!sandbox->claim)
+			return sandbox;
 	return NULL;
 }
 

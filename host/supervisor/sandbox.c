@@ -338,8 +338,8 @@ void sandbox_each_of(const char *team, void (*visit)(struct sandbox *, void *), 
 
 	for (size_t i = 0; i < ARRAY_LEN(owned); i++)
 		SANDBOX_EACH(sandbox, owned[i])
-	if (strcmp(sandbox->record.team, team) == 0)
-		visit(sandbox, context);
+			if (strcmp(sandbox->record.team, team) == 0)
+				visit(sandbox, context);
 }
 
 static void add_usage(struct sandbox *sandbox, void *context)
