@@ -27,7 +27,7 @@ def now(rig) -> datetime:
 
 
 def test_a_sandbox_is_created_described_joined_and_killed(rig, new_sandbox, http_version):
-    metadata = {"owner": "Zoë & co", "a=b": "100% +1"}
+    metadata = {"owner": "Zoë & co", "a=b": "100% +1", "a": "b=", "": "", "2:": ":"}
     made = new_sandbox(
         timeout=900, metadata=metadata, envs={"MODE": "a b\n'c'"}, http_version=http_version
     )
@@ -94,7 +94,7 @@ def test_a_sandbox_reports_its_network_and_lifecycle(new_sandbox):
 
 
 def test_lists_are_paged_ordered_and_filtered(team, http_version):
-    labels = [{"kind": "a&b=c", "n": "0"}, {"kind": "a&b=c", "n": "1"}, {"kind": "é +%20"}]
+    labels = [{"kind": "a&b=c", "n": "0"}, {"kind": "a&b=c", "n": "1"}, {"k=é": "é +%20"}]
     made = [Sandbox.create(api_key=team.key, metadata=each) for each in labels]
     ids = [each.sandbox_id for each in made]
 
@@ -114,6 +114,7 @@ def test_lists_are_paged_ordered_and_filtered(team, http_version):
     assert matching(metadata={"kind": "a&b=c", "n": "1"}) == [ids[1]]
     assert matching(metadata=labels[2]) == [ids[2]]
     assert matching(metadata={"kind": "a"}) == []
+    assert matching(metadata={"kind=a&b": "c"}) == []
     assert matching(state=[SandboxState.RUNNING]) == ids
     assert matching(state=[SandboxState.PAUSED]) == []
     assert matching(template="base") == ids

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "handlers.h"
+#include "metadata.h"
 
 #define PORT_PLACEHOLDER "${PORT}"
 
@@ -125,7 +126,7 @@ static int ask_create(struct request *req, uint32_t default_timeout_s, struct er
 	FIELD_COPY(&f, req->json, "templateID", create->template);
 	create->timeout_s =
 		(uint32_t)field_number(&f, req->json, "timeout", UINT32_MAX, default_timeout_s);
-	field_map(&f, req->json, "metadata", CONTROL_METADATA_MAX, &tail);
+	metadata_read(&f, req->json, &tail);
 	field_map(&f, req->json, "envVars", CONTROL_ENV_MAX, &tail);
 	create_refuse_unbuilt(&f, req->json);
 	read_network(&f, field_object(&f, req->json, "network"), create);

@@ -6,10 +6,12 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 
 #include "bounds.h"
 #include "bytes.h"
 #include "conn.h"
+#include "lib/clock.h"
 #include "lib/message.h"
 #include "reply.h"
 
@@ -304,8 +306,23 @@ static void the_metadata_filter_is_decoded_three_times(UNUSED void **state)
 	expect_question(OP_SANDBOX_LIST);
 	tail = buf_reader(&asked_tail);
 	assert_int_equal(reader_u32(&tail), 2);
-	assert_string_equal(reader_text(&tail), "a=b&c");
-	assert_string_equal(reader_text(&tail), "d=+");
+	assert_string_equal(reader_text(&tail), "1:ab&c");
+	assert_string_equal(reader_text(&tail), "1:d+");
+}
+
+static void a_client_over_the_rate_is_refused_without_a_question(UNUSED void **state)
+{
+	int ends[2];
+
+	/* Spends the allowance of a minute from now, so that the test's own speed is no matter. */
+	assert_ok(
+		admission_pace((struct peer){ 1 }, clock_ns(CLOCK_MONOTONIC) + 60000000000, &err));
+	assert_ok(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends));
+	conn_open(ends[0], (struct peer){ 1 }, NULL);
+	client = ends[1];
+	dprintf(client, "GET /health HTTP/1.0\r\n\r\n");
+	expect_reply(429, "1000 requests a second");
+	assert_false(is_readable(supervisor));
 }
 
 static int ask_for_metrics(const char *line)
@@ -432,6 +449,7 @@ int main(void)
 		TEST(a_create_cut_by_a_restart_is_not_to_be_retried),
 		TEST(the_plain_list_joins_every_page),
 		TEST(the_metadata_filter_is_decoded_three_times),
+		TEST(a_client_over_the_rate_is_refused_without_a_question),
 		TEST(metrics_are_filtered_and_any_figure_is_valid_json),
 		TEST(a_guest_cannot_choose_the_status_of_an_error),
 		TEST(a_guest_cannot_send_samples_without_end),

@@ -2,10 +2,9 @@
  * listing.c - lists of a team's sandboxes: a page at a time on /v2, all at once on the plain route.
  * Trusts: the supervisor's answers, and nothing in a request.
  */
-#include <stdio.h>
-
 #include "bytes.h"
 #include "handlers.h"
+#include "metadata.h"
 #include "text.h"
 
 struct listing {
@@ -27,13 +26,8 @@ static int read_metadata(const char *filter, struct buf *out, struct error *err)
 	if (!joined || url_parse_query(joined, &wanted, err) < 0)
 		return fail_wrap(err, "metadata");
 	buf_u32(out, (uint32_t)wanted.count);
-	PAIRS_EACH(pair, &wanted) {
-		AUTO_FREE char *entry = xasprintf("%s=%s", pair.name, pair.value);
-
-		if (!*pair.name || strchr(pair.name, '='))
-			return fail(err, ERR_INVALID, "metadata: a name is empty or holds '='");
-		buf_text(out, entry);
-	}
+	PAIRS_EACH(pair, &wanted)
+		metadata_add(out, pair.name, pair.value);
 	if (out->len > CONTROL_METADATA_MAX)
 		return fail(err, ERR_INVALID, "metadata is over the limit of %lu bytes",
 			    CONTROL_METADATA_MAX);

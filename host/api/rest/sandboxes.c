@@ -4,6 +4,7 @@
  */
 #include "handlers.h"
 #include "identity.h"
+#include "metadata.h"
 
 static json_t *describe(const struct control_sandbox *sandbox)
 {
@@ -35,7 +36,7 @@ json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct 
 	json_object_set_new(out, "cpuCount", json_of_number(sandbox->vcpus));
 	json_object_set_new(out, "memoryMB", json_of_number(sandbox->memory_mib));
 	json_object_set_new(out, "diskSizeMB", json_of_number(sandbox->disk_mib));
-	json_object_set_new(out, "metadata", json_of_map(reader_list(&metadata)));
+	json_object_set_new(out, "metadata", metadata_describe(metadata));
 	json_object_update_new(out, json_pack("{s[] sn sn}", "volumeMounts",
 					      "pausedRetentionSeconds", "expiresAt"));
 	return out;
