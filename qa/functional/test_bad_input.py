@@ -216,7 +216,11 @@ def test_an_option_that_is_not_enforced_is_refused(options, word):
 def test_a_feature_that_is_not_built_is_refused(sandbox):
     for call, word in [
         (sandbox.pause, "pause"),
+        (lambda: sandbox.set_paused_retention(3600), "pause"),
         (sandbox.fork, "fork"),
+        (lambda: Sandbox.list_snapshots().next_items(), "snapshot"),
+        (lambda: Sandbox.delete_snapshot("mine"), "snapshot"),
+        (lambda: Template.get_tags("base"), "tags"),
         (sandbox.create_snapshot, "snapshot"),
         (lambda: sandbox.update_network({"deny_out": ["0.0.0.0/0"]}), "network"),
         (lambda: Volume.create("data"), "volume"),

@@ -228,3 +228,12 @@ def test_replies_have_the_shapes_of_the_openapi_file(rig, team):
         status, reply = rig.request(method, path.format(team=team.name), body)
         described = document["paths"][path][method.lower()]["responses"][str(status)]
         check(reply, described["content"]["application/json"]["schema"])
+
+
+def test_the_last_administrator_cannot_be_removed(rig):
+    _, own = rig.request("GET", f"{OWN}/whoami")
+    _, keys = rig.request("GET", f"{OWN}/keys")
+    assert [each for each in keys if each["role"] == "administrator"] == [own]
+    status, reply = rig.request("DELETE", f"{OWN}/keys/{own['keyID']}")
+    assert (status, "last administrator" in reply["message"]) == (409, True)
+    assert rig.request("DELETE", f"{OWN}/teams/{own['teamID']}")[0] == 409

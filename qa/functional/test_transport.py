@@ -122,12 +122,17 @@ def test_the_operators_certificate_is_served_without_a_restart(rig, sandbox, tmp
     theirs = ssl.create_default_context(cafile=certificate)
     workers = host.pids(rig, "api")
     handle = sandbox.commands.run("cat", stdin=True, background=True, timeout=PATIENCE_S)
+    trusting = os.environ | {"SSL_CERT_FILE": str(certificate)}
     redoubt_ok("certificate", "set", certificate, key)
     try:
         wait_for(lambda: is_served(theirs), "the new certificate", PATIENCE_S)
         assert "not trusted" in redoubt("ls").stderr
+        # The next supervisor can only have it from the data disk.
+        rig.shell(f"kill -9 {host.pids(rig, 'supervisor').pop()}")
+        wait_for(lambda: redoubt("ls", env=trusting).returncode == 0, "a supervisor", PATIENCE_S)
+        assert is_served(theirs)
     finally:
-        redoubt_ok("certificate", "reset", env=os.environ | {"SSL_CERT_FILE": str(certificate)})
+        redoubt_ok("certificate", "reset", env=trusting)
     wait_for(lambda: is_served(trust(rig)), "the appliance's certificate", PATIENCE_S)
     assert host.pids(rig, "api") == workers
     handle.send_stdin("unbroken")
