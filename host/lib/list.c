@@ -1,5 +1,5 @@
 /*
- * list.c - linking and unlinking.
+ * list.c - linking, unlinking and walking.
  */
 #include "lib/list.h"
 
@@ -16,4 +16,9 @@ void list_remove(struct link *item)
 	item->prev->next = item->next;
 	item->next->prev = item->prev;
 	list_init(item);
+}
+
+void *list_after(const struct link *head, const struct link *link, size_t offset)
+{
+	return link->next == head ? NULL : (char *)link->next - offset;
 }

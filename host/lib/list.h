@@ -25,10 +25,7 @@ void list_append(struct link *head, struct link *item);
 void list_remove(struct link *item);
 
 /* The item after `link`, whose own link is `offset` bytes into it; NULL at the end. */
-static inline void *list_after(const struct link *head, const struct link *link, size_t offset)
-{
-	return link->next == head ? NULL : (char *)link->next - offset;
-}
+void *list_after(const struct link *head, const struct link *link, size_t offset);
 
 #define LIST_FIRST(head, type, member) ((type *)list_after(head, head, offsetof(type, member)))
 
