@@ -8,6 +8,8 @@
 
 /* TLS 1.2 is limited to forward-secret AEAD suites, which is also what HTTP/2 demands. */
 #define TLS12_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+/* With no time server, a certificate made a moment ago may seem to be from the future. */
+#define CLOCK_SLACK_S 600
 
 static _Thread_local struct identity identity;
 
@@ -133,6 +135,7 @@ void identity_clear(void)
 int identity_check(const char *chain_pem, const char *key_pem, struct error *err)
 {
 	SSL_CTX *tls = context_new(chain_pem, key_pem, err);
+	time_t soon = time(NULL) + CLOCK_SLACK_S;
 	const X509 *leaf;
 	int result = 0;
 
@@ -141,7 +144,7 @@ int identity_check(const char *chain_pem, const char *key_pem, struct error *err
 	leaf = SSL_CTX_get0_certificate(tls);
 	if (X509_cmp_current_time(X509_get0_notAfter(leaf)) <= 0)
 		result = fail(err, ERR_INVALID, "the certificate has expired");
-	else if (X509_cmp_current_time(X509_get0_notBefore(leaf)) >= 0)
+	else if (X509_cmp_time(X509_get0_notBefore(leaf), &soon) >= 0)
 		result = fail(err, ERR_INVALID,
 			      "the certificate is not valid yet, by the appliance's clock");
 	SSL_CTX_free(tls);

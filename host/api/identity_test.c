@@ -45,9 +45,9 @@ static void credential_free(struct credential *credential)
 
 #define AUTO_CREDENTIAL __attribute__((cleanup(credential_free)))
 
-static void a_certificate_must_be_valid_now(UNUSED void **state)
+static void a_certificate_must_be_valid_now_or_within_minutes(UNUSED void **state)
 {
-	AUTO_CREDENTIAL struct credential current = credential_new(-60, NULL);
+	AUTO_CREDENTIAL struct credential current = credential_new(60, NULL);
 	AUTO_CREDENTIAL struct credential past = credential_new(-2 * DAY_S, NULL);
 	AUTO_CREDENTIAL struct credential future = credential_new(DAY_S, NULL);
 
@@ -79,7 +79,7 @@ static void a_chain_that_is_cut_short_is_refused(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_certificate_must_be_valid_now),
+		cmocka_unit_test(a_certificate_must_be_valid_now_or_within_minutes),
 		cmocka_unit_test(the_key_must_be_the_first_certificates_and_unencrypted),
 		cmocka_unit_test(a_chain_that_is_cut_short_is_refused),
 	};
