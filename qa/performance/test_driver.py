@@ -22,7 +22,8 @@ def test_a_row_gives_its_samples(bench, row, subject):
     if row == "idle_memory":
         assert [sample["sandboxes"] for sample in samples] == [2]
     else:
-        assert [sample["exits"] > 0 for sample in samples] == [subject in ("redoubt", "qemu")] * 2
+        counter = "exits" if subject in ("redoubt", "qemu") else "faults"
+        assert [sample[counter] > 0 for sample in samples] == [True, True]
 
 
 def test_a_command_that_fails_gives_no_sample(bench, monkeypatch):
