@@ -15,7 +15,7 @@ from boot.support import (
 from rig import Disk, Machine
 from rig.support import run_tool
 
-pytestmark = pytest.mark.boot
+pytestmark = [pytest.mark.boot, pytest.mark.soak]
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def used_disk(private_rig):
 def test_a_named_disk_that_holds_data_is_left_alone(private_rig, used_disk):
     before = state_of(used_disk)
     private_rig.configure()
-    private_rig.start(Machine(firmware="uefi", medium="cd"))
+    private_rig.start()
     said = refusal(private_rig)
     assert "refusing to format /dev/vda: data_disk_erase is not set" in said
     assert "it holds vfat" in said
@@ -37,7 +37,6 @@ def test_a_named_disk_that_holds_data_is_left_alone(private_rig, used_disk):
     assert state_of(used_disk) == before
 
 
-@pytest.mark.soak
 def test_a_named_disk_that_holds_data_is_erased_on_request(private_rig, used_disk):
     private_rig.configure({"data_disk_erase": "yes"})
     private_rig.start()
@@ -45,7 +44,6 @@ def test_a_named_disk_that_holds_data_is_erased_on_request(private_rig, used_dis
     assert xfs_label(used_disk) == "REDOUBT_DATA"
 
 
-@pytest.mark.soak
 @pytest.mark.parametrize(
     ("bus", "name"), [("nvme", "SN-42"), ("sata", "SN-42"), ("usb", "/dev/sda")]
 )
@@ -60,7 +58,6 @@ def test_a_disk_is_found_on_each_bus(private_rig, bus, name):
     assert state_of(other) == before
 
 
-@pytest.mark.soak
 @pytest.mark.parametrize(
     ("settings", "files", "cause"),
     [
@@ -83,7 +80,6 @@ def test_a_mistake_is_named_before_anything_is_formatted(private_rig, settings, 
     assert state_of(private_rig.data_disk) == before
 
 
-@pytest.mark.soak
 def test_a_disk_that_is_too_small_is_refused(private_rig):
     blank_disk(private_rig.data_disk, GIB // 2)
     private_rig.configure()
@@ -91,7 +87,6 @@ def test_a_disk_that_is_too_small_is_refused(private_rig):
     assert "refusing to format /dev/vda: it is smaller than" in refusal(private_rig)
 
 
-@pytest.mark.soak
 def test_a_first_boot_that_loses_power_again_and_again_still_ends_well(private_rig):
     private_rig.configure()
     for moment in ("formatting", "unpacking image", "The CA is at"):

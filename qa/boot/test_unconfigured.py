@@ -1,4 +1,7 @@
-"""One boot with no configuration: by BIOS, from a CD, beside a blank disk that nobody named."""
+"""One boot with no configuration: by UEFI, from a CD, beside a blank disk that nobody named.
+
+The rig that the other suites share boots from a CD by BIOS.
+"""
 
 import pytest
 from e2b import Sandbox
@@ -29,7 +32,7 @@ def bystander(tmp_path_factory):
 @pytest.fixture(scope="module")
 def live(module_rig, bystander):
     disks = (Disk(bystander[0], DATA_SERIAL),)
-    module_rig.start(Machine(firmware="bios", medium="cd", data_disk_gib=0, disks=disks))
+    module_rig.start(Machine(firmware="uefi", medium="cd", data_disk_gib=0, disks=disks))
     trust_console(module_rig)
     module_rig.wait_ready()
     return module_rig
