@@ -29,12 +29,26 @@ def holdings(rig: Rig) -> dict[str, int]:
     """Counts of what a sandbox takes from the host, and must give back."""
     script = """
         echo vmms $(pidof vmm | wc -w)
-        echo processes $(grep -l VmSize /proc/[0-9]*/status 2>/dev/null | wc -l)
-        echo cgroups $(find /sys/fs/cgroup -type d | wc -l)
+        set -- /proc/[0-9]*/status # listed first, so that grep and wc are never among them
+        echo processes $(grep -l VmSize "$@" 2>/dev/null | wc -l)
+        echo occupied_cgroups $(grep -l 'populated 1' /sys/fs/cgroup/*/*/cgroup.events | wc -l)
         echo files $(find /data /run/redoubt | wc -l)
         echo supervisor_descriptors $(ls /proc/$(pidof supervisor)/fd | wc -l)
     """
     return {name: int(count) for name, count in map(str.split, rig.shell(script).splitlines())}
+
+
+def slots(rig: Rig) -> list[str]:
+    """The cgroups and network devices, which are kept for the next sandbox."""
+    return rig.shell("ls -d /sys/fs/cgroup/sandboxes/*/ /sys/class/net/*").split()
+
+
+def vmm_pid(rig: Rig, sandbox_id: str) -> int:
+    script = f"""
+        slot=$(basename $(grep -l {sandbox_id} /run/redoubt/slots/*.record) .record)
+        cat /sys/fs/cgroup/sandboxes/$slot/cgroup.procs
+    """
+    return int(rig.shell(script))
 
 
 def status(rig: Rig) -> dict:

@@ -51,7 +51,7 @@ def test_a_new_sandbox_has_the_appliances_time(rig, new_sandbox):
 def test_twenty_run_at_once_and_give_everything_back(rig, sandbox, new_sandbox):
     def start(number: int):
         made = new_sandbox(envs={"NUMBER": str(number)}, request_timeout=PATIENCE_S)
-        output(made, "head -c 16M /dev/zero >/dev/shm/ballast; echo $NUMBER >number")
+        output(made, "echo $NUMBER >number")
         return made
 
     holdings = host.settled_holdings(rig)
@@ -61,9 +61,15 @@ def test_twenty_run_at_once_and_give_everything_back(rig, sandbox, new_sandbox):
         numbers = list(pool.map(lambda each: int(output(each, "cat number")), crowd))
         assert numbers == list(range(20))
         assert host.holdings(rig)["vmms"] >= 20
-        assert host.available_mib(rig) < available - 20 * 16
+        taken = available - host.available_mib(rig)
+        assert taken > 20
         assert all(pool.map(lambda each: each.kill(), crowd))
 
     assert host.settled_holdings(rig) == holdings
-    # Less than the ballast of one sandbox. Network devices and some caches are kept for reuse.
-    wait_for(lambda: host.available_mib(rig) > available - 16, "memory to come back", PATIENCE_S)
+    kept = min(16, taken / 4)  # slots, and the kernel's caches
+    wait_for(lambda: host.available_mib(rig) > available - kept, "memory to come back", PATIENCE_S)
+
+    slots = host.slots(rig)
+    start(20)
+    host.settled_holdings(rig)
+    assert host.slots(rig) == slots

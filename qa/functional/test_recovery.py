@@ -96,6 +96,6 @@ def test_a_guest_whose_kernel_crashes_is_reported_dead(rig, team):
 def test_a_guest_whose_vmm_is_killed_is_reported_dead(rig, team):
     doomed = Sandbox.create(api_key=team.key)
     handle = doomed.commands.run("sleep 600", background=True, timeout=0)
-    rig.shell(f"kill -9 $(cat $(find /sys/fs/cgroup -name '*{doomed.sandbox_id}')/cgroup.procs)")
+    rig.shell(f"kill -9 {host.vmm_pid(rig, doomed.sandbox_id)}")
     expect_broken(handle)
     expect_dead(rig, team, doomed, "vmm")
