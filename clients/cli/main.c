@@ -143,7 +143,7 @@ static bool asks_for_help(const char *word)
 	return word && (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"));
 }
 
-static int dispatch(int argc, char **argv)
+static int dispatch(int argc, char **argv, bool help)
 {
 	const char *group = NULL;
 
@@ -153,12 +153,13 @@ static int dispatch(int argc, char **argv)
 		if (!in_group(&commands[i], argv[0]))
 			continue;
 		if (!verb)
-			return perform(&commands[i], argc, argv);
+			return help ? print_help(&commands[i]) : perform(&commands[i], argc, argv);
 		if (argv[1] && strcmp(verb + 1, argv[1]) == 0)
-			return perform(&commands[i], argc - 1, argv + 1);
+			return help ? print_help(&commands[i])
+				    : perform(&commands[i], argc - 1, argv + 1);
 		group = argv[0];
 	}
-	if (asks_for_help(argv[group ? 1 : 0])) {
+	if (asks_for_help(argv[group ? 1 : 0]) || (help && group)) {
 		print_overview(stdout, group);
 		return 0;
 	}
@@ -179,7 +180,9 @@ int main(int argc, char **argv)
 		print_overview(stderr, NULL);
 		return EXIT_USAGE;
 	}
-	if (strcmp(argv[1], "--version") == 0)
+	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "version") == 0)
 		return puts("redoubt " REDOUBT_VERSION) < 0;
-	return dispatch(argc - 1, argv + 1);
+	if (asks_for_help(argv[1]) && argc > 2)
+		return dispatch(argc - 2, argv + 2, true);
+	return dispatch(argc - 1, argv + 1, false);
 }

@@ -63,6 +63,8 @@ def server(tmp_path_factory) -> Iterator[ThreadingHTTPServer]:
 def test_help_needs_no_settings_and_a_mistake_shows_the_usage():
     assert "port-forward" in redoubt("--help", env={}).stdout
     assert "--expires" in redoubt("key", "create", "--help", env={}).stdout
+    assert "--tty" in redoubt("help", "run", "true", env={}).stdout
+    assert "key revoke" in redoubt("help", "key", env={}).stdout
     for arguments, status in (
         ([], 2),
         (["lsx"], 2),

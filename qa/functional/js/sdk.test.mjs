@@ -62,7 +62,9 @@ test("a sandbox is created, listed, extended, measured and killed", async (t) =>
   assert.equal(await Sandbox.kill(made.sandboxId), false);
   assert.equal(await made.isRunning(), false);
   await assert.rejects(made.getInfo(), e2b.NotFoundError);
-  await assert.rejects(made.commands.run("true"), e2b.TimeoutError);
+  // The two SDKs give the same refusal different classes.
+  const gone = process.env.SDK === "e2b-old" ? e2b.SandboxNotFoundError : e2b.TimeoutError;
+  await assert.rejects(made.commands.run("true"), gone);
 });
 
 test("two sandboxes share no identity or file, and agree on the time", async (t) => {
