@@ -182,6 +182,18 @@ static int furnish_devices(struct error *err)
 	return 0;
 }
 
+/* An image that has its own keeps it. */
+static int link_mount_table(struct error *err)
+{
+	static const char path[] = "/etc/mtab";
+
+	if (make_parents(path, err) < 0)
+		return -1;
+	if (symlink("/proc/mounts", path) < 0 && errno != EEXIST)
+		return fail_errno(err, "link %s", path);
+	return 0;
+}
+
 int root_assemble(struct error *err)
 {
 	AUTO_FD int tmp_fd = -1, docker_fd = -1;
@@ -197,7 +209,7 @@ int root_assemble(struct error *err)
 	if (docker_fd < 0 || switch_root(err) < 0 ||
 	    mount_all(kernel_mounts, ARRAY_LEN(kernel_mounts), err) < 0 ||
 	    attach_directory(tmp_fd, "/tmp", err) < 0 ||
-	    attach_directory(docker_fd, "/var/lib/docker", err) < 0)
+	    attach_directory(docker_fd, "/var/lib/docker", err) < 0 || link_mount_table(err) < 0)
 		return -1;
 	return furnish_devices(err);
 }

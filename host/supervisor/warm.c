@@ -17,10 +17,13 @@
 #define MKE2FS_PATH "/sbin/mke2fs"
 #define GUEST_NAME "template"
 
-/* The file is sparse, so its tables need no zeroing; no blocks are reserved, so full means full. */
+/*
+ * The file is sparse, so its tables need no zeroing; no blocks are reserved, so full means full.
+ * A guest would read an orphan file's 512 blocks one by one, and hold them for good.
+ */
 static int format_disk(int fd, uint32_t disk_mib, struct error *err)
 {
-	char command[] = "mke2fs -q -F -t ext4 -b 4096 -m 0 -J size=16 "
+	char command[] = "mke2fs -q -F -t ext4 -b 4096 -m 0 -J size=16 -O ^orphan_file "
 			 "-E assume_storage_prezeroed=1,nodiscard /proc/self/fd/0";
 	char *argv[16] = { NULL }, *rest = command;
 	posix_spawn_file_actions_t actions;

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -224,6 +225,7 @@ def test_output_that_is_not_read_holds_up_only_its_command(rig, sandbox, http):
             sandbox.commands.kill(pid)
 
 
+@pytest.mark.parametrize("http_version", [pytest.param("1.1", marks=pytest.mark.soak), "2"])
 def test_many_open_commands_do_not_delay_another(new_sandbox, http_version):
     few = [new_sandbox(http_version=http_version) for _ in range(3)]
 
@@ -263,15 +265,16 @@ def test_a_terminal_is_joined_interrupted_and_killed(box):
 
 def test_input_that_is_not_read_holds_up_only_its_sender(rig, sandbox, folder):
     def chunks():
-        for _ in range(96):
-            sent.append(1)
-            yield bytes(256 << 10)
+        while not enough.is_set():
+            sent.append(64 << 10)
+            yield bytes(sent[-1])
 
     def stalled() -> bool:
         counts.append(len(sent))
         return counts[-4:] == [counts[-1]] * 4 and counts[-1] > 0
 
     sent, counts, before = [], [], host.memory_mib(rig, "api")
+    enough = threading.Event()
     script = f"mkfifo {folder}/gate; echo ready; read <{folder}/gate; wc -c"
     handle = sandbox.commands.run(script, stdin=True, background=True, timeout=PATIENCE_S)
     read_until(handle, "ready")
@@ -282,10 +285,11 @@ def test_input_that_is_not_read_holds_up_only_its_sender(rig, sandbox, folder):
             assert not sending.done()
             assert host.memory_mib(rig, "api") < before + 8
         finally:
+            enough.set()
             output(sandbox, f"echo >{folder}/gate")
         sending.result()
     handle.close_stdin()
-    assert handle.wait().stdout.split()[-1] == str(24 << 20)
+    assert handle.wait().stdout.split()[-1] == str(sum(sent))
 
 
 def test_a_command_is_found_by_its_tag(sandbox, http):

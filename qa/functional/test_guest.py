@@ -1,11 +1,14 @@
 """A guest feels like a Docker container, and survives whatever its commands use up."""
 
+import io
 import json
 import shlex
+import zipfile
 
 import pytest
 from e2b import NotEnoughSpaceException, SandboxException
 
+from functional import host
 from functional.support import PATIENCE_S, attempt, guest_processes, outcome, output, unique
 from rig import wait_for
 
@@ -14,6 +17,7 @@ pytestmark = pytest.mark.sdk
 MIB = 1 << 20
 MEMORY_MIB = 512
 DISK_MIB = 8192
+INSTALL_S = 900
 WORKLOAD = "/sys/fs/cgroup/workload"
 
 
@@ -38,7 +42,7 @@ def log_of(rig, sandbox):
 
 
 def test_the_usual_file_systems_are_mounted(sandbox):
-    lines = map(str.split, sandbox.files.read("/proc/mounts").splitlines())
+    lines = map(str.split, sandbox.files.read("/etc/mtab").splitlines())
     mounted = {path: kind for _, path, kind, options, *_ in lines if options.startswith("rw")}
     expected = {
         "/": "overlay",
@@ -190,16 +194,50 @@ with multiprocessing.Pool(2) as pool:
     assert output(sandbox, "stat -f -c %T /dev/shm; stat -c %a /dev/shm") == "tmpfs\n1777\n"
 
 
-def test_the_package_managers_run(sandbox):
-    assert output(sandbox, "pip --version").startswith("pip ")
-    assert output(sandbox, "npm --version")[0].isdigit()
-    assert output(sandbox, "dpkg --audit", user="root") == ""
-    assert "https" in output(sandbox, "curl --version").split()
+@pytest.mark.soak
+def test_pip_installs_a_package_for_a_user(new_sandbox):
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("tiny.py", "print('installed')")
+        archive.writestr(
+            "tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1"
+        )
+        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        archive.writestr("tiny-1.dist-info/RECORD", "")
+    guest = new_sandbox()
+    guest.files.write("tiny-1-py3-none-any.whl", wheel.getvalue())
+    output(guest, "pip install --no-index ./tiny-1-py3-none-any.whl", timeout=INSTALL_S)
+    assert output(guest, "python -m tiny") == "installed\n"
+
+
+@pytest.mark.soak
+def test_npm_installs_a_program(new_sandbox):
+    guest = new_sandbox()
+    manifest = {"name": "tiny", "version": "1.0.0", "bin": "main.js"}
+    guest.files.write("package/package.json", json.dumps(manifest))
+    guest.files.write("package/main.js", "#!/usr/bin/env node\nconsole.log('installed')")
+    install = "sudo npm install --global --offline --no-audit --no-update-notifier ./tiny.tgz"
+    output(guest, f"tar czf tiny.tgz package && {install}", timeout=INSTALL_S)
+    assert output(guest, "tiny") == "installed\n"
+
+
+@pytest.mark.soak
+def test_dpkg_replaces_a_file_of_the_image(new_sandbox):
+    guest = new_sandbox()
+    control = (
+        "Package: less\nVersion: 9999\nArchitecture: all\nMaintainer: Ada\nDescription: tiny\n"
+    )
+    guest.files.write("less/DEBIAN/control", control)
+    guest.files.write("less/usr/bin/less", "#!/bin/sh\necho installed")
+    build = "chmod +x less/usr/bin/less && dpkg-deb --root-owner-group -Znone --build less"
+    output(guest, f"{build} && sudo dpkg --install less.deb", timeout=INSTALL_S)
+    assert output(guest, "less; dpkg --audit", user="root") == "installed\n"
 
 
 def test_running_out_of_memory_ends_only_the_offender(rig, new_sandbox):
     guest = new_sandbox()
     bystander = guest.commands.run("cat", background=True, stdin=True, timeout=0)
+    held_mib = host.memory_mib(rig, "vmm", "RssAnon")
     hog = attempt(guest, f"exec dd if=/dev/zero of=/dev/null bs={2 * MEMORY_MIB}M count=1")
     assert hog.exit_code != 0
     assert "killed" in hog.error.lower()
@@ -210,6 +248,11 @@ def test_running_out_of_memory_ends_only_the_offender(rig, new_sandbox):
     guest.commands.close_stdin(bystander.pid)
     assert bystander.wait().stdout == "still here"
     assert output(guest, "echo again") == "again\n"
+
+    def is_given_back():
+        return host.memory_mib(rig, "vmm", "RssAnon") < held_mib + MEMORY_MIB / 8
+
+    wait_for(is_given_back, "the guest to give back what it freed", PATIENCE_S, 1)
 
 
 def test_a_process_storm_can_be_watched_and_killed(sandbox, new_sandbox):
