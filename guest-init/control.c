@@ -3,12 +3,15 @@
  */
 #include "control.h"
 
+#include <fcntl.h>
+
 #include "call.h"
 #include "identity.h"
 #include "journal.h"
 #include "metrics.h"
 #include "process.h"
 #include "scope.h"
+#include "workload.h"
 
 /* Those of the template, or of a rehearsal, are not the new sandbox's. */
 static void forget_commands(void)
@@ -50,12 +53,21 @@ static int configure(struct frame *request, struct error *err)
 	return 0;
 }
 
-static int quiesce(const struct frame *request, struct error *err)
+/* Not sync(), which would also wait for whatever else has been mounted. */
+static int flush_disk(struct error *err)
 {
-	if (request_check(request, err) < 0)
+	AUTO_FD int root = open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return root < 0 || syncfs(root) < 0 ? fail_errno(err, "flush the disk") : 0;
+}
+
+static int freeze(struct frame *request, struct error *err)
+{
+	bool flush = reader_u8(&request->payload);
+
+	if (request_check(request, err) < 0 || workload_set_frozen(true, err) < 0)
 		return -1;
-	sync();
-	return 0;
+	return flush ? flush_disk(err) : 0;
 }
 
 static int perform(struct frame *request, struct error *err)
@@ -66,7 +78,11 @@ static int perform(struct frame *request, struct error *err)
 	case FRAME_CONFIGURE:
 		return configure(request, err);
 	case FRAME_QUIESCE:
-		return quiesce(request, err);
+		return request_check(request, err) < 0 ? -1 : flush_disk(err);
+	case FRAME_FREEZE:
+		return freeze(request, err);
+	case FRAME_THAW:
+		return request_check(request, err) < 0 ? -1 : workload_set_frozen(false, err);
 	default:
 		return fail(err, ERR_UNSUPPORTED, "control request %u is unknown", request->type);
 	}

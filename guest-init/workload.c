@@ -62,3 +62,8 @@ void workload_record_kills(void)
 			    kills - recorded);
 	recorded = kills;
 }
+
+int workload_set_frozen(bool frozen, struct error *err)
+{
+	return file_set(cgroup_fd, "cgroup.freeze", err, "%d", frozen);
+}

@@ -18,7 +18,8 @@
 #include "service.h"
 #include "watchdog.h"
 
-#define PROGRAM_MS 30000
+#define API_MS 30000
+#define SUPERVISOR_MS 1800000 /* it pauses the sandboxes of teams that ask for that */
 #define KILL_MS 60000 /* thousands of VMs take a while to tear down */
 #define UNMOUNT_MS 300000
 #define CONSOLE_MS 10000
@@ -49,10 +50,10 @@ static bool all_gone(void)
 	return !child_reap();
 }
 
-static void stop(const char *name, pid_t pid, bool (*gone)(void))
+static void stop(const char *name, pid_t pid, bool (*gone)(void), unsigned patience_ms)
 {
-	if (pid > 0 && kill(pid, SIGTERM) == 0 && !turn_until(gone, PROGRAM_MS))
-		log_line("%s did not stop within %d s", name, PROGRAM_MS / 1000);
+	if (pid > 0 && kill(pid, SIGTERM) == 0 && !turn_until(gone, patience_ms))
+		log_line("%s did not stop within %u s", name, patience_ms / 1000);
 }
 
 static int unmount_data(struct error *err)
@@ -73,8 +74,8 @@ void shutdown_machine(int command, int log_fd)
 
 	log_line("shutting down");
 	service_retire_all();
-	stop("api", programs_api_pid(), api_gone);
-	stop("the supervisor", programs_supervisor_pid(), supervisor_gone);
+	stop("api", programs_api_pid(), api_gone, API_MS);
+	stop("the supervisor", programs_supervisor_pid(), supervisor_gone, SUPERVISOR_MS);
 	kill(-1, SIGKILL);
 	if (!turn_until(all_gone, KILL_MS))
 		log_line("some processes did not end");

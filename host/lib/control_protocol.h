@@ -19,6 +19,10 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #define CONTROL_METADATA_MAX (16 * KIB) /* encoded */
 #define CONTROL_ENV_MAX (64 * KIB) /* encoded */
 #define CONTROL_PAGE_MAX 100
+#define CONTROL_FORKS_MAX 100
+#define CHECKPOINTS_MAX 1000 /* of one sandbox */
+#define CHECKPOINT_NOW UINT32_MAX /* in place of a checkpoint's number; 0 is where it started */
+#define LABEL_SIZE 201
 #define CONTROL_PENDING_MAX 512 /* unanswered requests on one connection */
 
 /* Sizes of character arrays, with the NUL. */
@@ -46,9 +50,32 @@ enum control_op {
 
 	/* With a member's key. */
 	OP_SANDBOX_CREATE, /* create, tail: list metadata, list env -> as GET */
-	OP_SANDBOX_CONNECT, /* sandbox; only lengthens the deadline -> as GET */
+	OP_SANDBOX_CONNECT, /* sandbox; resumes it, or only lengthens the deadline -> as GET */
 	OP_SANDBOX_TIMEOUT, /* sandbox */
 	OP_SANDBOX_KILL, /* sandbox.id */
+
+	/*
+	 * Saved state. Listing takes a key of any role, and the rest a member's. Calls on one
+	 * sandbox are carried out one at a time, in the order that they came.
+	 */
+	OP_SANDBOX_PAUSE, /* capture.id, capture.disk_only -> as GET. ERR_CONFLICT if it is paused
+			   */
+	OP_SANDBOX_FORK, /* fork -> ITEM forked..., `count` of them */
+	OP_CHECKPOINT_CREATE, /* checkpoint.id, checkpoint.label -> checkpoint */
+	OP_CHECKPOINT_LIST, /* checkpoint.id -> ITEM checkpoint..., oldest first */
+	OP_CHECKPOINT_DELETE, /* checkpoint.id, checkpoint.number */
+	OP_CHECKPOINT_ROLLBACK, /* checkpoint.id, checkpoint.number -> as GET */
+	/*
+	 * checkpoint.id, checkpoint.number -> sandbox, with only a new id filled in; a gate. It
+	 * leads to a throwaway restore with no network, no volumes and its commands frozen, which
+	 * ends with OP_INSPECTION_END or after ten minutes.
+	 */
+	OP_INSPECTION_BEGIN,
+	OP_INSPECTION_END, /* sandbox.id, as BEGIN gave it */
+	/* capture -> snapshot. One of the same name is replaced, and keeps its id */
+	OP_SNAPSHOT_CREATE,
+	OP_SNAPSHOT_LIST, /* -> ITEM snapshot..., all of the team's, oldest first */
+	OP_SNAPSHOT_DELETE, /* capture.name, or an id */
 
 	/* With an administrator's key. */
 	OP_TEAM_CREATE, /* team.name, team.quota -> team */
@@ -63,19 +90,23 @@ enum control_op {
 			       own */
 
 	/*
-	 * With no key. All give ERR_NOT_FOUND unless the sandbox is running.
+	 * With no key. All give ERR_NOT_FOUND unless the sandbox is running, though the two that
+	 * open first resume one that has lifecycle.auto_resume.
 	 * OPEN checks the access token for ENVD_PORT (ERR_UNAUTHENTICATED) and, for another port,
 	 * the traffic token if there is one (ERR_FORBIDDEN). What it accepts holds for the
 	 * sandbox's life, so api may remember it until the gate hangs up.
 	 */
 	OP_SANDBOX_PROBE, /* open.id */
-	OP_SANDBOX_OPEN, /* open -> sandbox, with only id and mask_host filled in; a gate */
+	OP_SANDBOX_OPEN, /* open -> sandbox, with only id, mask_host and lifecycle; a gate */
 	/*
 	 * open.id (may be empty), open.token (the signature), tail: text before, text after -> as
 	 * OPEN, for the sandbox whose access token gives that signature between the two texts.
 	 * ERR_UNAUTHENTICATED if none does. Failed searches without an id are rate-limited.
 	 */
 	OP_SANDBOX_OPEN_SIGNED,
+	/* open.id, open.token (the access token), tail: text label. For lifecycle.auto_checkpoints
+	 */
+	OP_SANDBOX_BEFORE_COMMAND,
 	OP_COUNT
 };
 
@@ -85,6 +116,17 @@ struct quota {
 	uint64_t sandboxes, vcpus, memory_mib, disk_mib;
 	uint64_t lifetime_s; /* of one sandbox */
 };
+
+struct control_lifecycle {
+	uint8_t auto_pause; /* at the deadline, in place of a kill */
+	uint8_t auto_pause_disk_only;
+	uint8_t auto_resume; /* on traffic */
+	uint32_t standby_s; /* the idle time after which its vCPUs stop; 0: never */
+	uint32_t auto_checkpoints; /* take one before each command, and keep this many; 0: none */
+};
+
+enum { LIST_RUNNING = 1, LIST_PAUSED = 2 };
+enum choice { CHOICE_KEEP, CHOICE_NO, CHOICE_YES };
 
 /* A position in the order of start times. A zeroed cursor is the beginning. */
 struct control_cursor {
@@ -102,6 +144,7 @@ struct control_request {
 			uint32_t timeout_s;
 			uint8_t private_ports; /* issue a traffic token and require it */
 			char mask_host[HOST_SIZE];
+			struct control_lifecycle lifecycle;
 			char idempotency_key[HOST_SIZE]; /* may be empty */
 			uint8_t body_digest[32]; /* tells a repeat from another request with that
 						    key */
@@ -109,10 +152,29 @@ struct control_request {
 		struct {
 			char id[SANDBOX_ID_SIZE];
 			uint32_t timeout_s;
+			uint8_t from_disk; /* of CONNECT: boot a paused one, and drop its memory */
+			uint8_t only_running; /* of CONNECT: a paused one is not found */
 		} sandbox;
+		/* Each that names a sandbox has its id first, as `sandbox` does. */
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint8_t disk_only;
+			char name[NAME_SIZE]; /* a snapshot's, with an optional :tag; may be empty
+					       */
+		} capture;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint32_t checkpoint, count, timeout_s;
+		} fork;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint32_t number;
+			char label[LABEL_SIZE];
+		} checkpoint;
 		struct control_list {
 			uint32_t limit; /* 1 to CONTROL_PAGE_MAX */
 			uint8_t ascending;
+			uint8_t states; /* LIST_RUNNING, LIST_PAUSED, or both */
 			char template[NAME_SIZE]; /* may be empty */
 			uint64_t started_after_ms;
 			struct control_cursor after;
@@ -125,6 +187,7 @@ struct control_request {
 		struct {
 			char name[NAME_SIZE];
 			struct quota quota;
+			uint8_t pause_on_shutdown; /* a choice */
 		} team;
 		struct {
 			char team[NAME_SIZE]; /* name or id; empty for the caller's */
@@ -146,7 +209,30 @@ struct control_sandbox {
 	char mask_host[HOST_SIZE];
 	uint8_t private_ports;
 	uint32_t vcpus, memory_mib, disk_mib;
-	uint64_t started_ms, end_ms;
+	uint64_t started_ms, end_ms; /* a paused one's end is when it was paused */
+	struct control_lifecycle lifecycle;
+	uint8_t paused, standby;
+	uint8_t resumed; /* by this very request */
+	/* Of a paused one. */
+	uint8_t disk_only, disk_synced;
+	uint64_t expires_ms; /* 0: it is kept until it is killed */
+};
+
+struct control_checkpoint {
+	uint32_t number, parent; /* 0 is its own parent */
+	uint64_t time_ms, stored_mib;
+	uint8_t automatic;
+	uint8_t is_head; /* the sandbox has run on from this one */
+	char label[LABEL_SIZE];
+};
+
+struct control_snapshot {
+	char id[NAME_SIZE];
+	char name[NAME_SIZE]; /* with its :tag; may be empty */
+	char sandbox[SANDBOX_ID_SIZE]; /* that it was taken of; empty if it was imported */
+	uint32_t vcpus, memory_mib, disk_mib;
+	uint8_t disk_only, disk_synced;
+	uint64_t created_ms, stored_mib;
 };
 
 struct control_template {
@@ -168,6 +254,7 @@ struct control_event {
 struct control_team {
 	char id[UUID_SIZE], name[NAME_SIZE];
 	struct quota quota, used; /* used.lifetime_s is 0 */
+	uint8_t pause_on_shutdown;
 	uint64_t created_ms;
 };
 
@@ -207,6 +294,12 @@ struct control_reply {
 	union {
 		struct error error;
 		struct control_sandbox sandbox;
+		struct {
+			struct control_sandbox sandbox; /* its id is empty if it failed */
+			struct error error;
+		} forked;
+		struct control_checkpoint checkpoint;
+		struct control_snapshot snapshot;
 		struct control_template template;
 		struct control_event event;
 		struct control_team team;

@@ -10,7 +10,8 @@
 #include "lib/error.h"
 
 #define VMM_VCPUS_MAX 32
-#define VMM_LAYERS_MAX 16
+#define VMM_LAYERS_MAX 24
+#define VMM_STATE_LEN_MAX (4 * MIB)
 #define VMM_TAIL_MAX (96 * KIB)
 #define VMM_CONSOLE_LEN (64 * KIB)
 #define VMM_STREAMS_MAX 1024 /* open to one guest at once */
@@ -36,27 +37,45 @@ enum vmm_op {
 	 * no layers. Done once the vCPUs run; the first VMM_TELL_GUEST waits out a boot.
 	 */
 	VMM_START = 1,
+	VMM_MERGE, /* in place of VMM_START, with a pipe: writes its layers to it, as one */
+
 	VMM_ADD_GATE, /* with a gate */
 	VMM_TELL_GUEST, /* tail: a control frame. Done when the guest answers OK */
 	VMM_REHEARSE, /* tail: a FRAME_START. Done when the command has exited with 0 */
+	VMM_CONNECT, /* with a socket: a stream to the call port that is no client's, and is never
+			held */
+	VMM_IDLE_TIME, /* -> ms for which there has been no call and no packet */
+	/* tail: nothing, or a control frame that FRAME_THAW undoes -> 1 if the guest answered OK */
 	VMM_PAUSE,
-	VMM_SAVE_STATE, /* while paused, with an empty file */
-	VMM_SAVE_MEMORY, /* while paused, with an empty file, which becomes a lowest layer */
+
+	/* While paused. The pause ends by itself if the supervisor goes away. */
+	VMM_SAVE_STATE, /* with a pipe */
+	VMM_SAVE_MEMORY, /* with a pipe: a layer to go over `layer_count` others */
+	/* May bring the layer just saved, to use in place of private pages -> 1 if in standby */
 	VMM_RESUME,
+	VMM_OP_COUNT
+};
+
+enum {
+	VMM_RESUME_SAVED = 1, /* the layer was kept, so the next need hold only what follows */
+	VMM_RESUME_STANDBY = 2, /* stay stopped until a call or a packet comes */
 };
 
 struct vmm_request {
 	uint32_t op;
-	uint32_t vcpus, memory_mib, layer_count; /* of VMM_START */
+	uint32_t vcpus, memory_mib, layer_count;
+	uint32_t patience_ms; /* how long to wait for the guest's answer; 0: for ever */
+	uint32_t flags;
 };
 
 enum vmm_report_kind {
 	VMM_DONE = 1,
 	VMM_FAILED,
 	VMM_ENDED, /* unasked: the machine has stopped for good, and `error` says why */
+	VMM_WOKE, /* unasked: it has left standby */
 };
 
 struct vmm_report {
-	uint32_t kind;
+	uint32_t kind, value;
 	struct error error;
 };

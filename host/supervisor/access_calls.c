@@ -4,42 +4,81 @@
  */
 #include "handlers.h"
 #include "lib/clock.h"
+#include "operation.h"
+#include "pause.h"
 #include "secret.h"
 
 /* A signed URL with no sandbox id costs a hash for each sandbox, so failures are rationed. */
 #define FAILED_SEARCH_COST_MS 100UL
 #define FAILED_SEARCH_BURST 50
 
+#define AUTO_RESUME_TIMEOUT_MIN_S 300
+
 static uint64_t searches_paid_until_ms;
 
+/* A paused one counts only if traffic may resume it. */
 static struct sandbox *find(struct call *call, struct error *err)
 {
+	const char *id = call->request.open.id;
+	struct sandbox *sandbox;
+
 	TEXT_SEAL(call->request.open.id);
 	TEXT_SEAL(call->request.open.token);
-	return sandbox_find(call->request.open.id, NULL, err);
+	sandbox = sandbox_find(id, NULL, err);
+	if (sandbox && (sandbox->record.info.lifecycle.auto_resume || sandbox->operation))
+		return sandbox;
+	return sandbox_find_running(id, NULL, err);
 }
 
-static int grant(struct call *call, const struct sandbox *sandbox)
+static int grant(struct call *call, struct sandbox *sandbox, struct error *err)
 {
-	struct control_reply reply = { .sandbox.private_ports = 0 };
+	const struct record *record = &sandbox->record;
+	struct control_reply reply = { .sandbox.lifecycle = record->info.lifecycle };
 
-	TEXT_COPY(reply.sandbox.id, sandbox->record.info.id);
-	TEXT_COPY(reply.sandbox.mask_host, sandbox->record.info.mask_host);
+	if (sandbox->operation &&
+	    (sandbox->state != SB_RUNNING || !sandbox->operation->type->leaves_guest_alone))
+		return operation_defer(sandbox, call, err);
+	if (sandbox->state == SB_PAUSED && record->info.disk_only)
+		return fail(err, ERR_NOT_FOUND, "sandbox %s was paused with no memory to resume",
+			    record->info.id);
+	if (sandbox->state == SB_PAUSED)
+		return pause_resume(sandbox, call,
+				    MAX(record->timeout_s, AUTO_RESUME_TIMEOUT_MIN_S), false, true,
+				    err);
+	TEXT_COPY(reply.sandbox.id, record->info.id);
+	TEXT_COPY(reply.sandbox.mask_host, record->info.mask_host);
 	call_done(call, &reply, NULL, sandbox->vm.gate);
 	return 0;
 }
 
 int access_probe(struct call *call, struct error *err)
 {
-	if (!find(call, err))
+	TEXT_SEAL(call->request.open.id);
+	if (!sandbox_find_running(call->request.open.id, NULL, err))
 		return -1;
 	call_done(call, NULL, NULL, -1);
 	return 0;
 }
 
+int access_before_command(struct call *call, struct error *err)
+{
+	struct sandbox *sandbox = find(call, err);
+	struct reader tail = call->tail;
+
+	if (!sandbox)
+		return -1;
+	if (!secret_equal(call->request.open.token, sandbox->record.info.access_token))
+		return fail(err, ERR_UNAUTHENTICATED, "the sandbox's access token is wrong");
+	if (sandbox->operation)
+		return operation_defer(sandbox, call, err);
+	if (sandbox->state != SB_RUNNING || !sandbox->record.info.lifecycle.auto_checkpoints)
+		return fail(err, ERR_CONFLICT, "the sandbox is paused, or takes no checkpoints");
+	return checkpoint_take(sandbox, call, reader_text(&tail), true, err);
+}
+
 int access_open(struct call *call, struct error *err)
 {
-	const struct sandbox *sandbox = find(call, err);
+	struct sandbox *sandbox = find(call, err);
 	const char *token = call->request.open.token;
 	const struct control_sandbox *info;
 
@@ -54,7 +93,7 @@ int access_open(struct call *call, struct error *err)
 		return fail(err, ERR_FORBIDDEN, "the sandbox's traffic access token is %s",
 			    *token ? "wrong" : "missing");
 	}
-	return grant(call, sandbox);
+	return grant(call, sandbox, err);
 }
 
 static bool signs(const struct call *call, const struct sandbox *sandbox)
@@ -84,18 +123,24 @@ static int search(struct call *call, struct error *err)
 			    1000 / FAILED_SEARCH_COST_MS);
 	SANDBOX_EACH(sandbox, SB_RUNNING)
 		if (signs(call, sandbox))
-			return grant(call, sandbox);
+			return grant(call, sandbox, err);
+	SANDBOX_EACH(sandbox, SB_RESUMING)
+		if (signs(call, sandbox))
+			return grant(call, sandbox, err);
+	SANDBOX_EACH(sandbox, SB_PAUSED)
+		if (sandbox->record.info.lifecycle.auto_resume && signs(call, sandbox))
+			return grant(call, sandbox, err);
 	searches_paid_until_ms += FAILED_SEARCH_COST_MS;
 	return fail_signature(err);
 }
 
 int access_open_signed(struct call *call, struct error *err)
 {
-	const struct sandbox *sandbox = find(call, err);
+	struct sandbox *sandbox = find(call, err);
 
 	if (!*call->request.open.id)
 		return search(call, err);
 	if (!sandbox)
 		return -1;
-	return signs(call, sandbox) ? grant(call, sandbox) : fail_signature(err);
+	return signs(call, sandbox) ? grant(call, sandbox, err) : fail_signature(err);
 }

@@ -12,6 +12,7 @@
 #include "handlers.h"
 #include "identity.h"
 #include "lib/clock.h"
+#include "usage.h"
 
 #define TEAMS_MAX 1000
 #define KEYS_MAX 10000
@@ -56,6 +57,13 @@ static int set_quota(struct quota *quota, const struct quota *asked, struct erro
 	return 0;
 }
 
+static int set_options(const struct control_request *request, struct error *err)
+{
+	if (request->team.pause_on_shutdown != CHOICE_KEEP)
+		change.team.pause_on_shutdown = request->team.pause_on_shutdown == CHOICE_YES;
+	return set_quota(&change.team.quota, &request->team.quota, err);
+}
+
 static int choose_team(const char *name, struct error *err)
 {
 	const struct control_team *team = directory_team(name, err);
@@ -94,7 +102,7 @@ static int check_team_create(struct control_request *request, struct error *err)
 		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d teams",
 			    TEAMS_MAX);
 	TEXT_COPY(change.team.name, request->team.name);
-	return set_quota(&change.team.quota, &request->team.quota, err);
+	return set_options(request, err);
 }
 
 static void store_team_create(struct db *db)
@@ -107,7 +115,7 @@ static int check_team_update(struct control_request *request, struct error *err)
 	TEXT_SEAL(request->team.name);
 	if (choose_team(request->team.name, err) < 0)
 		return -1;
-	return set_quota(&change.team.quota, &request->team.quota, err);
+	return set_options(request, err);
 }
 
 static void store_team_update(struct db *db)
@@ -116,9 +124,9 @@ static void store_team_update(struct db *db)
 
 	db_run(db,
 	       "UPDATE teams SET max_sandboxes = ?, max_vcpus = ?, max_memory_mib = ?,"
-	       " max_disk_mib = ?, max_lifetime_s = ? WHERE id = ?",
-	       "nnnnnt", quota->sandboxes, quota->vcpus, quota->memory_mib, quota->disk_mib,
-	       quota->lifetime_s, change.team.id);
+	       " max_disk_mib = ?, max_lifetime_s = ?, pause_on_shutdown = ? WHERE id = ?",
+	       "nnnnnnt", quota->sandboxes, quota->vcpus, quota->memory_mib, quota->disk_mib,
+	       quota->lifetime_s, (uint64_t)change.team.pause_on_shutdown, change.team.id);
 }
 
 static int check_team_delete(struct control_request *request, struct error *err)
@@ -126,8 +134,12 @@ static int check_team_delete(struct control_request *request, struct error *err)
 	TEXT_SEAL(request->team.name);
 	if (choose_team(request->team.name, err) < 0)
 		return -1;
-	if (sandbox_usage(change.team.id).sandboxes)
+	if (usage_of(change.team.id).sandboxes)
 		return fail(err, ERR_CONFLICT, "the team \"%s\" still has sandboxes",
+			    change.team.name);
+	if (usage_of(change.team.id).disk_mib)
+		return fail(err, ERR_CONFLICT,
+			    "the team \"%s\" still has paused sandboxes, snapshots or volumes",
 			    change.team.name);
 	return check_administrator_remains(change.team.id, err);
 }
@@ -247,7 +259,7 @@ static void put_in_force(void)
 	if (of_key)
 		reply = (struct control_reply){ .key = change.key };
 	else if (*change.team.id)
-		reply.team.used = sandbox_usage(change.team.id);
+		reply.team.used = usage_of(change.team.id);
 	if (*change.secret)
 		buf_text(&tail, change.secret);
 	call_done(change.call, &reply, &tail, -1);
@@ -307,7 +319,7 @@ int admin_list_teams(struct call *call, UNUSED struct error *err)
 	for (size_t i = 0; i < directory->team_count; i++) {
 		struct control_reply item = { .team = directory->teams[i] };
 
-		item.team.used = sandbox_usage(item.team.id);
+		item.team.used = usage_of(item.team.id);
 		call_item(call, &item, NULL);
 	}
 	call_done(call, NULL, NULL, -1);

@@ -44,13 +44,19 @@ int capacity_admit(const struct capacity *capacity, uint32_t memory_mib, size_t 
 		   struct error *err)
 {
 	uint64_t memory_needed = memory_mib + MEMORY_RESERVE_MIB + starting * STARTING_SHARE_MIB;
-	uint64_t disk_needed = MIN(DISK_RESERVE_MIB, capacity->disk_total_mib / 10);
 
 	if (capacity->memory_available_mib < memory_needed)
 		return fail(err, ERR_EXHAUSTED,
 			    "the appliance is short of memory: a sandbox needs %" PRIu64
 			    " MiB to be available, and %" PRIu64 " are",
 			    memory_needed, capacity->memory_available_mib);
+	return capacity_check_disk(capacity, err);
+}
+
+int capacity_check_disk(const struct capacity *capacity, struct error *err)
+{
+	uint64_t disk_needed = MIN(DISK_RESERVE_MIB, capacity->disk_total_mib / 10);
+
 	if (capacity->disk_available_mib < disk_needed)
 		return fail(err, ERR_EXHAUSTED,
 			    "the appliance is short of disk space: it keeps %" PRIu64

@@ -15,9 +15,10 @@ int capacity_measure(struct capacity *capacity, struct error *err);
 /*
  * Sandboxes share most of their pages and get the rest as they touch them, so memory is not set
  * aside for each. One is admitted if it could grow to its full size now, beside `starting` others
- * that have not yet taken their share, and leave the host its reserve. Both give ERR_EXHAUSTED.
+ * that have not yet taken their share, and leave the host its reserve. All give ERR_EXHAUSTED.
  */
 int capacity_admit(const struct capacity *capacity, uint32_t memory_mib, size_t starting,
 		   struct error *err);
+int capacity_check_disk(const struct capacity *capacity, struct error *err);
 int capacity_check_quota(const struct quota *quota, const struct quota *used,
 			 const struct control_template *wanted, struct error *err);

@@ -18,11 +18,18 @@ static const char *const migrations[DB_VERSION] = {
 	"CREATE TABLE teams (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
 	" created_ms INTEGER NOT NULL, max_sandboxes INTEGER NOT NULL, max_vcpus INTEGER NOT NULL,"
 	" max_memory_mib INTEGER NOT NULL, max_disk_mib INTEGER NOT NULL,"
-	" max_lifetime_s INTEGER NOT NULL) STRICT;"
+	" max_lifetime_s INTEGER NOT NULL, pause_on_shutdown INTEGER NOT NULL) STRICT;"
 	"CREATE TABLE keys (id TEXT PRIMARY KEY, name TEXT NOT NULL,"
 	" team TEXT NOT NULL REFERENCES teams ON DELETE CASCADE, role INTEGER NOT NULL,"
 	" created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL,"
 	" sha256 BLOB NOT NULL UNIQUE) STRICT;"
+	"CREATE TABLE paused (id TEXT PRIMARY KEY, team TEXT NOT NULL REFERENCES teams,"
+	" record BLOB NOT NULL) STRICT;"
+	"CREATE TABLE snapshots (id TEXT PRIMARY KEY, team TEXT NOT NULL REFERENCES teams,"
+	" name TEXT NOT NULL, sandbox TEXT NOT NULL, saved TEXT NOT NULL,"
+	" created_ms INTEGER NOT NULL, vcpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL,"
+	" disk_mib INTEGER NOT NULL, disk_only INTEGER NOT NULL, disk_synced INTEGER NOT NULL,"
+	" stored_mib INTEGER NOT NULL, env BLOB NOT NULL) STRICT;"
 	"CREATE TABLE templates (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
 	" build TEXT NOT NULL, created_ms INTEGER NOT NULL) STRICT;",
 };
@@ -82,6 +89,12 @@ bool db_next(struct db *db)
 	return status == SQLITE_ROW;
 }
 
+static int bind_buf(sqlite3_stmt *row, int index, const struct buf *bytes)
+{
+	return sqlite3_bind_blob(row, index, bytes->len ? (const void *)bytes->data : "",
+				 (int)bytes->len, SQLITE_TRANSIENT);
+}
+
 bool db_run(struct db *db, const char *sql, const char *types, ...)
 {
 	sqlite3_stmt *earlier = db->row; /* its texts may be among the arguments */
@@ -95,6 +108,8 @@ bool db_run(struct db *db, const char *sql, const char *types, ...)
 		if (types[i - 1] == 't')
 			check(db, sqlite3_bind_text(db->row, i, va_arg(args, const char *), -1,
 						    SQLITE_TRANSIENT));
+		else if (types[i - 1] == 'b')
+			check(db, bind_buf(db->row, i, va_arg(args, const struct buf *)));
 		else if (types[i - 1] == 'd')
 			check(db, sqlite3_bind_blob(db->row, i, va_arg(args, const uint8_t *),
 						    DIGEST_LEN, SQLITE_TRANSIENT));
@@ -116,6 +131,13 @@ const char *db_text(struct db *db, int column)
 	const unsigned char *text = sqlite3_column_text(db->row, column);
 
 	return text ? (const char *)text : "";
+}
+
+struct reader db_blob(struct db *db, int column)
+{
+	const void *bytes = sqlite3_column_blob(db->row, column);
+
+	return reader_of(bytes, (size_t)sqlite3_column_bytes(db->row, column));
 }
 
 int db_setup(const char *path, struct error *err)

@@ -29,10 +29,11 @@ static size_t count_rows(struct db *db, const char *sql)
 static void load_teams(struct db *db, struct directory *directory)
 {
 	size_t count = count_rows(db, "SELECT count(*) FROM teams");
-	bool more = db_run(db,
-			   "SELECT id, name, created_ms, max_sandboxes, max_vcpus, max_memory_mib,"
-			   " max_disk_mib, max_lifetime_s FROM teams ORDER BY rowid",
-			   "");
+	bool more =
+		db_run(db,
+		       "SELECT id, name, created_ms, max_sandboxes, max_vcpus, max_memory_mib,"
+		       " max_disk_mib, max_lifetime_s, pause_on_shutdown FROM teams ORDER BY rowid",
+		       "");
 
 	directory->teams = xcalloc(count + 1, sizeof(*directory->teams));
 	for (; more && directory->team_count < count; more = db_next(db)) {
@@ -41,6 +42,7 @@ static void load_teams(struct db *db, struct directory *directory)
 		TEXT_COPY(team->id, db_text(db, 0));
 		TEXT_COPY(team->name, db_text(db, 1));
 		team->created_ms = db_number(db, 2);
+		team->pause_on_shutdown = db_number(db, 8) != 0;
 		team->quota = (struct quota){ db_number(db, 3), db_number(db, 4), db_number(db, 5),
 					      db_number(db, 6), db_number(db, 7) };
 	}
@@ -147,9 +149,9 @@ void directory_add_team(struct db *db, struct control_team *team)
 
 	secret_uuid(team->id);
 	team->created_ms = clock_wall_ms();
-	db_run(db, "INSERT INTO teams VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "ttnnnnnn", team->id,
+	db_run(db, "INSERT INTO teams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "ttnnnnnnn", team->id,
 	       team->name, team->created_ms, quota->sandboxes, quota->vcpus, quota->memory_mib,
-	       quota->disk_mib, quota->lifetime_s);
+	       quota->disk_mib, quota->lifetime_s, (uint64_t)team->pause_on_shutdown);
 }
 
 void directory_add_key(struct db *db, struct control_key *key, const char *secret)

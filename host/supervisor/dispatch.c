@@ -4,11 +4,14 @@
  */
 #include "directory.h"
 #include "handlers.h"
+#include "operation.h"
+#include "template.h"
 
 static const struct route {
 	int (*handle)(struct call *, struct error *);
 	enum role needs;
 	bool needs_template;
+	bool takes_turn; /* it waits for any operation on the sandbox that it names */
 } routes[OP_COUNT] = {
 	[OP_WHOAMI] = { status_whoami, ROLE_READ_ONLY },
 	[OP_STATUS] = { status_get, ROLE_NONE }, /* with no key it tells only whether all is well */
@@ -17,10 +20,22 @@ static const struct route {
 	[OP_SANDBOX_LIST] = { listing_call, ROLE_READ_ONLY },
 	[OP_SANDBOX_EVENTS] = { sandbox_call_events, ROLE_READ_ONLY },
 
-	[OP_SANDBOX_CREATE] = { sandbox_call_create, ROLE_MEMBER, .needs_template = true },
-	[OP_SANDBOX_CONNECT] = { sandbox_call_connect, ROLE_MEMBER },
-	[OP_SANDBOX_TIMEOUT] = { sandbox_call_timeout, ROLE_MEMBER },
-	[OP_SANDBOX_KILL] = { sandbox_call_kill, ROLE_MEMBER },
+	[OP_SANDBOX_CREATE] = { create_call, ROLE_MEMBER, .needs_template = true },
+	[OP_SANDBOX_CONNECT] = { sandbox_call_connect, ROLE_MEMBER, .takes_turn = true },
+	[OP_SANDBOX_TIMEOUT] = { sandbox_call_timeout, ROLE_MEMBER, .takes_turn = true },
+	[OP_SANDBOX_KILL] = { sandbox_call_kill, ROLE_MEMBER, .takes_turn = true },
+
+	[OP_SANDBOX_PAUSE] = { pause_call, ROLE_MEMBER, .takes_turn = true },
+	[OP_SANDBOX_FORK] = { fork_call, ROLE_MEMBER, .takes_turn = true },
+	[OP_CHECKPOINT_CREATE] = { checkpoint_call_create, ROLE_MEMBER, .takes_turn = true },
+	[OP_CHECKPOINT_LIST] = { checkpoint_call_list, ROLE_READ_ONLY, .takes_turn = true },
+	[OP_CHECKPOINT_DELETE] = { checkpoint_call_delete, ROLE_MEMBER, .takes_turn = true },
+	[OP_CHECKPOINT_ROLLBACK] = { checkpoint_call_rollback, ROLE_MEMBER, .takes_turn = true },
+	[OP_INSPECTION_BEGIN] = { inspection_call_begin, ROLE_MEMBER, .takes_turn = true },
+	[OP_INSPECTION_END] = { inspection_call_end, ROLE_MEMBER },
+	[OP_SNAPSHOT_CREATE] = { snapshot_call_create, ROLE_MEMBER, .takes_turn = true },
+	[OP_SNAPSHOT_LIST] = { snapshot_call_list, ROLE_READ_ONLY },
+	[OP_SNAPSHOT_DELETE] = { snapshot_call_delete, ROLE_MEMBER },
 
 	[OP_TEAM_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_TEAM_UPDATE] = { admin_change, ROLE_ADMINISTRATOR },
@@ -32,6 +47,7 @@ static const struct route {
 	[OP_CERTIFICATE_SET] = { admin_change, ROLE_ADMINISTRATOR },
 
 	[OP_SANDBOX_PROBE] = { access_probe, ROLE_NONE },
+	[OP_SANDBOX_BEFORE_COMMAND] = { access_before_command, ROLE_NONE },
 	[OP_SANDBOX_OPEN] = { access_open, ROLE_NONE },
 	[OP_SANDBOX_OPEN_SIGNED] = { access_open_signed, ROLE_NONE },
 };
@@ -56,14 +72,28 @@ static int authorize(struct call *call, enum role needs, struct error *err)
 	return 0;
 }
 
+static struct sandbox *find_busy(struct call *call)
+{
+	struct sandbox *sandbox;
+	struct error ignored;
+
+	TEXT_SEAL(call->request.sandbox.id);
+	sandbox = sandbox_find(call->request.sandbox.id, call->key.team_id, &ignored);
+	return sandbox && sandbox->operation ? sandbox : NULL;
+}
+
 static int route_call(struct call *call, struct error *err)
 {
 	const struct route *route = call->request.op < OP_COUNT ? &routes[call->request.op] : NULL;
+	struct sandbox *busy;
 
 	if (!route || !route->handle)
 		return fail(err, ERR_UNSUPPORTED, "there is no request %u", call->request.op);
 	if (authorize(call, route->needs, err) < 0)
 		return -1;
+	busy = route->takes_turn ? find_busy(call) : NULL;
+	if (busy)
+		return operation_defer(busy, call, err);
 	if (!route->needs_template || !template_is_preparing())
 		return route->handle(call, err);
 	list_append(&waiting, &call->link);

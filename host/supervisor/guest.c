@@ -67,10 +67,10 @@ int guest_rehearse(struct vm *vm, const char *user, struct error *err)
 	return 0;
 }
 
-int guest_quiesce(struct vm *vm, struct error *err)
+int guest_thaw(struct vm *vm, struct error *err)
 {
 	AUTO_BUF struct buf frame = { 0 };
 
-	frame_add(&frame, FRAME_QUIESCE, NULL, 0);
+	frame_add(&frame, FRAME_THAW, NULL, 0);
 	return vm_call(vm, VMM_TELL_GUEST, &frame, -1, err);
 }

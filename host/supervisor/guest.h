@@ -18,5 +18,5 @@ struct buf guest_configuration(const char *sandbox_id, const char *template_id, 
  */
 int guest_rehearse(struct vm *vm, const char *user, struct error *err);
 
-/* Has it flush its disk, so that it can be saved. It blocks. */
-int guest_quiesce(struct vm *vm, struct error *err);
+/* Lets the commands of a restored guest go on. It blocks. */
+int guest_thaw(struct vm *vm, struct error *err);

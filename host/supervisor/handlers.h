@@ -18,19 +18,48 @@ int status_whoami(struct call *call, struct error *err);
 int status_get(struct call *call, struct error *err);
 int status_list_templates(struct call *call, struct error *err);
 
+/* create_call.c */
+int create_call(struct call *call, struct error *err);
+
 /* sandbox_calls.c */
-int sandbox_call_create(struct call *call, struct error *err);
+/* Answers as a GET does. */
+void sandbox_call_describe(struct call *call, const struct sandbox *sandbox, bool resumed);
 int sandbox_call_get(struct call *call, struct error *err);
 int sandbox_call_connect(struct call *call, struct error *err);
 int sandbox_call_timeout(struct call *call, struct error *err);
 int sandbox_call_kill(struct call *call, struct error *err);
 int sandbox_call_events(struct call *call, struct error *err);
 
+/* pause.c */
+int pause_call(struct call *call, struct error *err);
+
+/* checkpoint_calls.c */
+int checkpoint_call_create(struct call *call, struct error *err);
+int checkpoint_call_list(struct call *call, struct error *err);
+int checkpoint_call_delete(struct call *call, struct error *err);
+int checkpoint_call_rollback(struct call *call, struct error *err);
+/* For a running sandbox that has no operation. */
+int checkpoint_take(struct sandbox *sandbox, struct call *call, const char *label, bool automatic,
+		    struct error *err);
+/* For an operation's work: gives a checkpoint's directory. */
+int checkpoint_open(struct operation *operation, uint32_t number, struct error *err);
+
+/* fork_calls.c */
+int fork_call(struct call *call, struct error *err);
+int inspection_call_begin(struct call *call, struct error *err);
+int inspection_call_end(struct call *call, struct error *err);
+
+/* snapshot_calls.c */
+int snapshot_call_create(struct call *call, struct error *err);
+int snapshot_call_list(struct call *call, struct error *err);
+int snapshot_call_delete(struct call *call, struct error *err);
+
 /* listing.c */
 int listing_call(struct call *call, struct error *err);
 
 /* access_calls.c */
 int access_probe(struct call *call, struct error *err);
+int access_before_command(struct call *call, struct error *err);
 int access_open(struct call *call, struct error *err);
 int access_open_signed(struct call *call, struct error *err);
 

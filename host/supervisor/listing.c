@@ -1,11 +1,12 @@
 /*
- * listing.c - pages of a team's running sandboxes. A cursor is a place in the order, not a count,
+ * listing.c - pages of a team's sandboxes. A cursor is a place in the order, not a count,
  * so sandboxes that start or end between pages make no other repeat or go missing.
  * Runs in: supervisor.
  */
 #include <string.h>
 
 #include "handlers.h"
+#include "template.h"
 
 struct match {
 	struct control_cursor place; /* first, so that matches compare as cursors */
@@ -41,7 +42,8 @@ static bool passes(const struct sandbox *sandbox, const struct control_list *lis
 	     !template_is_named(info->template_id, info->template_name, list->template)))
 		return false;
 	for (uint32_t i = 0; i < metadata.count; i++)
-		if (!has_entry(&sandbox->metadata, reader_text(&metadata.items)))
+		if (!has_entry(&sandbox->profile.parts[PART_METADATA],
+			       reader_text(&metadata.items)))
 			return false;
 	return true;
 }
@@ -53,11 +55,12 @@ static bool is_past_cursor(const struct control_cursor *place, const struct cont
 	return !*list->after.id || (list->ascending ? order > 0 : order < 0);
 }
 
-static size_t collect(const struct call *call, struct text_list metadata, struct match *matches)
+static size_t collect(const struct call *call, enum sandbox_state state, struct text_list metadata,
+		      struct match *matches)
 {
 	size_t count = 0;
 
-	SANDBOX_EACH(sandbox, SB_RUNNING) {
+	SANDBOX_EACH(sandbox, state) {
 		struct match match = { .place.started_ms = sandbox->record.info.started_ms,
 				       .sandbox = sandbox };
 
@@ -67,30 +70,37 @@ static size_t collect(const struct call *call, struct text_list metadata, struct
 		    passes(sandbox, &call->request.list, metadata))
 			matches[count++] = match;
 	}
-	qsort(matches, count, sizeof(*matches), compare_places);
 	return count;
 }
 
 int listing_call(struct call *call, struct error *err)
 {
-	AUTO_FREE struct match *matches = xcalloc(sandbox_count(SB_RUNNING) + 1, sizeof(*matches));
+	AUTO_FREE struct match *matches = xcalloc(
+		sandbox_count(SB_RUNNING) + sandbox_count(SB_PAUSED) + sandbox_count(SB_RESUMING),
+		sizeof(*matches));
 	struct control_list *list = &call->request.list;
 	const struct text_list metadata = reader_list(&call->tail);
 	struct control_reply end = { .page.more = false };
-	size_t count;
+	size_t count = 0;
 
 	TEXT_SEAL(list->template);
 	TEXT_SEAL(list->after.id);
 	if (!reader_done(&call->tail) || list->limit < 1 || list->limit > CONTROL_PAGE_MAX)
 		return fail(err, ERR_INVALID, "the list's limit or its filter is malformed");
-	count = collect(call, metadata, matches);
+	if (list->states & LIST_RUNNING)
+		count += collect(call, SB_RUNNING, metadata, matches);
+	if (list->states & LIST_PAUSED) {
+		count += collect(call, SB_PAUSED, metadata, matches + count);
+		count += collect(call, SB_RESUMING, metadata, matches + count);
+	}
+	qsort(matches, count, sizeof(*matches), compare_places);
 	for (size_t i = 0; i < MIN(count, list->limit); i++) {
 		const struct match *match = &matches[list->ascending ? i : count - 1 - i];
-		struct control_reply item = { .sandbox = match->sandbox->record.info };
+		struct control_reply item = { .sandbox = sandbox_describe(match->sandbox) };
 
 		memset(item.sandbox.access_token, 0, TOKEN_SIZE);
 		memset(item.sandbox.traffic_token, 0, TOKEN_SIZE);
-		call_item(call, &item, &match->sandbox->metadata);
+		call_item(call, &item, &match->sandbox->profile.parts[PART_METADATA]);
 		end.page.next = match->place;
 	}
 	end.page.more = count > list->limit;

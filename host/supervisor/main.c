@@ -1,11 +1,12 @@
 /*
  * main.c - the supervisor: the one program that holds KVM, the network, the disks and the keys.
- * Runs as: root, started by init. It may be killed at any moment, so it has no way of stopping in
- * order: all that matters is on the disk or under /run before it is acknowledged.
+ * Runs as: root, started by init. It may be killed at any moment: all that matters is on the disk
+ * or under /run before it is acknowledged. SIGTERM says that the appliance is shutting down.
  */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include "directory.h"
@@ -14,8 +15,10 @@
 #include "identity.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "pause.h"
 #include "pool.h"
 #include "setup.h"
+#include "snapshot.h"
 
 static struct settings settings;
 
@@ -33,19 +36,66 @@ static void on_template_settled(void)
 	pool_restock(false);
 }
 
+static bool is_sandbox(const char *id)
+{
+	struct error ignored;
+
+	return sandbox_find(id, NULL, &ignored) != NULL;
+}
+
+static bool is_stored(const char *saved)
+{
+	return pause_uses(saved) || snapshot_uses(saved);
+}
+
+/* What no row or record names was being made or deleted when the last supervisor ended. */
+static int load_sandboxes(struct error *err)
+{
+	sandbox_setup();
+	if (pause_setup(err) < 0 || snapshot_setup(err) < 0)
+		return -1;
+	saved_prune(SAVED_DIR, is_stored);
+	return history_setup(is_sandbox, err);
+}
+
+static _Noreturn void on_stopped(void)
+{
+	_exit(0);
+}
+
+static void on_terminate(struct watch *watch, UNUSED uint32_t events)
+{
+	watch_stop(watch);
+	pause_for_shutdown(on_stopped);
+}
+
+/* Before any thread starts, so that all of them block it. */
+static int watch_for_shutdown(struct error *err)
+{
+	static struct watch watch;
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return watch_start(&watch, signalfd(-1, &signals, SFD_CLOEXEC), EPOLLIN, on_terminate, err);
+}
+
 static int start(struct error *err)
 {
 	umask(077);
 	signal(SIGPIPE, SIG_IGN);
 	fcntl(SUPERVISOR_FD_GATE, F_SETFD, FD_CLOEXEC);
 	if (settings_read(SETTINGS_FILE, &settings, err) < 0 || vm_setup(err) < 0 ||
-	    loop_open(err) < 0 || job_setup(err) < 0 || event_setup(RUN_DIR "/events", err) < 0 ||
-	    db_setup(DATA_DIR "/state.db", err) < 0 || setup_run(SETUP_DIR, err) < 0 ||
-	    load_directory(err) < 0 || identity_setup(&settings, call_push_identity, err) < 0)
+	    loop_open(err) < 0 || watch_for_shutdown(err) < 0 || job_setup(err) < 0 ||
+	    event_setup(RUN_DIR "/events", err) < 0 || db_setup(DATA_DIR "/state.db", err) < 0 ||
+	    setup_run(SETUP_DIR, err) < 0 || load_directory(err) < 0 ||
+	    identity_setup(&settings, call_push_identity, err) < 0)
 		return -1;
 	pool_setup(settings.pool_size);
 	status_setup(&settings);
-	sandbox_setup(pool_restock);
+	if (load_sandboxes(err) < 0)
+		return -1;
 	template_setup(on_template_settled);
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);
 }

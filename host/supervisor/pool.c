@@ -4,7 +4,7 @@
  */
 #include "pool.h"
 
-#include "capacity.h"
+#include "usage.h"
 
 #define AFTER_TAKE_MS 100 /* the new sandbox's first command has the CPU to itself */
 #define AFTER_FAILURE_MS 5000
@@ -22,16 +22,6 @@ uint32_t pool_size(void)
 	return size;
 }
 
-static int admit(const struct template *template, struct error *err)
-{
-	struct capacity capacity;
-
-	if (capacity_measure(&capacity, err) < 0)
-		return -1;
-	return capacity_admit(&capacity, template->info.memory_mib, sandbox_count(SB_PREPARING),
-			      err);
-}
-
 static struct sandbox *find_unclaimed(enum sandbox_state state)
 {
 	SANDBOX_EACH(sandbox, state)
@@ -47,9 +37,10 @@ static void on_refill(UNUSED struct timer *timer)
 
 	if (!template || sandbox_count(SB_POOLED) >= size || find_unclaimed(SB_PREPARING))
 		return;
-	if (sandbox_count(SB_PREPARING))
+	if (sandbox_count_starting())
 		timer_start(&refill, AFTER_TAKE_MS, on_refill);
-	else if (admit(template, &err) < 0 || !sandbox_new(template, true, &err))
+	else if (usage_admit_guest(template->info.memory_mib, &err) < 0 ||
+		 !claim_prepare(template, true, &err))
 		pool_restock(true);
 }
 
@@ -63,11 +54,9 @@ struct sandbox *pool_take(const struct template *template, struct error *err)
 {
 	struct sandbox *sandbox = find_unclaimed(SB_POOLED);
 
-	if (admit(template, err) < 0)
-		return NULL;
 	if (!sandbox)
 		sandbox = find_unclaimed(SB_PREPARING);
 	if (!timer_active(&refill))
 		timer_start(&refill, AFTER_TAKE_MS, on_refill);
-	return sandbox ? sandbox : sandbox_new(template, false, err);
+	return sandbox ? sandbox : claim_prepare(template, false, err);
 }

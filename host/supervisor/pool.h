@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "sandbox.h"
+#include "claim.h"
 
 void pool_setup(uint32_t size);
 uint32_t pool_size(void);
@@ -11,5 +11,5 @@ uint32_t pool_size(void);
 /* Sees to it that the pool will be full. `lost` says that the last try failed. */
 void pool_restock(bool lost);
 
-/* Gives an unclaimed sandbox, the one that will be ready soonest, if the host has room for it. */
+/* Gives an unclaimed sandbox, the one that will be ready soonest. */
 struct sandbox *pool_take(const struct template *template, struct error *err);

@@ -9,47 +9,65 @@
 #include <signal.h>
 #include <string.h>
 
-#include "event.h"
-#include "guest.h"
+#include "claim.h"
 #include "lib/clock.h"
 #include "lib/log.h"
+#include "merge.h"
+#include "operation.h"
+#include "pause.h"
 #include "secret.h"
 #include "slot.h"
-
-enum sandbox_event { EV_PREPARE, EV_ADOPT, EV_READY, EV_CLAIM, EV_STOP, EV_RELEASED, EV_COUNT };
+#include "standby.h"
 
 static const enum sandbox_state next_state[SB_STATE_COUNT][EV_COUNT] = {
 	[SB_NONE] = { [EV_PREPARE] = SB_PREPARING,
+		      [EV_LAUNCH] = SB_LAUNCHING,
 		      [EV_ADOPT] = SB_RUNNING,
+		      [EV_PAUSE] = SB_PAUSED,
 		      [EV_STOP] = SB_STOPPING },
 	[SB_PREPARING] = { [EV_READY] = SB_POOLED, [EV_STOP] = SB_STOPPING },
 	[SB_POOLED] = { [EV_CLAIM] = SB_CLAIMING, [EV_STOP] = SB_STOPPING },
 	[SB_CLAIMING] = { [EV_READY] = SB_RUNNING, [EV_STOP] = SB_STOPPING },
-	[SB_RUNNING] = { [EV_STOP] = SB_STOPPING },
+	[SB_LAUNCHING] = { [EV_READY] = SB_RUNNING,
+			   [EV_INSPECT] = SB_INSPECTING,
+			   [EV_STOP] = SB_STOPPING },
+	[SB_RUNNING] = { [EV_PAUSE] = SB_PAUSED, [EV_STOP] = SB_STOPPING },
+	[SB_PAUSED] = { [EV_RESUME] = SB_RESUMING, [EV_STOP] = SB_STOPPING },
+	[SB_RESUMING] = { [EV_READY] = SB_RUNNING, [EV_PAUSE] = SB_PAUSED },
+	[SB_INSPECTING] = { [EV_STOP] = SB_STOPPING },
 	[SB_STOPPING] = { [EV_RELEASED] = SB_DEAD },
+};
+
+/* A vmm on its way out, whose sandbox lives on. */
+struct retiree {
+	struct job job;
+	struct vm vm;
 };
 
 static struct link lists[SB_STATE_COUNT];
 static size_t counts[SB_STATE_COUNT];
-static void *running_by_id; /* a tree of the ids within running sandboxes */
-static void (*stock_changed)(bool lost);
+static void *by_id; /* a tree of the ids within sandboxes that can be found */
 
 static int compare_ids(const void *a, const void *b)
 {
 	return strcmp(a, b);
 }
 
-/* The only place where a state is assigned. */
-static void step(struct sandbox *sandbox, enum sandbox_event event)
+static bool can_be_found(enum sandbox_state state)
+{
+	return state == SB_RUNNING || state == SB_PAUSED || state == SB_RESUMING;
+}
+
+void sandbox_step(struct sandbox *sandbox, enum sandbox_event event)
 {
 	enum sandbox_state next = next_state[sandbox->state][event];
 	const char *id = sandbox->record.info.id;
 
 	if (next == SB_NONE)
 		log_fatal("a sandbox in state %d cannot take event %d", sandbox->state, event);
-	if (sandbox->state == SB_RUNNING)
-		tdelete(id, &running_by_id, compare_ids);
-	if (next == SB_RUNNING && !tsearch(id, &running_by_id, compare_ids))
+	if (can_be_found(sandbox->state) && !can_be_found(next))
+		tdelete(id, &by_id, compare_ids);
+	if (can_be_found(next) && !tsearch(id, &by_id, compare_ids))
 		log_fatal("out of memory");
 	timer_stop(&sandbox->deadline);
 	list_remove(&sandbox->link);
@@ -59,18 +77,80 @@ static void step(struct sandbox *sandbox, enum sandbox_event event)
 	list_append(&lists[next], &sandbox->link);
 }
 
-static struct event_source source_of(const struct sandbox *sandbox, const char *actor,
-				     bool is_fault)
+struct sandbox *sandbox_allocate(void)
+{
+	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
+
+	sandbox->vm = VM_NONE;
+	list_init(&sandbox->link);
+	list_init(&sandbox->waiting);
+	secret_name(sandbox->record.info.id, SANDBOX_ID_SIZE);
+	counts[SB_NONE]++;
+	return sandbox;
+}
+
+void sandbox_assign(struct sandbox *sandbox, const struct control_key *creator,
+		    const struct control_template *template, bool private_ports)
+{
+	struct control_sandbox *info = &sandbox->record.info;
+
+	TEXT_COPY(sandbox->record.team, creator->team_id);
+	TEXT_COPY(sandbox->record.creator, creator->id);
+	TEXT_COPY(info->template_id, template->id);
+	TEXT_COPY(info->template_name, template->name);
+	info->vcpus = template->vcpus;
+	info->memory_mib = template->memory_mib;
+	info->disk_mib = template->disk_mib;
+	info->private_ports = private_ports;
+	secret_hex(info->access_token, TOKEN_SIZE);
+	if (private_ports)
+		secret_hex(info->traffic_token, TOKEN_SIZE);
+}
+
+struct event_source sandbox_source(const struct sandbox *sandbox, const char *actor, bool is_fault)
 {
 	return (struct event_source){ sandbox->record.team, actor, sandbox->record.info.id,
 				      is_fault };
+}
+
+static int release_retiree(struct job *job, UNUSED struct error *err)
+{
+	vm_release(&CONTAINER_OF(job, struct retiree, job)->vm);
+	return 0;
+}
+
+static void on_retired(struct job *job, UNUSED const struct error *failure)
+{
+	AUTO_FREE struct retiree *retiree = CONTAINER_OF(job, struct retiree, job);
+
+	slot_give_back(retiree->vm.slot);
+}
+
+/* From here on, a new supervisor would end it too. */
+static void disown(UNUSED const struct sandbox *sandbox, struct vm *vm)
+{
+	record_delete(vm->slot);
+	vm_kill(vm);
+}
+
+void sandbox_retire(const struct sandbox *sandbox, struct vm *vm)
+{
+	struct retiree *retiree = xcalloc(1, sizeof(*retiree));
+
+	disown(sandbox, vm);
+	retiree->vm = *vm;
+	*vm = VM_NONE;
+	job_start(&retiree->job, release_retiree, on_retired);
 }
 
 static int release(struct job *job, UNUSED struct error *err)
 {
 	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
 
-	sandbox->fatal_signal = vm_release(&sandbox->vm);
+	if (vm_exists(&sandbox->vm))
+		sandbox->fatal_signal = vm_release(&sandbox->vm);
+	merge_drop(&sandbox->merge);
+	history_delete(&sandbox->history, sandbox->record.info.id);
 	return 0;
 }
 
@@ -79,109 +159,58 @@ static void on_released(struct job *job, UNUSED const struct error *failure)
 	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
 
 	if (sandbox->fatal_signal == SIGSYS)
-		event_emit(source_of(sandbox, ACTOR_SYSTEM, true), "sandbox.violation",
+		event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, true), "sandbox.violation",
 			   "its vmm made a system call that is not allowed");
-	step(sandbox, EV_RELEASED);
+	sandbox_step(sandbox, EV_RELEASED);
 	list_remove(&sandbox->link);
-	slot_give_back(sandbox->vm.slot);
-	buf_free(&sandbox->metadata);
+	if (vm_exists(&sandbox->vm))
+		slot_give_back(sandbox->vm.slot);
+	profile_free(&sandbox->profile);
 	free(sandbox);
 }
 
-static void stop(struct sandbox *sandbox)
+void sandbox_stop(struct sandbox *sandbox)
 {
-	record_delete(sandbox->vm.slot); /* from here on, a new supervisor would end it too */
-	watch_stop(&sandbox->reports);
-	step(sandbox, EV_STOP);
+	sandbox_ignore(sandbox);
+	if (vm_exists(&sandbox->vm))
+		disown(sandbox, &sandbox->vm);
+	sandbox_step(sandbox, EV_STOP);
 	job_start(&sandbox->job, release, on_released);
-}
-
-static void finish_claim(struct sandbox *sandbox, const struct error *failure)
-{
-	struct claim *claim = sandbox->claim;
-
-	sandbox->claim = NULL;
-	claim->done(claim, sandbox, failure);
-}
-
-static void stop_for_fault(struct sandbox *sandbox, const struct error *cause)
-{
-	bool was_running = sandbox->state == SB_RUNNING;
-	struct error failure;
-
-	event_emit(source_of(sandbox, ACTOR_SYSTEM, true),
-		   was_running ? "sandbox.ended" : "sandbox.failed", "%s", cause->text);
-	/* Whatever a vmm or a guest called it, the caller's request was not at fault. */
-	error_set(&failure, cause->kind == ERR_EXHAUSTED ? ERR_EXHAUSTED : ERR_UNAVAILABLE,
-		  "the sandbox did not start: %s", cause->text);
-	stop(sandbox);
-	if (sandbox->claim)
-		finish_claim(sandbox, &failure);
-	else if (!was_running)
-		stock_changed(true);
 }
 
 void sandbox_kill(struct sandbox *sandbox, const char *actor, const char *why)
 {
-	event_emit(source_of(sandbox, actor, false), "sandbox.ended", "%s", why);
-	stop(sandbox);
+	event_emit(sandbox_source(sandbox, actor, false), "sandbox.ended", "%s", why);
+	sandbox_stop(sandbox);
+}
+
+void sandbox_fail(struct sandbox *sandbox, const struct error *cause)
+{
+	const enum sandbox_state was = sandbox->state;
+	const struct error copy = *cause; /* it may be the vm's own */
+
+	event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, true),
+		   was == SB_RUNNING ? "sandbox.ended" : "sandbox.failed", "%s", copy.text);
+	sandbox_stop(sandbox);
+	if (was == SB_PREPARING || was == SB_POOLED || was == SB_CLAIMING)
+		claim_lost(sandbox, &copy);
 }
 
 static void on_deadline(struct timer *timer)
 {
 	struct sandbox *sandbox = CONTAINER_OF(timer, struct sandbox, deadline);
 
-	if (sandbox->state == SB_RUNNING)
-		sandbox_kill(sandbox, ACTOR_SYSTEM, "its timeout passed");
+	if (sandbox->state == SB_PAUSED)
+		pause_expire(sandbox);
+	else if (sandbox->state == SB_INSPECTING)
+		sandbox_stop(sandbox);
+	else if (sandbox->state != SB_RUNNING)
+		sandbox_fail(sandbox,
+			     &(struct error){ ERR_UNAVAILABLE, "its guest gave no answer" });
+	else if (sandbox->record.info.lifecycle.auto_pause)
+		pause_at_deadline(sandbox);
 	else
-		stop_for_fault(sandbox,
-			       &(struct error){ ERR_UNAVAILABLE, "its guest gave no answer" });
-}
-
-static void arm_timeout(struct sandbox *sandbox)
-{
-	uint64_t now = clock_mono_ms();
-
-	timer_start(&sandbox->deadline, MAX(sandbox->record.due_ms, now) - now, on_deadline);
-}
-
-static int record_timeout(struct sandbox *sandbox, uint64_t timeout_ms, struct error *err)
-{
-	struct record record = sandbox->record;
-
-	record.due_ms = clock_mono_ms() + timeout_ms;
-	record.info.end_ms = clock_wall_ms() + timeout_ms;
-	if (sandbox->state == SB_CLAIMING) {
-		record.born_ms = record.due_ms - timeout_ms;
-		record.info.started_ms = record.info.end_ms - timeout_ms;
-	}
-	if (record_write(sandbox->vm.slot, &record, &sandbox->metadata, err) < 0)
-		return -1;
-	sandbox->record = record;
-	return 0;
-}
-
-int sandbox_set_timeout(struct sandbox *sandbox, uint64_t timeout_ms, const char *actor,
-			struct error *err)
-{
-	if (record_timeout(sandbox, timeout_ms, err) < 0)
-		return -1;
-	arm_timeout(sandbox);
-	event_emit(source_of(sandbox, actor, false), "sandbox.timeout", "it ends in %" PRIu64 " s",
-		   timeout_ms / 1000);
-	return 0;
-}
-
-static int begin_running(struct sandbox *sandbox, struct error *err)
-{
-	if (record_timeout(sandbox, sandbox->claim->timeout_s * 1000UL, err) < 0)
-		return -1;
-	step(sandbox, EV_READY);
-	arm_timeout(sandbox);
-	event_emit(source_of(sandbox, sandbox->record.creator, false), "sandbox.created",
-		   "from template %s", sandbox->record.info.template_name);
-	finish_claim(sandbox, NULL);
-	return 0;
+		sandbox_kill(sandbox, ACTOR_SYSTEM, "its timeout passed");
 }
 
 static void on_report(struct watch *watch, UNUSED uint32_t events)
@@ -191,119 +220,112 @@ static void on_report(struct watch *watch, UNUSED uint32_t events)
 	int result = vm_receive(&sandbox->vm, &err);
 
 	if (result > 0 && sandbox->state == SB_CLAIMING)
-		result = begin_running(sandbox, &err);
-	else if (result > 0 && sandbox->adopting)
-		sandbox->adopting = false;
+		result = claim_complete(sandbox, &err);
 	else if (result > 0)
 		result = fail(&err, ERR_INTERNAL, "its vmm answered what was not asked");
 	if (result < 0)
-		stop_for_fault(sandbox, &err);
+		sandbox_fail(sandbox, &err);
+	else
+		standby_arm(sandbox);
 }
 
-static void configure(struct sandbox *sandbox)
+void sandbox_attend(struct sandbox *sandbox)
 {
-	const struct template *template = sandbox->template;
-	AUTO_BUF struct buf frame =
-		guest_configuration(sandbox->record.info.id, template->info.id,
-				    template->manifest.machine.user, sandbox->claim->env);
+	const uint64_t now = clock_mono_ms(), due = sandbox->record.due_ms;
 	struct error err;
 
-	step(sandbox, EV_CLAIM);
-	timer_start(&sandbox->deadline, VM_DEADLINE_MS, on_deadline);
-	if (vm_send(&sandbox->vm, VMM_TELL_GUEST, &frame, -1, &err) < 0)
-		stop_for_fault(sandbox, &err);
-}
-
-void sandbox_claim(struct sandbox *sandbox, struct claim *claim)
-{
-	sandbox->claim = claim;
-	if (sandbox->state == SB_POOLED)
-		configure(sandbox);
-}
-
-/* A claim may fill in the record meanwhile, but leaves its id alone. */
-static int prepare(struct job *job, struct error *err)
-{
-	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
-	const struct template *template = sandbox->template;
-
-	if (vm_restore(&sandbox->vm, &template->manifest, template->dir_fd, err) < 0 ||
-	    guest_renew(&sandbox->vm, sandbox->record.info.id, err) < 0)
-		return -1;
-	return sandbox->rehearse
-		       ? guest_rehearse(&sandbox->vm, template->manifest.machine.user, err)
-		       : 0;
-}
-
-static void on_prepared(struct job *job, const struct error *failure)
-{
-	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
-	struct error err;
-
-	if (!failure &&
-	    watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0)
-		failure = &err;
-	if (failure) {
-		stop_for_fault(sandbox, failure);
+	if (sandbox->vm.is_broken) {
+		sandbox_fail(sandbox, &sandbox->vm.fault);
 		return;
 	}
-	step(sandbox, EV_READY);
-	if (sandbox->claim)
-		configure(sandbox);
-	else
-		stock_changed(false);
+	if (vm_exists(&sandbox->vm) && !watch_active(&sandbox->reports) &&
+	    watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0) {
+		sandbox_fail(sandbox, &err);
+		return;
+	}
+	if (due)
+		timer_start(&sandbox->deadline, MAX(due, now) - now, on_deadline);
+	standby_arm(sandbox);
 }
 
-static struct sandbox *allocate(uint32_t slot)
+void sandbox_ignore(struct sandbox *sandbox)
 {
-	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
-
-	sandbox->vm = VM_IN_SLOT(slot);
-	list_init(&sandbox->link);
-	counts[SB_NONE]++;
-	return sandbox;
+	watch_stop(&sandbox->reports);
+	timer_stop(&sandbox->deadline);
+	timer_stop(&sandbox->idle);
 }
 
-struct sandbox *sandbox_new(const struct template *template, bool rehearse, struct error *err)
+int sandbox_record(struct sandbox *sandbox, struct error *err)
 {
-	struct sandbox *sandbox;
-	uint32_t slot;
+	return record_write(sandbox->vm.slot, &sandbox->record, &sandbox->profile, err);
+}
 
-	if (slot_take(&slot, err) < 0)
-		return NULL;
-	sandbox = allocate(slot);
-	sandbox->template = template;
-	sandbox->rehearse = rehearse;
-	secret_name(sandbox->record.info.id, SANDBOX_ID_SIZE);
-	step(sandbox, EV_PREPARE);
-	job_start(&sandbox->job, prepare, on_prepared);
-	return sandbox;
+static int record_timeout(struct sandbox *sandbox, struct record record, uint64_t timeout_ms,
+			  struct error *err)
+{
+	record.due_ms = clock_mono_ms() + timeout_ms;
+	record.info.end_ms = clock_wall_ms() + timeout_ms;
+	record.timeout_s = (uint32_t)(timeout_ms / 1000);
+	if (record_write(sandbox->vm.slot, &record, &sandbox->profile, err) < 0)
+		return -1;
+	sandbox->record = record;
+	return 0;
+}
+
+int sandbox_begin_run(struct sandbox *sandbox, uint32_t timeout_s, struct error *err)
+{
+	struct record record = sandbox->record;
+
+	record.born_ms = clock_mono_ms();
+	if (!record.info.started_ms)
+		record.info.started_ms = clock_wall_ms();
+	return record_timeout(sandbox, record, timeout_s * 1000UL, err);
+}
+
+int sandbox_set_timeout(struct sandbox *sandbox, uint64_t timeout_ms, const char *actor,
+			struct error *err)
+{
+	if (record_timeout(sandbox, sandbox->record, timeout_ms, err) < 0)
+		return -1;
+	if (!sandbox->operation)
+		timer_start(&sandbox->deadline, timeout_ms, on_deadline);
+	event_emit(sandbox_source(sandbox, actor, false), "sandbox.timeout",
+		   "it ends in %" PRIu64 " s", timeout_ms / 1000);
+	return 0;
+}
+
+static int greet_adopted(struct operation *operation, struct error *err)
+{
+	struct sandbox *sandbox = operation->sandbox;
+
+	if (vm_await(&sandbox->vm, err) < 0)
+		vm_break(&sandbox->vm, err);
+	return history_load(&sandbox->history, sandbox->record.info.id, err);
 }
 
 /* A vmm with no record was pooled, starting or stopping: nobody knows of it. */
 static void adopt(uint32_t slot)
 {
-	struct sandbox *sandbox = allocate(slot);
+	static const struct operation_type adoption = { greet_adopted, .leaves_guest_alone = true };
+	struct sandbox *sandbox = sandbox_allocate();
 	struct error err;
-	bool recorded = record_read(slot, &sandbox->record, &sandbox->metadata, &err) == 0;
-	bool reached = vm_adopt(&sandbox->vm, &err) == 0;
+	bool recorded = record_read(slot, &sandbox->record, &sandbox->profile, &err) == 0;
 
+	sandbox->record.saved[0] = '\0'; /* pause_setup() deletes what is left of it */
+	sandbox->vm = VM_IN_SLOT(slot);
 	slot_mark_taken(slot);
+	if (vm_adopt(&sandbox->vm, &err) < 0)
+		vm_break(&sandbox->vm, &err);
 	if (!recorded) {
-		stop(sandbox);
+		sandbox_stop(sandbox);
 		return;
 	}
-	sandbox->adopting = true;
-	step(sandbox, EV_ADOPT);
-	arm_timeout(sandbox);
-	if (!reached ||
-	    watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0)
-		stop_for_fault(sandbox, &err);
+	sandbox_step(sandbox, EV_ADOPT);
+	operation_start(operation_new(sizeof(struct operation), &adoption, sandbox, NULL));
 }
 
-void sandbox_setup(void (*on_stock_changed)(bool lost))
+void sandbox_setup(void)
 {
-	stock_changed = on_stock_changed;
 	for (size_t i = 0; i < SB_STATE_COUNT; i++)
 		list_init(&lists[i]);
 	slot_each_used(adopt);
@@ -311,7 +333,7 @@ void sandbox_setup(void (*on_stock_changed)(bool lost))
 
 struct sandbox *sandbox_find(const char *id, const char *team, struct error *err)
 {
-	char **found = (char **)tfind(id, &running_by_id, compare_ids);
+	char **found = (char **)tfind(id, &by_id, compare_ids);
 	struct sandbox *sandbox =
 		found ? CONTAINER_OF(*found, struct sandbox, record.info.id) : NULL;
 
@@ -320,6 +342,26 @@ struct sandbox *sandbox_find(const char *id, const char *team, struct error *err
 	error_set(err, ERR_NOT_FOUND, "sandbox %s was not found: it has ended, or never existed",
 		  id);
 	return NULL;
+}
+
+struct sandbox *sandbox_find_running(const char *id, const char *team, struct error *err)
+{
+	struct sandbox *sandbox = sandbox_find(id, team, err);
+
+	if (!sandbox || sandbox->state == SB_RUNNING)
+		return sandbox;
+	error_set(err, ERR_NOT_FOUND,
+		  "sandbox %s was not found running: it is paused, and connecting resumes it", id);
+	return NULL;
+}
+
+struct control_sandbox sandbox_describe(const struct sandbox *sandbox)
+{
+	struct control_sandbox info = sandbox->record.info;
+
+	info.paused = sandbox->state != SB_RUNNING;
+	info.standby = sandbox->vm.asleep;
+	return info;
 }
 
 struct link *sandbox_list(enum sandbox_state state)
@@ -332,31 +374,18 @@ size_t sandbox_count(enum sandbox_state state)
 	return counts[state];
 }
 
+size_t sandbox_count_starting(void)
+{
+	return counts[SB_PREPARING] + counts[SB_LAUNCHING] + counts[SB_RESUMING];
+}
+
 void sandbox_each_of(const char *team, void (*visit)(struct sandbox *, void *), void *context)
 {
-	static const enum sandbox_state owned[] = { SB_PREPARING, SB_CLAIMING, SB_RUNNING };
+	static const enum sandbox_state owned[] = { SB_PREPARING, SB_CLAIMING, SB_LAUNCHING,
+						    SB_RUNNING,	  SB_PAUSED,   SB_RESUMING };
 
 	for (size_t i = 0; i < ARRAY_LEN(owned); i++)
 		SANDBOX_EACH(sandbox, owned[i])
 			if (strcmp(sandbox->record.team, team) == 0)
 				visit(sandbox, context);
-}
-
-static void add_usage(struct sandbox *sandbox, void *context)
-{
-	const struct control_sandbox *info = &sandbox->record.info;
-	struct quota *used = context;
-
-	used->sandboxes++;
-	used->vcpus += info->vcpus;
-	used->memory_mib += info->memory_mib;
-	used->disk_mib += info->disk_mib;
-}
-
-struct quota sandbox_usage(const char *team)
-{
-	struct quota used = { 0 };
-
-	sandbox_each_of(team, add_usage, &used);
-	return used;
 }

@@ -1,17 +1,20 @@
 /*
  * sandbox.h - a sandbox's life. For the event loop's thread only.
  *
- *   PREPARING -> POOLED -> CLAIMING -> RUNNING -> STOPPING -> DEAD
+ *   PREPARING -> POOLED -> CLAIMING -> RUNNING <-> PAUSED, by way of RESUMING
+ *                          LAUNCHING -> RUNNING, or INSPECTING
  *
- * It is restored and given its identity before anyone asks for it. A create then claims it, which
- * is one message to the guest. It can be found by its id only while it is RUNNING.
+ * One from the built-in template is restored before anyone asks for it, and a create claims it
+ * (claim.h). Any other is launched from a saved machine (launch.h). From any state it can go to
+ * STOPPING. It can be found by its id while it is RUNNING, PAUSED or RESUMING.
  */
 #pragma once
 
+#include "event.h"
+#include "history.h"
 #include "job.h"
 #include "lib/loop.h"
 #include "record.h"
-#include "template.h"
 #include "vm.h"
 
 enum sandbox_state {
@@ -19,59 +22,100 @@ enum sandbox_state {
 	SB_PREPARING,
 	SB_POOLED,
 	SB_CLAIMING,
+	SB_LAUNCHING,
 	SB_RUNNING,
+	SB_PAUSED,
+	SB_RESUMING,
+	SB_INSPECTING,
 	SB_STOPPING,
 	SB_DEAD,
 	SB_STATE_COUNT
 };
 
-struct sandbox;
-
-/* A create that waits for its sandbox. */
-struct claim {
-	struct text_list env;
-	uint32_t timeout_s;
-	void (*done)(struct claim *, struct sandbox *, const struct error *failure);
+enum sandbox_event {
+	EV_PREPARE,
+	EV_CLAIM,
+	EV_LAUNCH,
+	EV_ADOPT,
+	EV_READY,
+	EV_INSPECT,
+	EV_PAUSE,
+	EV_RESUME,
+	EV_STOP,
+	EV_RELEASED,
+	EV_COUNT
 };
 
 struct sandbox {
 	struct link link; /* among those in its state */
 	enum sandbox_state state;
-	struct record record; /* first the id; the rest once it is claimed */
-	struct buf metadata; /* an encoded list */
-	struct claim *claim;
-	const struct template *template; /* NULL if it was adopted */
+	struct record record; /* first the id; the rest once it has an owner */
+	struct profile profile;
+	uint64_t history_mib;
 
-	struct vm vm; /* the job's, while it is PREPARING or STOPPING */
+	/* These three are a job's while it is PREPARING or STOPPING, or has an operation. */
+	struct vm vm;
+	struct history history;
+	struct merge *merge;
+
+	struct operation *operation; /* in progress; see operation.h */
+	struct link waiting; /* calls, until that has finished */
+	size_t waiting_count;
+
+	char inspector[UUID_SIZE]; /* the team that a throwaway is for */
+	struct claim *claim;
+	const struct template *template; /* if it is from the pool */
 	struct job job;
-	bool rehearse, adopting;
+	bool rehearse;
+	bool forgets_pause; /* it has resumed, and its stored pause is yet to be deleted */
 	int fatal_signal;
 	struct watch reports;
-	struct timer deadline;
+	struct timer deadline, idle;
 };
 
-/*
- * Adopts the sandboxes that an earlier supervisor left running, and ends its other vmms.
- * `stock_changed` is called when an unclaimed one has become ready, or has been lost.
- */
-void sandbox_setup(void (*stock_changed)(bool lost));
+/* Adopts the sandboxes that an earlier supervisor left running, and ends its other vmms. */
+void sandbox_setup(void);
 
-/* Starts to restore one. Rehearsing makes that slower, and its first command faster. */
-struct sandbox *sandbox_new(const struct template *template, bool rehearse, struct error *err);
-/* For one that is PREPARING or POOLED, unclaimed, and has had its record filled in. */
-void sandbox_claim(struct sandbox *sandbox, struct claim *claim);
+/* Gives one in SB_NONE, with a new id and no vmm. */
+struct sandbox *sandbox_allocate(void);
+/* The only way to change its state. */
+void sandbox_step(struct sandbox *sandbox, enum sandbox_event event);
+/* Fills in what makes it a team's: the size of `template`, and new tokens. */
+void sandbox_assign(struct sandbox *sandbox, const struct control_key *creator,
+		    const struct control_template *template, bool private_ports);
+struct event_source sandbox_source(const struct sandbox *sandbox, const char *actor, bool is_fault);
 
-/* These two are for a running one. `actor` is a key's id. */
+/* Listens to its vmm and arms its timers; and stops doing so. */
+void sandbox_attend(struct sandbox *sandbox);
+void sandbox_ignore(struct sandbox *sandbox);
+
+/* Writes the record of one that has a vmm. */
+int sandbox_record(struct sandbox *sandbox, struct error *err);
+/* Does that, with a new deadline. A run is what a team's quota on lifetime limits. */
+int sandbox_begin_run(struct sandbox *sandbox, uint32_t timeout_s, struct error *err);
 int sandbox_set_timeout(struct sandbox *sandbox, uint64_t timeout_ms, const char *actor,
 			struct error *err);
-void sandbox_kill(struct sandbox *sandbox, const char *actor, const char *why);
 
-/* A running one. Unless `team` is NULL, another team's is not found, in the very same words. */
+/* Ends a vmm that it has no more use for, in the background. Its gate is dead at once. */
+void sandbox_retire(const struct sandbox *sandbox, struct vm *vm);
+
+/* These three end it; not while it has an operation. `actor` is a key's id. */
+void sandbox_stop(struct sandbox *sandbox);
+void sandbox_kill(struct sandbox *sandbox, const char *actor, const char *why);
+void sandbox_fail(struct sandbox *sandbox, const struct error *cause);
+
+/* Unless `team` is NULL, another team's is not found, in the very same words. */
 struct sandbox *sandbox_find(const char *id, const char *team, struct error *err);
+/* As sandbox_find(), but one that is paused is not found either, in other words. */
+struct sandbox *sandbox_find_running(const char *id, const char *team, struct error *err);
+/* Its record's, with its state. */
+struct control_sandbox sandbox_describe(const struct sandbox *sandbox);
+
 struct link *sandbox_list(enum sandbox_state state);
 size_t sandbox_count(enum sandbox_state state);
-/* Calls `visit` for each that is the team's: running, or being created. */
+/* Those that have not yet taken their share of memory. */
+size_t sandbox_count_starting(void);
+/* Calls `visit` for each that is the team's: running, paused, or being created. */
 void sandbox_each_of(const char *team, void (*visit)(struct sandbox *, void *), void *context);
-struct quota sandbox_usage(const char *team);
 
 #define SANDBOX_EACH(item, state) LIST_EACH(item, sandbox_list(state), struct sandbox, link)

@@ -6,9 +6,14 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <ftw.h>
 #include <linux/fs.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "lib/conf.h"
 #include "lib/file.h"
@@ -16,6 +21,29 @@
 #define MACHINE_FIELD(member, kind)                                                           \
 	.name = #member, .type = (kind), .offset = offsetof(struct manifest, machine.member), \
 	.size = sizeof(((struct manifest *)0)->machine.member)
+
+struct path path_of(const char *fmt, ...)
+{
+	struct path path;
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(path.text, sizeof(path.text), fmt, args);
+	va_end(args);
+	return path;
+}
+
+struct path saved_layer_name(uint32_t layer)
+{
+	return path_of("memory.%u", layer);
+}
+
+int saved_fail(struct error *err, const char *what)
+{
+	if (errno == ENOSPC)
+		return fail(err, ERR_EXHAUSTED, "the appliance's data disk is full");
+	return fail_errno(err, "%s", what);
+}
 
 int saved_read_manifest(int dir_fd, struct manifest *manifest, struct error *err)
 {
@@ -27,17 +55,16 @@ int saved_read_manifest(int dir_fd, struct manifest *manifest, struct error *err
 		{ MACHINE_FIELD(vcpus, CONF_NUMBER), .min = 1, .max = VMM_VCPUS_MAX },
 		{ MACHINE_FIELD(memory_mib, CONF_NUMBER), .min = 1, .max = INT32_MAX },
 		{ MACHINE_FIELD(disk_mib, CONF_NUMBER), .min = 1, .max = INT32_MAX },
-		{ CONF_FIELD(struct manifest, layers, CONF_NUMBER), .min = 1,
-		  .max = VMM_LAYERS_MAX },
+		{ CONF_FIELD(struct manifest, layers, CONF_NUMBER), .max = VMM_LAYERS_MAX },
 	};
 	int result;
 
-	*manifest = (struct manifest){ 0 };
+	*manifest = (struct manifest){ .layers = UINT32_MAX };
 	result = conf_read(dir_fd, "manifest", fields, ARRAY_LEN(fields), manifest, err);
 	if (manifest->version > MANIFEST_VERSION) /* it comes first, before any name that is new */
 		return fail(err, ERR_INCOMPATIBLE, "manifest version %u is from a later Redoubt",
 			    manifest->version);
-	if (result == 0 && (!manifest->version || !manifest->layers))
+	if (result == 0 && (!manifest->version || manifest->layers == UINT32_MAX))
 		return fail(err, ERR_INVALID, "the manifest is cut short");
 	return result;
 }
@@ -45,13 +72,16 @@ int saved_read_manifest(int dir_fd, struct manifest *manifest, struct error *err
 int saved_write_manifest(int dir_fd, const struct manifest *manifest, struct error *err)
 {
 	const struct builtin_template *machine = &manifest->machine;
+	AUTO_FD int fd = saved_create(dir_fd, "manifest", err);
 	AUTO_BUF struct buf text = { 0 };
 
+	if (fd < 0)
+		return -1;
 	buf_printf(&text, "version = %d\nimage = %s\nsystem = %s\nuser = %s\n", MANIFEST_VERSION,
 		   machine->image, machine->system, machine->user);
 	buf_printf(&text, "vcpus = %u\nmemory_mib = %u\ndisk_mib = %u\nlayers = %u\n",
 		   machine->vcpus, machine->memory_mib, machine->disk_mib, manifest->layers);
-	return file_replace(dir_fd, "manifest", text.data, text.len, err);
+	return fd_write(fd, text.data, text.len) < 0 ? saved_fail(err, "write a manifest") : 0;
 }
 
 int saved_open(int dir_fd, const char *name, struct error *err)
@@ -63,57 +93,83 @@ int saved_open(int dir_fd, const char *name, struct error *err)
 
 int saved_open_layer(int dir_fd, uint32_t layer, struct error *err)
 {
-	AUTO_FREE char *name = xasprintf("memory.%u", layer);
-
-	return saved_open(dir_fd, name, err);
+	return saved_open(dir_fd, saved_layer_name(layer).text, err);
 }
 
-int saved_open_draft(int dir_fd, struct error *err)
+int saved_make_dir(const char *path, struct error *err)
 {
-	int fd = openat(dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	int made = mkdir(path, 0700);
 
-	return fd < 0 ? fail_errno(err, "make a file") : fd;
+	if (made < 0 && errno == EEXIST) {
+		saved_delete(path);
+		made = mkdir(path, 0700);
+	}
+	return made < 0 ? saved_fail(err, "make a directory") : saved_open(AT_FDCWD, path, err);
+}
+
+int saved_create(int dir_fd, const char *path, struct error *err)
+{
+	int fd = openat(dir_fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return fd < 0 ? saved_fail(err, "make a file") : fd;
 }
 
 int saved_clone(int fd, int dir_fd, const char *path, struct error *err)
 {
-	AUTO_FD int clone = openat(dir_fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	AUTO_FD int clone = saved_create(dir_fd, path, err);
 
-	if (clone >= 0 && ioctl(clone, FICLONE, fd) == 0)
-		return take_fd(&clone);
-	if (errno == ENOSPC)
-		return fail(err, ERR_EXHAUSTED, "the appliance's data disk is full");
-	return fail_errno(err, "clone a file");
+	if (clone >= 0 && ioctl(clone, FICLONE, fd) < 0)
+		return saved_fail(err, "clone a file");
+	return take_fd(&clone);
 }
 
-int saved_seal(int dir_fd, const char *name, int fd, struct error *err)
+static int link_file(int from_dir, const char *from, int to_dir, const char *to, struct error *err)
 {
-	AUTO_FD int sealed = saved_clone(fd, dir_fd, name, err);
-
-	if (sealed < 0)
-		return -1;
-	return fsync(sealed) < 0 ? fail_errno(err, "sync %s", name) : 0;
+	return linkat(from_dir, from, to_dir, to, 0) < 0 ? saved_fail(err, from) : 0;
 }
 
-/* Holes are left out: they would each be a page of zeros. */
+int saved_link_layer(int from_dir, uint32_t from, int to_dir, uint32_t to, struct error *err)
+{
+	return link_file(from_dir, saved_layer_name(from).text, to_dir, saved_layer_name(to).text,
+			 err);
+}
+
+int saved_copy(int from_dir, const char *path, bool disk_only, struct error *err)
+{
+	AUTO_FD int dir = saved_make_dir(path, err);
+	struct manifest manifest;
+
+	if (dir < 0 || saved_read_manifest(from_dir, &manifest, err) < 0)
+		return -1;
+	manifest.layers = disk_only ? 0 : manifest.layers;
+	for (uint32_t i = 0; i < manifest.layers; i++)
+		if (saved_link_layer(from_dir, i, dir, i, err) < 0)
+			return -1;
+	if ((manifest.layers && link_file(from_dir, "state", dir, "state", err) < 0) ||
+	    link_file(from_dir, "disk", dir, "disk", err) < 0)
+		return -1;
+	return disk_only ? saved_write_manifest(dir, &manifest, err)
+			 : link_file(from_dir, "manifest", dir, "manifest", err);
+}
+
+uint64_t saved_measure_mib(int dir_fd, uint32_t first_layer)
+{
+	struct stat file;
+	uint64_t len = fstatat(dir_fd, "disk", &file, 0) < 0 ? 0 : (uint64_t)file.st_blocks * 512;
+
+	while (fstatat(dir_fd, saved_layer_name(first_layer++).text, &file, 0) == 0)
+		len += (uint64_t)file.st_size;
+	return len / MIB + 1;
+}
+
 static int pin_file(int fd)
 {
-	off_t start, end = 0;
+	off_t len = lseek(fd, 0, SEEK_END);
+	void *at = mmap(NULL, (size_t)len, PROT_READ, MAP_SHARED, fd, 0);
 
-	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-	while ((start = lseek(fd, end, SEEK_DATA)) >= 0) {
-		size_t len;
-		void *at;
-
-		end = lseek(fd, start, SEEK_HOLE);
-		len = (size_t)(end - start);
-		posix_fadvise(fd, start, end - start, POSIX_FADV_WILLNEED);
-		at = mmap(NULL, len, PROT_READ, MAP_SHARED, fd, start);
-		if (at == MAP_FAILED || madvise(at, len, MADV_DONTFORK) < 0 ||
-		    madvise(at, len, MADV_RANDOM) < 0 || mlock(at, len) < 0)
-			return -1;
-	}
-	return errno == ENXIO ? 0 : -1;
+	if (at == MAP_FAILED || madvise(at, (size_t)len, MADV_DONTFORK) < 0)
+		return -1;
+	return mlock(at, (size_t)len);
 }
 
 int saved_pin_memory(int dir_fd, const struct manifest *manifest, struct error *err)
@@ -129,17 +185,30 @@ int saved_pin_memory(int dir_fd, const struct manifest *manifest, struct error *
 	return 0;
 }
 
-void saved_delete(int parent_fd, const char *name)
+static int delete_entry(const char *path, UNUSED const struct stat *file, UNUSED int kind,
+			UNUSED struct FTW *place)
 {
-	int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	remove(path);
+	return 0;
+}
 
-	if (!dir) {
-		drop_fd(&fd);
-		return;
+void saved_delete(const char *path)
+{
+	nftw(path, delete_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void saved_prune(const char *path, bool (*is_wanted)(const char *name))
+{
+	struct dirent **entries;
+	int count = scandir(path, &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE char *doomed = xasprintf("%s/%s", path, entries[i]->d_name);
+
+		if (entries[i]->d_name[0] != '.' && !is_wanted(entries[i]->d_name))
+			saved_delete(doomed);
+		free(entries[i]);
 	}
-	for (const struct dirent *entry; (entry = readdir(dir));)
-		unlinkat(fd, entry->d_name, 0);
-	closedir(dir);
-	unlinkat(parent_fd, name, AT_REMOVEDIR);
+	if (count >= 0)
+		free((void *)entries);
 }

@@ -15,7 +15,7 @@ static int set_up(UNUSED void **state)
 
 static int tear_down(UNUSED void **state)
 {
-	saved_delete(AT_FDCWD, path);
+	saved_delete(path);
 	assert_int_equal(access(path, F_OK), -1);
 	return close(dir);
 }
@@ -34,6 +34,7 @@ static void version_1_opens_and_is_written_the_same(UNUSED void **state)
 
 	assert_ok(read_text(text));
 	assert_int_equal(manifest.machine.memory_mib, 512);
+	unlinkat(dir, "manifest", 0);
 	assert_ok(saved_write_manifest(dir, &manifest, &err));
 	assert_ok(file_read(dir, "manifest", KIB, &written, &err));
 	assert_string_equal((char *)written.data, text);

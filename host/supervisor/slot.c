@@ -6,10 +6,12 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "lib/file.h"
+#include "saved.h"
 
 /* What a vmm may use beyond its guest: page tables, streams' buffers, and cache of the disk. */
 #define EXTRA_MEMORY_MIB 192
@@ -17,6 +19,7 @@
 #define CPU_PERIOD_US 100000U
 #define EXTRA_CPU_US (CPU_PERIOD_US / 2) /* for devices */
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool taken[SLOTS_MAX];
 
 struct slot_path slot_path(uint32_t slot, enum slot_file file)
@@ -26,6 +29,8 @@ struct slot_path slot_path(uint32_t slot, enum slot_file file)
 		[SLOT_SOCKET] = { SLOT_RUN_DIR, ".socket" },
 		[SLOT_RECORD] = { SLOT_RUN_DIR, ".record" },
 		[SLOT_DISK] = { SLOT_DISKS_DIR, ".disk" },
+		[SLOT_CHAIN] = { SLOT_DISKS_DIR, ".chain" },
+		[SLOT_CHAIN_DRAFT] = { SLOT_DISKS_DIR, ".draft" },
 	};
 	struct slot_path path;
 
@@ -77,24 +82,35 @@ int slot_setup(struct error *err)
 
 int slot_take(uint32_t *slot, struct error *err)
 {
-	const bool *vacant = memchr(taken, false, sizeof(taken));
+	bool *vacant;
 
+	pthread_mutex_lock(&lock);
+	vacant = memchr(taken, false, sizeof(taken));
+	if (vacant)
+		*vacant = true;
+	pthread_mutex_unlock(&lock);
 	if (!vacant)
 		return fail(err, ERR_EXHAUSTED, "the appliance is at its limit of %d sandboxes",
 			    SLOTS_MAX);
 	*slot = (uint32_t)(vacant - taken);
-	slot_mark_taken(*slot);
 	return 0;
+}
+
+static void set_taken(uint32_t slot, bool is_taken)
+{
+	pthread_mutex_lock(&lock);
+	taken[slot] = is_taken;
+	pthread_mutex_unlock(&lock);
 }
 
 void slot_mark_taken(uint32_t slot)
 {
-	taken[slot] = true;
+	set_taken(slot, true);
 }
 
 void slot_give_back(uint32_t slot)
 {
-	taken[slot] = false;
+	set_taken(slot, false);
 }
 
 int slot_open_cgroup(uint32_t slot, uint32_t vcpus, uint32_t memory_mib, struct error *err)
@@ -125,4 +141,6 @@ void slot_clear(uint32_t slot)
 	unlink(slot_path(slot, SLOT_RECORD).text);
 	unlink(slot_path(slot, SLOT_SOCKET).text);
 	unlink(slot_path(slot, SLOT_DISK).text);
+	saved_delete(slot_path(slot, SLOT_CHAIN).text);
+	saved_delete(slot_path(slot, SLOT_CHAIN_DRAFT).text);
 }

@@ -14,7 +14,7 @@
 #define SLOT_RUN_DIR RUN_DIR "/slots"
 #define SLOT_DISKS_DIR DATA_DIR "/live"
 
-enum slot_file { SLOT_CGROUP, SLOT_SOCKET, SLOT_RECORD, SLOT_DISK };
+enum slot_file { SLOT_CGROUP, SLOT_SOCKET, SLOT_RECORD, SLOT_DISK, SLOT_CHAIN, SLOT_CHAIN_DRAFT };
 
 struct slot_path {
 	char text[64];
@@ -23,7 +23,6 @@ struct slot_path {
 int slot_setup(struct error *err);
 struct slot_path slot_path(uint32_t slot, enum slot_file file);
 
-/* These three are for the event loop's thread. */
 int slot_take(uint32_t *slot, struct error *err);
 void slot_mark_taken(uint32_t slot);
 void slot_give_back(uint32_t slot);

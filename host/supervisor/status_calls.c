@@ -10,6 +10,7 @@
 #include "handlers.h"
 #include "lib/clock.h"
 #include "pool.h"
+#include "usage.h"
 
 #define RAM_DISK_MAJOR 1
 
@@ -41,7 +42,7 @@ static int describe(struct control_status *status, const char *team, struct erro
 		return -1;
 	*status = fixed;
 	status->clock_synchronized = adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC);
-	status->sandboxes = (uint32_t)sandbox_usage(team).sandboxes;
+	status->sandboxes = (uint32_t)usage_of(team).sandboxes;
 	status->pooled = (uint32_t)sandbox_count(SB_POOLED);
 	status->uptime_s = clock_mono_ms() / 1000;
 	status->time_ms = clock_wall_ms();

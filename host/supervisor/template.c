@@ -5,7 +5,6 @@
  */
 #include "template.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,7 +20,6 @@
 #include "warm.h"
 
 #define TEMPLATES_DIR DATA_DIR "/templates" /* <name>/<build id>/ */
-#define TEMPLATE_ID_SIZE 21
 #define RETRY_MS 60000
 
 static struct template base = { .info.name = "base", .dir_fd = -1 };
@@ -80,20 +78,9 @@ static int open_build(int builds, const struct builtin_template *wanted, struct 
 	return warm_try(preparation.slot, &base.manifest, base.dir_fd, err);
 }
 
-/* Sandboxes that still run from an old build hold its files open. */
-static void delete_other_builds(int builds)
+static bool is_current_build(const char *build)
 {
-	struct dirent **entries;
-	int count = scandir(TEMPLATES_DIR "/base", &entries, NULL, NULL);
-
-	for (int i = 0; i < count; i++) {
-		if (entries[i]->d_name[0] != '.' &&
-		    strcmp(entries[i]->d_name, base.info.build_id) != 0)
-			saved_delete(builds, entries[i]->d_name);
-		free(entries[i]);
-	}
-	if (count >= 0)
-		free((void *)entries);
+	return strcmp(build, base.info.build_id) == 0;
 }
 
 static int make_build(int builds, const struct builtin_template *wanted, struct error *err)
@@ -101,7 +88,7 @@ static int make_build(int builds, const struct builtin_template *wanted, struct 
 	AUTO_FD int dir = -1;
 
 	secret_uuid(base.info.build_id);
-	delete_other_builds(builds);
+	saved_prune(TEMPLATES_DIR "/base", is_current_build); /* their users have links, or maps */
 	dir = dir_ensure(builds, base.info.build_id, err);
 	if (dir < 0 || warm_save(preparation.slot, wanted, dir, err) < 0 ||
 	    open_build(builds, wanted, err) < 0)
@@ -209,4 +196,17 @@ bool template_is_named(const char *id, const char *name, const char *asked)
 
 	return (!*tag || strcmp(tag, ":default") == 0) &&
 	       (strcmp(untagged, id) == 0 || strcmp(untagged, name) == 0);
+}
+
+bool template_is_reserved(const char *name, size_t len)
+{
+	AUTO_FREE char *asked = xmemdup(name, len);
+
+	return strcmp(asked, base.info.name) == 0 ||
+	       (phase == READY && strcmp(asked, base.info.id) == 0);
+}
+
+struct path template_build_path(const char *build_id)
+{
+	return path_of(TEMPLATES_DIR "/base/%s", *build_id ? build_id : "none");
 }

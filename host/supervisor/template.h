@@ -5,6 +5,9 @@
 
 #include "saved.h"
 
+#define TEMPLATE_ID_SIZE 21
+#define TEMPLATE_LAYERS 1
+
 /* Once it is ready it never changes, so any thread may read it. */
 struct template
 {
@@ -22,3 +25,6 @@ bool template_has_kvm(void);
 const struct template *template_base(struct error *err);
 /* Whether `asked`, an id or a name with an optional tag, means the template with these. */
 bool template_is_named(const char *id, const char *name, const char *asked);
+/* Whether the first `len` bytes of `name` are the built-in template's name or id. */
+bool template_is_reserved(const char *name, size_t len);
+struct path template_build_path(const char *build_id);

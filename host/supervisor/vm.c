@@ -1,6 +1,6 @@
 /*
- * vm.c - starting, asking and ending a vmm.
- * Runs in: supervisor. Trusts: no report, beyond its kind and its length.
+ * vm.c - starting and ending a vmm.
+ * Runs in: supervisor.
  */
 #include "vm.h"
 
@@ -16,9 +16,9 @@
 
 #include "lib/file.h"
 #include "lib/jail.h"
-#include "lib/message.h"
 #include "slot.h"
 #include "tap.h"
+#include "vm_link.h"
 #include "vmm_policy.h"
 
 #define VMM_PATH "/usr/bin/vmm"
@@ -91,54 +91,6 @@ static int open_socket(uint32_t slot, bool listening, struct error *err)
 	return take_fd(&fd);
 }
 
-static int send_request(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
-			int fd, struct error *err)
-{
-	if (message_send(vm->link, request, sizeof(*request), tail ? tail->data : NULL,
-			 tail ? tail->len : 0, fd) < 0)
-		return fail(err, ERR_UNAVAILABLE, "its vmm does not answer");
-	return 0;
-}
-
-int vm_send(struct vm *vm, enum vmm_op op, const struct buf *tail, int fd, struct error *err)
-{
-	return send_request(vm, &(struct vmm_request){ .op = op }, tail, fd, err);
-}
-
-int vm_receive(struct vm *vm, struct error *err)
-{
-	struct vmm_report report;
-	ssize_t len = message_receive(vm->link, &report, sizeof(report), NULL);
-
-	if (len < 0 && errno == EAGAIN)
-		return 0;
-	if (len == 0)
-		return fail(err, ERR_UNAVAILABLE, "its vmm was killed, or crashed");
-	if (len != sizeof(report))
-		return fail(err, ERR_INTERNAL, "its vmm sent a malformed report");
-	if (report.kind == VMM_DONE)
-		return 1;
-	*err = report.error;
-	error_sanitize(err);
-	return -1;
-}
-
-static int await_report(struct vm *vm, struct error *err)
-{
-	struct pollfd link = { .fd = vm->link, .events = POLLIN };
-	int result = poll(&link, 1, VM_DEADLINE_MS) > 0 ? vm_receive(vm, err) : 0;
-
-	if (result == 0)
-		return fail(err, ERR_UNAVAILABLE, "its vmm gave no answer in %d s",
-			    VM_DEADLINE_MS / 1000);
-	return MIN(result, 0);
-}
-
-int vm_call(struct vm *vm, enum vmm_op op, const struct buf *tail, int fd, struct error *err)
-{
-	return vm_send(vm, op, tail, fd, err) < 0 ? -1 : await_report(vm, err);
-}
-
 /* Connects, and sends the request with one end of a new gate. */
 static int greet(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
 		 struct error *err)
@@ -156,7 +108,7 @@ static int greet(struct vm *vm, const struct vmm_request *request, const struct 
 	/* Nothing comes back through a gate, so a vmm cannot send api anything but streams' bytes.
 	 */
 	shutdown(vm->gate, SHUT_RD);
-	return send_request(vm, request, tail, far_end, err);
+	return vm_send_request(vm, request, tail, far_end, err);
 }
 
 static int spawn(struct vm *vm, const struct builtin_template *machine,
@@ -164,8 +116,7 @@ static int spawn(struct vm *vm, const struct builtin_template *machine,
 {
 	static char name[] = "vmm";
 	AUTO_FD int cgroup = slot_open_cgroup(vm->slot, machine->vcpus, machine->memory_mib, err);
-	/* No file that it writes is larger than its disk, or its memory with a layer's header. */
-	const rlim_t file_max = MAX(machine->disk_mib, machine->memory_mib + 2) * MIB;
+	const rlim_t file_max = machine->disk_mib * MIB; /* its disk cannot grow */
 	const struct jail jail = {
 		.path = VMM_PATH,
 		.argv = (char *const[]){ name, NULL },
@@ -186,59 +137,82 @@ static int spawn(struct vm *vm, const struct builtin_template *machine,
 	return 0;
 }
 
-/* `handover` has the disk, the console, and what to boot or restore. */
-static int start(struct vm *vm, const struct manifest *manifest, struct handover *handover,
-		 struct error *err)
+static bool hand_basics(struct handover *handover, uint32_t slot, struct error *err)
 {
-	const struct builtin_template *machine = &manifest->machine;
-	const struct vmm_request request = { VMM_START, machine->vcpus, machine->memory_mib,
-					     manifest->layers };
-	AUTO_FREE char *image = xasprintf(IMAGES_DIR "/%s.ext4", machine->image);
-
+	slot_clear(slot);
 	for (size_t i = 0; i <= STDERR_FILENO; i++)
 		if (!hand(handover, i, open_device("/dev/null", err)))
-			return -1;
-	if (!hand(handover, VMM_FD_LISTENER, open_socket(vm->slot, true, err)) ||
-	    !hand(handover, VMM_FD_KVM, open_device("/dev/kvm", err)) ||
-	    !hand(handover, VMM_FD_TAP, tap_open(vm->slot, err)) ||
-	    !hand(handover, VMM_FD_IMAGE, saved_open(AT_FDCWD, image, err)) ||
-	    spawn(vm, machine, handover, err) < 0 || greet(vm, &request, &running_filter, err) < 0)
-		return -1;
-	handover_close(handover); /* or a vmm that died before it accepted would go unnoticed */
-	return await_report(vm, err);
+			return false;
+	return hand(handover, VMM_FD_LISTENER, open_socket(slot, true, err));
 }
 
-int vm_boot(struct vm *vm, const struct manifest *manifest, int disk_fd, int console_fd,
-	    struct error *err)
+static bool hand_devices(struct handover *handover, uint32_t slot, const char *image, int dir_fd,
+			 struct error *err)
 {
-	AUTO_HANDOVER struct handover handover = { .count = 0 };
-
-	slot_clear(vm->slot);
-	if (!hand(&handover, VMM_FD_DISK, copy_fd(disk_fd, err)) ||
-	    !hand(&handover, VMM_FD_CONSOLE, copy_fd(console_fd, err)) ||
-	    !hand(&handover, VMM_FD_KERNEL,
-		  saved_open(AT_FDCWD, SYSTEM_DIR "/guest/vmlinux", err)) ||
-	    !hand(&handover, VMM_FD_INITRD, saved_open(AT_FDCWD, SYSTEM_DIR "/guest/initrd", err)))
-		return -1;
-	return start(vm, manifest, &handover, err);
-}
-
-int vm_restore(struct vm *vm, const struct manifest *manifest, int dir_fd, struct error *err)
-{
-	AUTO_HANDOVER struct handover handover = { .count = 0 };
 	AUTO_FD int disk = saved_open(dir_fd, "disk", err);
-	const struct slot_path clone = slot_path(vm->slot, SLOT_DISK);
 
-	slot_clear(vm->slot);
-	if (disk < 0 ||
-	    !hand(&handover, VMM_FD_DISK, saved_clone(disk, AT_FDCWD, clone.text, err)) ||
-	    !hand(&handover, VMM_FD_CONSOLE, vm_open_console(err)) ||
-	    !hand(&handover, VMM_FD_STATE, saved_open(dir_fd, "state", err)))
+	return disk >= 0 &&
+	       hand(handover, VMM_FD_DISK,
+		    saved_clone(disk, AT_FDCWD, slot_path(slot, SLOT_DISK).text, err)) &&
+	       hand(handover, VMM_FD_KVM, open_device("/dev/kvm", err)) &&
+	       hand(handover, VMM_FD_TAP, tap_open(slot, err)) &&
+	       hand(handover, VMM_FD_IMAGE,
+		    saved_open(AT_FDCWD, path_of(IMAGES_DIR "/%s.ext4", image).text, err));
+}
+
+static bool hand_memory(struct handover *handover, uint32_t layers, int dir_fd, struct error *err)
+{
+	if (layers == 0)
+		return hand(handover, VMM_FD_KERNEL,
+			    saved_open(AT_FDCWD, SYSTEM_DIR "/guest/vmlinux", err)) &&
+		       hand(handover, VMM_FD_INITRD,
+			    saved_open(AT_FDCWD, SYSTEM_DIR "/guest/initrd", err));
+	for (uint32_t i = 0; i < layers; i++)
+		if (!hand(handover, VMM_FD_LAYERS + i, saved_open_layer(dir_fd, i, err)))
+			return false;
+	return hand(handover, VMM_FD_STATE, saved_open(dir_fd, "state", err));
+}
+
+int vm_start(struct vm *vm, const struct manifest *manifest, int dir_fd, int console_fd,
+	     struct error *err)
+{
+	const struct builtin_template *machine = &manifest->machine;
+	const struct vmm_request request = { .op = VMM_START,
+					     .vcpus = machine->vcpus,
+					     .memory_mib = machine->memory_mib,
+					     .layer_count = manifest->layers };
+	AUTO_HANDOVER struct handover handover = { .count = 0 };
+
+	if (!hand_basics(&handover, vm->slot, err) ||
+	    !hand_devices(&handover, vm->slot, machine->image, dir_fd, err) ||
+	    !hand_memory(&handover, manifest->layers, dir_fd, err) ||
+	    !hand(&handover, VMM_FD_CONSOLE,
+		  console_fd < 0 ? vm_open_console(err) : copy_fd(console_fd, err)) ||
+	    spawn(vm, machine, &handover, err) < 0 || greet(vm, &request, &running_filter, err) < 0)
 		return -1;
-	for (uint32_t i = 0; i < manifest->layers; i++)
-		if (!hand(&handover, VMM_FD_LAYERS + i, saved_open_layer(dir_fd, i, err)))
+	handover_close(&handover); /* or a vmm that died before it accepted would go unnoticed */
+	return vm_await(vm, err);
+}
+
+int vm_merge(struct vm *vm, const struct builtin_template *machine, const int *layer_fds,
+	     uint32_t count, int output_fd, struct error *err)
+{
+	const struct vmm_request request = { VMM_MERGE, .memory_mib = machine->memory_mib,
+					     .layer_count = count };
+	AUTO_HANDOVER struct handover handover = { .count = 0 };
+
+	if (!hand_basics(&handover, vm->slot, err))
+		return -1;
+	for (uint32_t i = 0; i < count; i++)
+		if (!hand(&handover, VMM_FD_LAYERS + i, copy_fd(layer_fds[i], err)))
 			return -1;
-	return start(vm, manifest, &handover, err);
+	if (spawn(vm, machine, &handover, err) < 0)
+		return -1;
+	vm->link = open_socket(vm->slot, false, err);
+	handover_close(&handover);
+	if (vm->link < 0)
+		return -1;
+	return vm_fetch(vm, &request, output_fd, VM_LAYER_LEN_MAX(machine->memory_mib), err);
 }
 
 int vm_adopt(struct vm *vm, struct error *err)
@@ -253,15 +227,23 @@ int vm_adopt(struct vm *vm, struct error *err)
 	return greet(vm, &(struct vmm_request){ .op = VMM_ADD_GATE }, NULL, err);
 }
 
+void vm_kill(const struct vm *vm)
+{
+	if (vm->gate >= 0)
+		shutdown(vm->gate, SHUT_RDWR);
+	if (vm->pidfd >= 0)
+		syscall(SYS_pidfd_send_signal, vm->pidfd, SIGKILL, NULL, 0);
+}
+
 int vm_release(struct vm *vm)
 {
 	struct pollfd process = { .fd = vm->pidfd, .events = POLLIN };
 	siginfo_t end = { 0 };
 
+	vm_kill(vm);
 	drop_fd(&vm->gate);
 	drop_fd(&vm->link);
 	if (vm->pidfd >= 0) {
-		syscall(SYS_pidfd_send_signal, vm->pidfd, SIGKILL, NULL, 0);
 		while (poll(&process, 1, -1) < 0 && errno == EINTR)
 			;
 		waitid(P_PIDFD, (id_t)vm->pidfd, &end,

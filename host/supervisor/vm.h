@@ -1,5 +1,5 @@
 /*
- * vm.h - one vmm process, from the supervisor's side. All but vm_send() and vm_receive() block.
+ * vm.h - one vmm process, from the supervisor's side. Those that wait for it block.
  */
 #pragma once
 
@@ -9,26 +9,48 @@
 /* A vmm or a guest that takes longer than this over one request is ended. */
 #define VM_DEADLINE_MS 120000
 
+/* RAM, and a table of at most 8 bytes for each page of it. */
+#define VM_LAYER_LEN_MAX(memory_mib) (((memory_mib) + (memory_mib) / 512 + 1) * MIB)
+
 struct vm {
 	uint32_t slot;
 	int pidfd;
 	int link; /* requests and reports */
 	int gate; /* api gets copies */
+	uint32_t answer; /* the value of the last VMM_DONE */
+	_Atomic bool asleep; /* in standby */
+	bool is_broken; /* it can take no more requests, because of `fault` */
+	struct error fault;
 };
 
 #define VM_IN_SLOT(number) ((struct vm){ .slot = (number), .pidfd = -1, .link = -1, .gate = -1 })
+#define VM_NONE VM_IN_SLOT(UINT32_MAX)
+
+static inline bool vm_exists(const struct vm *vm)
+{
+	return vm->slot != UINT32_MAX;
+}
 
 int vm_setup(struct error *err);
 
-/* After any of these three, even a failed one, call vm_release(). */
-int vm_boot(struct vm *vm, const struct manifest *manifest, int disk_fd, int console_fd,
-	    struct error *err);
-int vm_restore(struct vm *vm, const struct manifest *manifest, int dir_fd, struct error *err);
+/*
+ * After any of these three, even a failed one, call vm_release().
+ * This one restores a saved machine, or boots it if it has no layers. `console_fd` may be -1.
+ */
+int vm_start(struct vm *vm, const struct manifest *manifest, int dir_fd, int console_fd,
+	     struct error *err);
+/* Runs a vmm with no guest, which makes one layer of several. */
+int vm_merge(struct vm *vm, const struct builtin_template *machine, const int *layer_fds,
+	     uint32_t count, int output_fd, struct error *err);
 /* Takes over the vmm in the slot, and gives it a new gate, which it acknowledges with a report. */
 int vm_adopt(struct vm *vm, struct error *err);
 
-/* Kills the vmm, waits until all that it held is free, and gives the signal that had ended it. */
+/* Kills the vmm and shuts its gate. It does not block. */
+void vm_kill(const struct vm *vm);
+/* Does that, waits until all that it held is free, and gives the signal that had ended it. */
 int vm_release(struct vm *vm);
+/* Marks it broken, unless it is already. */
+void vm_break(struct vm *vm, const struct error *cause);
 
 /* A file for a guest's console, which cannot grow. */
 int vm_open_console(struct error *err);
@@ -37,5 +59,12 @@ int vm_open_console(struct error *err);
 int vm_send(struct vm *vm, enum vmm_op op, const struct buf *tail, int fd, struct error *err);
 /* Gives 1 for VMM_DONE, 0 if there is no report yet, or -1. */
 int vm_receive(struct vm *vm, struct error *err);
-/* Both, with a deadline. */
+/* Waits for that, with a deadline. */
+int vm_await(struct vm *vm, struct error *err);
+/* These send and wait. */
 int vm_call(struct vm *vm, enum vmm_op op, const struct buf *tail, int fd, struct error *err);
+int vm_ask(struct vm *vm, const struct vmm_request *request, const struct buf *tail, int fd,
+	   struct error *err);
+/* For a request that writes to a pipe: moves the bytes to a file, which the vmm never holds. */
+int vm_fetch(struct vm *vm, const struct vmm_request *request, int file_fd, uint64_t len_max,
+	     struct error *err);

@@ -34,13 +34,19 @@ static const struct jail_rule running_rules[] = {
 	{ .call = "preadv" }, /* the disk */
 	{ .call = "pwritev" }, /* the disk */
 	{ "fallocate", JAIL_ARG_IS(1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE) }, /* discards */
-	{ .call = "pwrite64" }, /* the console; saved state */
+	{ .call = "pwrite64" }, /* the console */
 	{ .call = "pwritev2" }, /* musl's way to make that call */
 	{ .call = "getrandom" }, /* virtio-rng */
 	{ "madvise", JAIL_ARG_IS(2, MADV_DONTNEED) }, /* pages that the guest has freed */
 
 	{ .call = "tkill" }, /* getting a vCPU out of KVM; its PID namespace holds no one else */
-	{ .call = "mincore" }, /* which pages to save */
+	IOCTL(KVM_KVMCLOCK_CTRL), /* telling the guest that it was stopped */
+	IOCTL(KVM_GET_DIRTY_LOG), /* which pages to save */
+	IOCTL(KVM_CLEAR_DIRTY_LOG), /* once they are saved or freed */
+	{ .call = "vmsplice" }, /* those pages, to the supervisor's pipe */
+	{ .call = "lseek" }, /* the sizes of files; of a layer that takes the place of private pages
+			      */
+	{ .call = "pread64" }, /* the kernel; layers' extents */
 	/* The state to save. */
 	IOCTL(KVM_GET_CLOCK),
 	IOCTL(KVM_GET_DEBUGREGS),
@@ -58,8 +64,6 @@ static const struct jail_rule running_rules[] = {
 static const struct jail_rule launch_rules[] = {
 	{ .call = "epoll_create1" }, /* the event loop */
 	{ .call = "eventfd2" }, /* a kick for each device */
-	{ .call = "lseek" }, /* the sizes of files */
-	{ .call = "pread64" }, /* the kernel; the headers of layers */
 	{ .call = "membarrier" }, /* musl, as the first thread starts */
 	/* What this host can do. */
 	IOCTL(KVM_CHECK_EXTENSION),

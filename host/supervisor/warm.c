@@ -10,6 +10,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "capture.h"
+#include "chain.h"
+#include "checksum.h"
 #include "guest.h"
 #include "lib/file.h"
 #include "lib/log.h"
@@ -65,49 +68,43 @@ static int exercise(struct vm *vm, const char *user, struct error *err)
 	return guest_rehearse(vm, user, err);
 }
 
-static int save_file(struct vm *vm, enum vmm_op op, int dir_fd, const char *name, struct error *err)
+/* The blank disk gives way to the one that is saved. */
+static int boot_and_save(struct vm *vm, const struct manifest *blank, int dir_fd, int console,
+			 struct error *err)
 {
-	AUTO_FD int draft = saved_open_draft(dir_fd, err);
+	struct capture capture = { CAPTURE_WHOLE | CAPTURE_SYNC, .dir_fd = dir_fd };
 
-	if (draft < 0 || vm_call(vm, op, NULL, draft, err) < 0)
+	if (vm_start(vm, blank, dir_fd, console, err) < 0 ||
+	    chain_start(vm->slot, dir_fd, 0, err) < 0 || exercise(vm, blank->machine.user, err) < 0)
 		return -1;
-	return saved_seal(dir_fd, name, draft, err);
-}
-
-static int save(struct vm *vm, int disk, int dir_fd, struct error *err)
-{
-	if (guest_quiesce(vm, err) < 0 || vm_call(vm, VMM_PAUSE, NULL, -1, err) < 0 ||
-	    save_file(vm, VMM_SAVE_STATE, dir_fd, "state", err) < 0 ||
-	    save_file(vm, VMM_SAVE_MEMORY, dir_fd, "memory.0", err) < 0)
+	unlinkat(dir_fd, "disk", 0);
+	if (capture_take(&capture, vm, &blank->machine, err) < 0)
 		return -1;
-	return saved_seal(dir_fd, "disk", disk, err);
+	return capture.synced ? 0 : fail(err, ERR_DEADLINE, "the guest did not flush its disk");
 }
 
 int warm_save(uint32_t slot, const struct builtin_template *machine, int dir_fd, struct error *err)
 {
-	struct manifest manifest = { .machine = *machine };
 	struct vm vm = VM_IN_SLOT(slot);
 	AUTO_FD int console = vm_open_console(err);
-	AUTO_FD int disk = saved_open_draft(dir_fd, err);
-	bool saved;
+	AUTO_FD int disk = saved_create(dir_fd, "disk", err);
+	int result;
 
 	if (console < 0 || disk < 0 || format_disk(disk, machine->disk_mib, err) < 0)
 		return -1;
-	saved = vm_boot(&vm, &manifest, disk, console, err) == 0 &&
-		exercise(&vm, machine->user, err) == 0 && save(&vm, disk, dir_fd, err) == 0;
+	result =
+		boot_and_save(&vm, &(struct manifest){ .machine = *machine }, dir_fd, console, err);
 	vm_release(&vm);
-	if (!saved) {
+	if (result < 0)
 		show_console(console);
-		return -1;
-	}
-	manifest.layers = 1;
-	return saved_write_manifest(dir_fd, &manifest, err);
+	return result < 0 ? -1 : checksum_commit(dir_fd, err);
 }
 
 int warm_try(uint32_t slot, const struct manifest *manifest, int dir_fd, struct error *err)
 {
 	struct vm vm = VM_IN_SLOT(slot);
-	bool ran = vm_restore(&vm, manifest, dir_fd, err) == 0 &&
+	bool ran = checksum_verify(dir_fd, false, err) == 0 &&
+		   vm_start(&vm, manifest, dir_fd, -1, err) == 0 &&
 		   exercise(&vm, manifest->machine.user, err) == 0;
 
 	vm_release(&vm);

@@ -21,7 +21,7 @@ static void on_gate(struct watch *watch, UNUSED uint32_t events)
 	int fd = gate_accept(watch->fd);
 
 	if (fd >= 0)
-		vsock_connect(device, fd, GUEST_PORT_CALL);
+		vsock_connect(device, fd, GUEST_PORT_CALL, true);
 	else if (errno == EPIPE)
 		watch_close(watch);
 }

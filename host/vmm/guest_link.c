@@ -95,7 +95,7 @@ int guest_link_open(struct guest_link *link, struct device *vsock, uint32_t port
 		close(pair[1]);
 		return -1;
 	}
-	vsock_connect(vsock, pair[1], port);
+	vsock_connect(vsock, pair[1], port, false);
 	return 0;
 }
 

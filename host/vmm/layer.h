@@ -1,24 +1,36 @@
 /*
  * layer.h - saved guest memory.
  *
- * A layer is a sparse file: a header, then the bytes of RAM at LAYER_DATA_OFFSET plus their offset.
- * The header is "RDMEMORY", u32 version, u32 extent count, u64 RAM size, then for each extent, in
- * rising order, u64 offset and u64 length. An extent hides what lower layers hold in its range;
- * what no layer covers is zero.
+ * A layer is "RDMEMORY", u32 version, u32 extent count, u64 RAM size; then for each extent, in
+ * rising order, u32 first page and u32 pages; zeros up to a page's boundary; then the pages of each
+ * extent in turn. An extent hides what lower layers hold in its range; what no layer covers is
+ * zero.
  */
 #pragma once
 
 #include "memory.h"
 
 #define LAYER_VERSION 1
-#define LAYER_DATA_OFFSET (2 * MIB)
-#define LAYER_EXTENTS_MAX 1024 /* each is a mapping in every guest that is restored from it */
-
-/* Lays the file over RAM, copy-on-write. The descriptor may be closed afterwards. */
-int layer_map(struct memory *memory, int fd, struct error *err);
+/* Of one guest. Each splits another mapping, and a process may have 65,530. */
+#define LAYER_MAPPINGS_MAX 8192
 
 /*
- * Writes all of RAM to an empty file, as a lowest layer. `pristine` says that no layer is mapped,
- * so that a page which was never touched is zero and need not be read.
+ * Lays files over RAM, copy-on-write, the first lowest. Their descriptors are `first_fd` and those
+ * after it, and may be closed afterwards. If there are too many extents to map, the shortest are
+ * copied. `covered` starts empty, and gets the pages that some layer holds.
  */
-int layer_save(const struct memory *memory, bool pristine, int fd, struct error *err);
+int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct pageset *covered,
+	       struct error *err);
+
+/* For a layer that holds what RAM holds now: puts its long extents in place of private pages. */
+int layer_share(struct memory *memory, int fd, struct error *err);
+
+enum layer_kind {
+	LAYER_LOWEST, /* there is none beneath, so pages of zeros are left out */
+	LAYER_UPPER,
+	LAYER_MERGED, /* RAM does not hold the layers beneath, so no gap may be bridged */
+};
+
+/* Writes `pages` to a pipe. It holds them by reference: RAM must not change until it is drained. */
+int layer_write(const struct memory *memory, const struct pageset *pages, enum layer_kind kind,
+		int pipe_fd, struct error *err);

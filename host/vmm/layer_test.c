@@ -1,17 +1,17 @@
 #include "lib/test.h"
 
-#include <sys/stat.h>
+#include <pthread.h>
 
 #include "layer.h"
 
-#define RAM_LEN (64 * MIB)
+#define RAM_LEN (256 * MIB)
+#define PAGES (RAM_LEN / PAGE_LEN)
+#define FIRST_FD 200
 
 static struct memory source, first, second;
-static int layer;
 
 static int set_up(UNUSED void **state)
 {
-	layer = test_file(0);
 	return memory_open(&source, RAM_LEN, &err) | memory_open(&first, RAM_LEN, &err) |
 	       memory_open(&second, RAM_LEN, &err);
 }
@@ -21,80 +21,169 @@ static int tear_down(UNUSED void **state)
 	memory_close(&source);
 	memory_close(&first);
 	memory_close(&second);
-	return close(layer);
+	return close_range(FIRST_FD, FIRST_FD + 8, 0);
 }
 
-static void patch(uint64_t offset, uint64_t value, size_t len)
+static void put(size_t page, size_t count, uint8_t value)
 {
-	assert_int_equal(fd_write_at(layer, &value, len, offset), 0);
+	memset(memory_find(&source, page * PAGE_LEN, count * PAGE_LEN, true), value,
+	       count * PAGE_LEN);
 }
 
-static void scattered_memory_comes_back_exactly_in_few_mappings(UNUSED void **state)
+static void *drain(void *arg)
 {
-	const size_t step = 40 * PAGE_LEN + 1;
-	uint32_t extents;
-	struct stat file;
+	const int *fds = arg;
 
-	for (size_t at = 0; at < RAM_LEN; at += step)
-		source.ram[at] = (uint8_t)(at | 1);
-	source.ram[RAM_LEN - 1] = 9;
-	source.ram[5 * PAGE_LEN] = 0; /* touched, but not worth saving */
-	assert_ok(layer_save(&source, true, layer, &err));
-	assert_ok(layer_map(&first, layer, &err));
-	assert_int_equal(fstat(layer, &file), 0);
-	assert_int_equal(file.st_blocks * 512 / (long)PAGE_LEN, RAM_LEN / step + 3);
-	assert_int_equal(memcmp(first.ram, source.ram, RAM_LEN), 0);
-	assert_int_equal(fd_read_at(layer, &extents, sizeof(extents), 12), 0);
-	assert_in_range(extents, 1, 32);
+	while (splice(fds[0], NULL, fds[1], NULL, MIB, 0) > 0)
+		;
+	return NULL;
+}
+
+/* Gives the layer's size in pages. */
+static size_t write_layer(const struct memory *memory, const struct pageset *pages,
+			  enum layer_kind kind, int number)
+{
+	AUTO_FD int file = test_file(0);
+	pthread_t thread;
+	int ends[2];
+
+	assert_int_equal(pipe(ends), 0);
+	pthread_create(&thread, NULL, drain, (int[]){ ends[0], file });
+	assert_ok(layer_write(memory, pages, kind, ends[1], &err));
+	close(ends[1]);
+	pthread_join(thread, NULL);
+	close(ends[0]);
+	dup2(file, FIRST_FD + number);
+	return (size_t)lseek(file, 0, SEEK_END) / PAGE_LEN;
+}
+
+static size_t capture(int number)
+{
+	size_t size =
+		write_layer(&source, &source.written, number ? LAYER_UPPER : LAYER_LOWEST, number);
+
+	pageset_remove(&source.written, 0, PAGES);
+	return size;
+}
+
+static int map(struct memory *memory, uint32_t count)
+{
+	AUTO_PAGESET struct pageset covered = pageset_new(PAGES);
+
+	return layers_map(memory, FIRST_FD, count, &covered, &err);
+}
+
+static void assert_restored(const struct memory *memory)
+{
+	assert_int_equal(memcmp(memory->ram, source.ram, RAM_LEN), 0);
+}
+
+static void a_layer_holds_what_was_written_since_the_last(UNUSED void **state)
+{
+	put(0, 1000, 1);
+	put(5000, 1000, 0); /* written, but not worth saving */
+	put(PAGES - 1, 1, 2);
+	assert_int_equal(capture(0), 1 + 1001);
+	put(10, 1, 3);
+	put(12, 1, 4);
+	put(500, 2, 0); /* these zeros hide something */
+	assert_int_equal(capture(1), 1 + 3 + 2);
+	assert_int_equal(capture(2), 1);
+	assert_ok(map(&first, 3));
+	assert_restored(&first);
+	assert_int_equal(first.mappings, 4);
 }
 
 static void a_clones_writes_are_its_own(UNUSED void **state)
 {
-	source.ram[0] = 1;
-	assert_ok(layer_save(&source, true, layer, &err));
-	assert_ok(layer_map(&first, layer, &err));
+	put(0, 1, 1);
+	capture(0);
+	assert_ok(map(&first, 1));
 	first.ram[0] = 2;
-	assert_ok(layer_map(&second, layer, &err));
+	assert_ok(map(&second, 1));
 	assert_int_equal(second.ram[0], 1);
 }
 
-static void saving_a_clone_includes_pages_that_it_never_touched(UNUSED void **state)
+static void what_is_hidden_is_not_mapped(UNUSED void **state)
 {
-	AUTO_FD int again = test_file(0);
+	for (int layer = 0; layer < 4; layer++) {
+		put(100, 70, (uint8_t)(layer + 1));
+		capture(layer);
+	}
+	assert_ok(map(&first, 4));
+	assert_restored(&first);
+	assert_int_equal(first.mappings, 1);
+}
 
-	source.ram[MIB] = 1;
-	assert_ok(layer_save(&source, true, layer, &err));
-	assert_ok(layer_map(&first, layer, &err));
-	assert_ok(layer_save(&first, false, again, &err));
-	assert_ok(layer_map(&second, again, &err));
-	assert_int_equal(second.ram[MIB], 1);
+static void extents_beyond_the_cap_are_copied(UNUSED void **state)
+{
+	put(0, PAGES / 2, 1);
+	capture(0);
+	for (size_t i = 0; i < LAYER_MAPPINGS_MAX + 500; i++)
+		put(i * 5, 1 + i % 2, (uint8_t)i);
+	capture(1);
+	assert_ok(map(&first, 2));
+	assert_restored(&first);
+	assert_int_equal(first.mappings, LAYER_MAPPINGS_MAX);
+}
+
+static void merged_layers_leave_the_gaps_to_those_beneath(UNUSED void **state)
+{
+	AUTO_PAGESET struct pageset covered = pageset_new(PAGES);
+
+	put(0, 100, 1);
+	capture(0);
+	put(10, 2, 2);
+	capture(1);
+	put(11, 1, 0);
+	put(50, 1, 3);
+	capture(2);
+	put(13, 1, 4);
+	capture(3);
+	assert_ok(layers_map(&first, FIRST_FD + 1, 3, &covered, &err));
+	assert_int_equal(write_layer(&first, &covered, LAYER_MERGED, 1), 1 + 4);
+	assert_ok(map(&second, 2));
+	assert_restored(&second);
+}
+
+static void sharing_a_layer_frees_long_runs_of_private_pages(UNUSED void **state)
+{
+	put(0, 64, 1);
+	put(1000, 1, 2);
+	capture(0);
+	assert_ok(layer_share(&source, FIRST_FD, &err));
+	assert_int_equal(source.mappings, 1);
+	madvise(source.ram, 64 * PAGE_LEN, MADV_DONTNEED);
+	assert_ok(map(&first, 1));
+	assert_restored(&first);
 }
 
 static void a_damaged_layer_is_refused_with_the_cause(UNUSED void **state)
 {
 	static const struct {
-		uint64_t offset, value;
-		size_t len;
+		uint64_t offset;
+		uint32_t value;
 		enum error_kind kind;
 		const char *words;
 	} damage[] = {
-		{ 0, 'X', 1, ERR_INVALID, "not a memory layer" },
-		{ 8, 2, 4, ERR_INCOMPATIBLE, "version 2" },
-		{ 12, UINT32_MAX, 4, ERR_INVALID, "too many extents" },
-		{ 16, 2 * RAM_LEN, 8, ERR_INVALID, "another size" },
-		{ 24, RAM_LEN, 8, ERR_INVALID, "malformed extent" },
-		{ 24, 1, 8, ERR_INVALID, "malformed extent" },
-		{ 32, 0, 8, ERR_INVALID, "malformed extent" },
-		{ 32, -PAGE_LEN, 8, ERR_INVALID, "malformed extent" },
-		{ 40, 0, 8, ERR_INVALID, "malformed extent" }, /* overlaps the first */
-		{ 48, 2 * PAGE_LEN, 8, ERR_INVALID, "cut short" },
+		{ 0, 'X', ERR_INVALID, "not a memory layer" },
+		{ 8, 2, ERR_INCOMPATIBLE, "version 2" },
+		{ 12, UINT32_MAX, ERR_INVALID, "too many extents" },
+		{ 12, 5000, ERR_INVALID, "cut short" },
+		{ 16, 2 * RAM_LEN, ERR_INVALID, "another size" },
+		{ 24, PAGES, ERR_INVALID, "malformed extent" },
+		{ 28, 0, ERR_INVALID, "malformed extent" },
+		{ 36, UINT32_MAX, ERR_INVALID, "malformed extent" },
+		{ 32, 0, ERR_INVALID, "malformed extent" }, /* overlaps the first */
+		{ 36, 2, ERR_INVALID, "cut short" },
 	};
 
-	source.ram[0] = source.ram[8 * MIB] = 1;
 	for (size_t i = 0; i < ARRAY_LEN(damage); i++) {
-		assert_ok(layer_save(&source, true, layer, &err));
-		patch(damage[i].offset, damage[i].value, damage[i].len);
-		assert_fails(layer_map(&first, layer, &err), damage[i].kind, damage[i].words);
+		put(0, 1, 1);
+		put(2000, 1, 1);
+		capture(0);
+		assert_int_equal(fd_write_at(FIRST_FD, &damage[i].value, 4, damage[i].offset), 0);
+		assert_fails(map(&first, 1), damage[i].kind, damage[i].words);
 	}
 }
 
@@ -103,9 +192,12 @@ static void a_damaged_layer_is_refused_with_the_cause(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(scattered_memory_comes_back_exactly_in_few_mappings),
+		TEST(a_layer_holds_what_was_written_since_the_last),
 		TEST(a_clones_writes_are_its_own),
-		TEST(saving_a_clone_includes_pages_that_it_never_touched),
+		TEST(what_is_hidden_is_not_mapped),
+		TEST(extents_beyond_the_cap_are_copied),
+		TEST(merged_layers_leave_the_gaps_to_those_beneath),
+		TEST(sharing_a_layer_frees_long_runs_of_private_pages),
 		TEST(a_damaged_layer_is_refused_with_the_cause),
 	};
 

@@ -7,12 +7,12 @@
 #include <linux/virtio_mmio.h>
 #include <string.h>
 
+#include "dirty.h"
 #include "layer.h"
 #include "lib/file.h"
 #include "virtio/devices.h"
 
 #define STATE_MAGIC "RDSTATE"
-#define STATE_LEN_MAX (4 * MIB)
 #define MEMORY_MIB_MIN 64
 
 static uint64_t device_gpa(size_t index)
@@ -38,17 +38,18 @@ static void route_access(struct vcpus *vcpus, struct kvm_run *run)
 static int open_memory(struct machine *machine, const struct vmm_request *request,
 		       struct error *err)
 {
+	AUTO_PAGESET struct pageset covered = pageset_new(request->memory_mib * MIB / PAGE_LEN);
+
 	if (memory_open(&machine->memory, request->memory_mib * MIB, err) < 0 ||
-	    memory_add_image(&machine->memory, VMM_FD_IMAGE, err) < 0)
+	    memory_add_image(&machine->memory, VMM_FD_IMAGE, err) < 0 ||
+	    layers_map(&machine->memory, VMM_FD_LAYERS, request->layer_count, &covered, err) < 0 ||
+	    dirty_setup(&machine->memory, machine->vm_fd, err) < 0)
 		return -1;
-	for (uint32_t i = 0; i < request->layer_count; i++)
-		if (layer_map(&machine->memory, VMM_FD_LAYERS + (int)i, err) < 0)
-			return -1;
 	for (uint32_t i = 0; i < REGION_COUNT; i++) {
 		const struct region *region = &machine->memory.regions[i];
 		struct kvm_userspace_memory_region slot = {
 			.slot = i,
-			.flags = region->read_only ? KVM_MEM_READONLY : 0,
+			.flags = region->read_only ? KVM_MEM_READONLY : KVM_MEM_LOG_DIRTY_PAGES,
 			.guest_phys_addr = region->gpa,
 			.memory_size = region->len,
 			.userspace_addr = (uintptr_t)region->at,
@@ -114,7 +115,7 @@ int machine_save_state(struct machine *machine, int fd, struct error *err)
 		return -1;
 	for (size_t i = 0; i < DEVICE_COUNT; i++)
 		device_save(machine->devices[i], &out);
-	return fd_write_at(fd, out.data, out.len, 0) < 0 ? fail_errno(err, "save the state") : 0;
+	return fd_write(fd, out.data, out.len) < 0 ? fail_errno(err, "save the state") : 0;
 }
 
 static int check_state_header(const struct machine *machine, struct reader *r, struct error *err)
@@ -137,7 +138,7 @@ static int restore(struct machine *machine, struct error *err)
 	AUTO_BUF struct buf state = { 0 };
 	struct reader r;
 
-	if (fd_read_all(VMM_FD_STATE, STATE_LEN_MAX, &state, err) < 0)
+	if (fd_read_all(VMM_FD_STATE, VMM_STATE_LEN_MAX, &state, err) < 0)
 		return fail_wrap(err, "the saved state");
 	r = buf_reader(&state);
 	if (check_state_header(machine, &r, err) < 0 ||
@@ -189,7 +190,6 @@ void machine_resume(struct machine *machine)
 	for (size_t i = 0; i < DEVICE_COUNT; i++)
 		device_resume(machine->devices[i]);
 	vcpus_resume(&machine->vcpus);
-	machine->running = true;
 }
 
 void machine_pause(struct machine *machine)
@@ -197,5 +197,5 @@ void machine_pause(struct machine *machine)
 	vcpus_pause(&machine->vcpus);
 	for (size_t i = 0; i < DEVICE_COUNT; i++)
 		device_pause(machine->devices[i]);
-	machine->running = false;
+	platform_note_pause(machine->vcpus.fds, machine->vcpus.count);
 }

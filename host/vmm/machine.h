@@ -29,7 +29,7 @@ struct machine {
 	struct platform *platform;
 	struct vcpus vcpus;
 	struct device *devices[DEVICE_COUNT];
-	bool restored, running;
+	bool restored;
 };
 
 /*

@@ -3,160 +3,203 @@
  * Runs in: a jail, on the descriptors of vmm_protocol.h. Trusts: the supervisor alone.
  */
 #include <errno.h>
+#include <signal.h>
 #include <sys/socket.h>
 
+#include "dirty.h"
 #include "gates.h"
-#include "guest_link.h"
+#include "guest_control.h"
 #include "layer.h"
 #include "lib/guest_protocol.h"
 #include "lib/jail.h"
 #include "lib/message.h"
-#include "machine.h"
-
-#define BOOT_RETRY_MS 20
+#include "pause.h"
+#include "virtio/devices.h"
 
 static struct machine machine;
 static struct watch listener, supervisor;
 static _Atomic int report_fd = -1; /* the supervisor's, for vCPU threads too */
-static struct guest_link control, rehearsal;
-static struct timer control_retry;
+static bool busy; /* the supervisor that is connected now awaits a report */
 
-static struct {
-	bool waiting; /* the supervisor that is connected now awaits the guest's answer */
-	bool heard_guest;
-	struct buf greeting; /* the first request to a booting guest, until it listens */
-} progress;
+/* A request as it came. A handler that keeps `fd` takes it. */
+struct order {
+	struct vmm_request request;
+	struct buf tail;
+	int fd;
+};
 
-static void report(enum vmm_report_kind kind, const struct error *err)
+static void report(enum vmm_report_kind kind, uint64_t value, const struct error *err)
 {
-	struct vmm_report message = { .kind = kind, .error = err ? *err : (struct error){ 0 } };
+	struct vmm_report message = { kind, (uint32_t)MIN(value, UINT32_MAX),
+				      err ? *err : (struct error){ 0 } };
 
 	message_send(report_fd, &message, sizeof(message), NULL, 0, -1);
 }
 
 static _Noreturn void end(const struct error *cause)
 {
-	report(VMM_ENDED, cause);
+	report(VMM_ENDED, 0, cause);
 	_exit(1);
 }
 
-static void on_answer(const struct error *failure)
+static int done(uint64_t value)
 {
-	progress.heard_guest = true;
-	buf_free(&progress.greeting);
-	if (progress.waiting)
-		report(failure ? VMM_FAILED : VMM_DONE, failure);
-	progress.waiting = false;
+	busy = false;
+	report(VMM_DONE, value, NULL);
+	return 0;
 }
 
-static void open_control(UNUSED struct timer *timer)
+static void finish(const struct error *failure)
 {
-	struct error err;
-
-	if (guest_link_open(&control, machine.devices[DEVICE_VSOCK], GUEST_PORT_CONTROL, &err) < 0)
-		end(&err);
-	if (progress.greeting.len)
-		guest_link_ask(&control, progress.greeting.data, progress.greeting.len);
+	busy = false;
+	report(failure ? VMM_FAILED : VMM_DONE, 0, failure);
 }
 
-static void on_control_closed(void)
+static void on_woke(void)
 {
-	if (progress.heard_guest || machine.restored)
-		end(&(struct error){ ERR_UNAVAILABLE,
-				     "the guest's init closed its control stream" });
-	timer_start(&control_retry, BOOT_RETRY_MS, open_control);
+	report(VMM_WOKE, 0, NULL);
 }
 
-static void on_rehearsed(const struct error *failure)
+static int add_gate(struct order *order, struct error *err)
 {
-	guest_link_close(&rehearsal);
-	on_answer(failure);
-}
-
-static void on_rehearsal_closed(void)
-{
-	on_answer(&(struct error){ ERR_UNAVAILABLE, "the guest dropped the command" });
+	return gates_add(machine.devices[DEVICE_VSOCK], take_fd(&order->fd), err) < 0 ? -1
+										      : done(0);
 }
 
 /* No guest instruction runs until the filter is tight. */
-static void start(const struct vmm_request *request, const struct buf *filter)
+static int start(struct order *order, struct error *err)
 {
-	struct error err;
-
-	if (machine_open(&machine, request, end, &err) < 0 || jail_tighten(filter, &err) < 0)
-		end(&err);
-	control = (struct guest_link){ .answered = on_answer, .closed = on_control_closed };
-	rehearsal = (struct guest_link){ .answered = on_rehearsed, .closed = on_rehearsal_closed };
+	if (machine_open(&machine, &order->request, end, err) < 0 ||
+	    jail_tighten(&order->tail, err) < 0)
+		end(err);
+	pause_setup(&machine, on_woke);
 	machine_resume(&machine);
-	open_control(NULL);
+	guest_control_open(machine.devices[DEVICE_VSOCK], !machine.restored, end);
+	return add_gate(order, err);
 }
 
-static int tell_guest(const struct buf *frame)
+static int merge(struct order *order, struct error *err)
 {
-	if (!progress.heard_guest)
-		buf_add(&progress.greeting, frame->data, frame->len);
-	if (watch_active(&control.watch))
-		guest_link_ask(&control, frame->data, frame->len);
-	progress.waiting = true;
-	return 0;
-}
+	AUTO_PAGESET struct pageset covered = { 0 };
 
-static int rehearse(const struct buf *frame, struct error *err)
-{
-	guest_link_close(&rehearsal);
-	if (guest_link_open(&rehearsal, machine.devices[DEVICE_VSOCK], GUEST_PORT_CALL, err) < 0)
+	if (memory_open(&machine.memory, order->request.memory_mib * MIB, err) < 0)
 		return -1;
-	guest_link_ask(&rehearsal, frame->data, frame->len);
-	progress.waiting = true;
+	covered = pageset_new(machine.memory.written.pages);
+	if (layers_map(&machine.memory, VMM_FD_LAYERS, order->request.layer_count, &covered, err) <
+		    0 ||
+	    layer_write(&machine.memory, &covered, LAYER_MERGED, order->fd, err) < 0)
+		return -1;
+	return done(0);
+}
+
+static int tell_guest(struct order *order, struct error *err)
+{
+	if (guest_control_is_stuck())
+		return fail(err, ERR_UNAVAILABLE, "the guest's init has stopped answering");
+	pause_wake();
+	guest_control_ask(&order->tail, finish, order->request.patience_ms);
 	return 0;
 }
 
-static bool is_timely(enum vmm_op op)
+static int rehearse(struct order *order, struct error *err)
 {
-	bool needs_pause = op == VMM_SAVE_STATE || op == VMM_SAVE_MEMORY || op == VMM_RESUME;
-
-	if (!machine.platform || op == VMM_START)
-		return !machine.platform && op == VMM_START;
-	if (op == VMM_TELL_GUEST && control.awaited)
-		return false;
-	return !progress.waiting && (op == VMM_ADD_GATE || needs_pause != machine.running);
+	return guest_control_rehearse(&order->tail, finish, err);
 }
 
-static int carry_out(const struct vmm_request *request, const struct buf *tail, int *fd,
-		     struct error *err)
+static int connect_service(struct order *order, UNUSED struct error *err)
 {
-	if (!is_timely(request->op))
-		return fail(err, ERR_CONFLICT, "the vmm cannot take request %u now", request->op);
-	switch (request->op) {
-	case VMM_START:
-		start(request, tail);
-		return gates_add(machine.devices[DEVICE_VSOCK], take_fd(fd), err);
-	case VMM_ADD_GATE:
-		return gates_add(machine.devices[DEVICE_VSOCK], take_fd(fd), err);
-	case VMM_TELL_GUEST:
-		return tell_guest(tail);
-	case VMM_REHEARSE:
-		return rehearse(tail, err);
-	case VMM_PAUSE:
-		machine_pause(&machine);
-		return 0;
-	case VMM_SAVE_STATE:
-		return machine_save_state(&machine, *fd, err);
-	case VMM_SAVE_MEMORY:
-		return layer_save(&machine.memory, !machine.restored, *fd, err);
-	case VMM_RESUME:
-		machine_resume(&machine);
-		return 0;
-	default:
-		return fail(err, ERR_UNSUPPORTED, "the vmm does not know request %u", request->op);
-	}
+	vsock_connect(machine.devices[DEVICE_VSOCK], take_fd(&order->fd), GUEST_PORT_CALL, false);
+	return done(0);
 }
 
+static int tell_idle_time(UNUSED struct order *order, UNUSED struct error *err)
+{
+	return done(pause_idle_ms());
+}
+
+static void on_paused(bool agreed)
+{
+	done(agreed);
+}
+
+static int begin_pause(struct order *order, UNUSED struct error *err)
+{
+	pause_begin(&order->tail, order->request.patience_ms, on_paused);
+	return 0;
+}
+
+static int save_state(struct order *order, struct error *err)
+{
+	return machine_save_state(&machine, order->fd, err) < 0 ? -1 : done(0);
+}
+
+static int save_memory(struct order *order, struct error *err)
+{
+	AUTO_PAGESET struct pageset dirty = pageset_new(machine.memory.written.pages);
+	enum layer_kind kind = order->request.layer_count ? LAYER_UPPER : LAYER_LOWEST;
+
+	if (dirty_collect(&machine.memory, &dirty, err) < 0 ||
+	    layer_write(&machine.memory, &dirty, kind, order->fd, err) < 0)
+		return -1;
+	return done(0);
+}
+
+/* If this fails half way, memory is in no known state. */
+static int resume(struct order *order, struct error *err)
+{
+	const uint32_t flags = order->request.flags;
+
+	if (((flags & VMM_RESUME_SAVED) && dirty_reset(&machine.memory, err) < 0) ||
+	    (order->fd >= 0 && layer_share(&machine.memory, order->fd, err) < 0))
+		end(err);
+	if (flags & VMM_RESUME_STANDBY)
+		return done(pause_into_standby());
+	pause_end();
+	return done(0);
+}
+
+enum phase { EMPTY, STARTED, PAUSED };
+
+/* Each handler gives -1, or has reported, or has seen to it that a report will be made. */
+static const struct {
+	int (*handle)(struct order *, struct error *);
+	enum phase needs;
+} handlers[VMM_OP_COUNT] = {
+	[VMM_START] = { start, EMPTY },
+	[VMM_MERGE] = { merge, EMPTY },
+	[VMM_ADD_GATE] = { add_gate, STARTED },
+	[VMM_TELL_GUEST] = { tell_guest, STARTED },
+	[VMM_REHEARSE] = { rehearse, STARTED },
+	[VMM_CONNECT] = { connect_service, STARTED },
+	[VMM_IDLE_TIME] = { tell_idle_time, STARTED },
+	[VMM_PAUSE] = { begin_pause, STARTED },
+	[VMM_SAVE_STATE] = { save_state, PAUSED },
+	[VMM_SAVE_MEMORY] = { save_memory, PAUSED },
+	[VMM_RESUME] = { resume, PAUSED },
+};
+
+static int carry_out(struct order *order, struct error *err)
+{
+	const uint32_t op = order->request.op;
+	enum phase phase = !machine.platform ? EMPTY : pause_is_complete() ? PAUSED : STARTED;
+
+	if (op >= VMM_OP_COUNT || !handlers[op].handle)
+		return fail(err, ERR_UNSUPPORTED, "the vmm does not know request %u", op);
+	if (handlers[op].needs != phase)
+		return fail(err, ERR_CONFLICT, "the vmm cannot take request %u now", op);
+	busy = true;
+	return handlers[op].handle(order, err);
+}
+
+/* One that died during a capture must not leave the guest stopped. */
 static void drop_supervisor(void)
 {
 	report_fd = -1;
-	progress.waiting = false;
+	busy = false;
 	watch_close(&supervisor);
+	guest_control_abandon();
+	pause_end();
+	pause_wake(); /* the next one cannot know of a standby */
 }
 
 static void on_request(struct watch *watch, UNUSED uint32_t events)
@@ -166,19 +209,19 @@ static void on_request(struct watch *watch, UNUSED uint32_t events)
 		struct vmm_request request;
 		uint8_t tail[VMM_TAIL_MAX];
 	} in;
-	AUTO_FD int fd = -1;
-	ssize_t len = message_receive(watch->fd, &in, sizeof(in), &fd);
-	struct buf tail = { .data = in.tail, .len = (size_t)len - sizeof(in.request) };
+	struct order order;
+	ssize_t len = message_receive(watch->fd, &in, sizeof(in), &order.fd);
 	struct error err;
 
 	if (len < 0 && errno == EAGAIN)
 		return;
-	if (len < (ssize_t)sizeof(in.request))
+	order.request = in.request;
+	order.tail = (struct buf){ .data = in.tail, .len = (size_t)len - sizeof(in.request) };
+	if (len < (ssize_t)sizeof(in.request) || busy)
 		drop_supervisor();
-	else if (carry_out(&in.request, &tail, &fd, &err) < 0)
-		report(VMM_FAILED, &err);
-	else if (!progress.waiting)
-		report(VMM_DONE, NULL);
+	else if (carry_out(&order, &err) < 0)
+		finish(&err);
+	drop_fd(&order.fd);
 }
 
 static void on_connection(struct watch *watch, UNUSED uint32_t events)
@@ -198,6 +241,7 @@ int main(void)
 {
 	struct error err;
 
+	signal(SIGPIPE, SIG_IGN);
 	if (loop_open(&err) < 0 ||
 	    watch_start(&listener, VMM_FD_LISTENER, EPOLLIN, on_connection, &err) < 0)
 		return 1;

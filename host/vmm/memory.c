@@ -19,6 +19,8 @@ int memory_open(struct memory *memory, uint64_t ram_len, struct error *err)
 	*memory = (struct memory){
 		.ram = ram,
 		.ram_len = ram_len,
+		.written = pageset_new(ram_len / PAGE_LEN),
+		.vm_fd = -1,
 		.regions[REGION_LOW_RAM] = { 0, low_len, ram, false },
 		.regions[REGION_HIGH_RAM] = { HIGH_RAM_GPA, ram_len - low_len, ram + low_len,
 					      false },
@@ -48,7 +50,15 @@ void memory_close(struct memory *memory)
 	if (image->len)
 		munmap(image->at, image->len);
 	munmap(memory->ram, memory->ram_len);
+	pageset_free(&memory->written);
 	*memory = (struct memory){ 0 };
+}
+
+static void note_write(const struct memory *memory, const uint8_t *at, uint64_t len)
+{
+	size_t start = (size_t)(at - memory->ram), first = start / PAGE_LEN;
+
+	pageset_add(&memory->written, first, ROUND_UP(start + len, PAGE_LEN) / PAGE_LEN - first);
 }
 
 void *memory_find(const struct memory *memory, uint64_t gpa, uint64_t len, bool write)
@@ -61,6 +71,8 @@ void *memory_find(const struct memory *memory, uint64_t gpa, uint64_t len, bool 
 			continue;
 		if (len > region->len - offset || (write && region->read_only))
 			return NULL;
+		if (write)
+			note_write(memory, region->at + offset, len);
 		return region->at + offset;
 	}
 	return NULL;

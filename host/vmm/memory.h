@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lib/error.h"
+#include "pageset.h"
 
 #define PAGE_LEN (4 * KIB)
 
@@ -23,6 +24,9 @@ struct memory {
 	uint8_t *ram;
 	uint64_t ram_len;
 	struct region regions[REGION_COUNT];
+	size_t mappings; /* of layers */
+	struct pageset written; /* by the vmm itself; see dirty.h */
+	int vm_fd; /* keeps the log of what vCPUs write, or is -1 */
 };
 
 /* Maps zeroed RAM, which costs nothing until it is touched. */
@@ -31,5 +35,8 @@ int memory_open(struct memory *memory, uint64_t ram_len, struct error *err);
 int memory_add_image(struct memory *memory, int fd, struct error *err);
 void memory_close(struct memory *memory);
 
-/* Gives NULL unless all of the range lies in one region that allows the access. */
+/*
+ * Gives NULL unless all of the range lies in one region that allows the access. With `write`, the
+ * range is noted as written: so ask again for any that is kept beyond a pause.
+ */
 void *memory_find(const struct memory *memory, uint64_t gpa, uint64_t len, bool write);

@@ -24,6 +24,8 @@ int platform_boot(struct platform *platform, const int *vcpu_fds, uint32_t vcpus
 /* ERR_INCOMPATIBLE if this processor cannot run what was saved. */
 int platform_restore(struct platform *platform, const int *vcpu_fds, uint32_t vcpus,
 		     struct reader *r, struct error *err);
+/* Tells the guest that it was stopped, so that it does not take the gap for a hang. */
+void platform_note_pause(const int *vcpu_fds, uint32_t vcpus);
 /* While no vCPU runs. */
 int platform_save(struct platform *platform, const int *vcpu_fds, uint32_t vcpus, struct buf *out,
 		  struct error *err);

@@ -8,19 +8,19 @@
  */
 #include <linux/virtio_balloon.h>
 #include <linux/virtio_ids.h>
-#include <sys/mman.h>
 
+#include "dirty.h"
 #include "virtio/devices.h"
 
 enum { QUEUE_INFLATE, QUEUE_DEFLATE, QUEUE_REPORTS, QUEUE_COUNT };
 
-static void drop_pages(const struct span *span)
+static void drop_pages(const struct memory *memory, const struct span *span)
 {
 	for (int i = 0; i < span->count; i++) {
 		const struct iovec *part = &span->parts[i];
 
 		if (((uintptr_t)part->iov_base | part->iov_len) % PAGE_LEN == 0)
-			madvise(part->iov_base, part->iov_len, MADV_DONTNEED);
+			dirty_discard(memory, part->iov_base, part->iov_len);
 	}
 }
 
@@ -33,7 +33,7 @@ static void balloon_serve(struct device *device)
 
 		while (queue_pop(queue, chain)) {
 			if (i == QUEUE_REPORTS)
-				drop_pages(&chain->writable);
+				drop_pages(device->memory, &chain->writable);
 			queue_push(queue, chain->head, 0);
 		}
 	}

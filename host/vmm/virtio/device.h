@@ -50,6 +50,8 @@ struct device {
 
 	const struct memory *memory;
 	struct irq irq;
+	/* May be NULL. Called on the main thread when there is news from outside for the guest. */
+	void (*on_traffic)(void);
 	int kick_fd;
 	struct watch kick_watch;
 	_Atomic uint32_t interrupts;

@@ -34,6 +34,20 @@ static void a_kick_serves_a_chain_and_interrupts_once_until_acknowledged(UNUSED 
 	assert_int_equal(interrupts, 2);
 }
 
+static void all_that_a_device_writes_is_noted_for_the_next_capture(UNUSED void **state)
+{
+	const size_t pages = memory.written.pages, ring = gpa_of(rings[0].used) / PAGE_LEN;
+	const size_t data = MIB / PAGE_LEN;
+
+	pageset_remove(&memory.written, 0, pages);
+	OFFER(0, READS(2 * MIB, 8), WRITES(MIB + PAGE_LEN - 1, 2));
+	device_serve(device);
+	assert_int_equal(pageset_find(&memory.written, 0, pages, true), ring);
+	assert_int_equal(pageset_find(&memory.written, ring + 1, pages, true), data);
+	assert_int_equal(pageset_find(&memory.written, data, pages, false), data + 2);
+	assert_int_equal(pageset_find(&memory.written, data + 2, pages, true), pages);
+}
+
 static void ring_indexes_wrap(UNUSED void **state)
 {
 	for (uint32_t i = 1; i <= UINT16_MAX + 10; i++) {
@@ -177,6 +191,7 @@ static void reported_pages_go_back_to_the_host(UNUSED void **state)
 	OFFER(0, WRITES(MIB + 2 * PAGE_LEN, PAGE_LEN));
 	device_serve(device);
 	assert_int_equal(memory.ram[MIB], 0);
+	assert_int_equal(pageset_find(&memory.written, 256, 512, true), 257);
 	assert_int_equal(memory.ram[MIB + PAGE_LEN], 1);
 	assert_int_equal(memory.ram[MIB + 2 * PAGE_LEN], 1);
 }
@@ -198,6 +213,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_kick_serves_a_chain_and_interrupts_once_until_acknowledged),
+		TEST(all_that_a_device_writes_is_noted_for_the_next_capture),
 		TEST(ring_indexes_wrap),
 		TEST(a_malformed_chain_stops_the_device_until_it_is_reset),
 		TEST(the_device_cannot_be_made_to_write_the_image),

@@ -16,5 +16,9 @@ struct device *vsock_new(void);
 /*
  * Joins `fd`, a stream socket that it takes over, to a port of the guest. The socket is closed if
  * the guest refuses, or has too many streams. Only the host can open a stream.
+ * A call is a client's stream, as against one of the appliance's own.
  */
-void vsock_connect(struct device *device, int fd, uint32_t port);
+void vsock_connect(struct device *device, int fd, uint32_t port, bool is_call);
+bool vsock_has_calls(struct device *device);
+/* While they are held, nothing that the guest sends on a call is passed on. */
+void vsock_hold_calls(struct device *device, bool held);

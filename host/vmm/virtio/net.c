@@ -101,6 +101,8 @@ static void on_tap(struct watch *watch, UNUSED uint32_t events)
 	struct net *net = CONTAINER_OF(watch, struct net, tap);
 
 	net->tap_readable = true;
+	if (net->device.on_traffic)
+		net->device.on_traffic();
 	device_serve(&net->device);
 }
 

@@ -12,6 +12,14 @@ static void *find_ring(const struct memory *memory, uint64_t gpa, uint64_t len, 
 	return gpa % alignment ? NULL : memory_find(memory, gpa, len, true);
 }
 
+static void *find_used_ring(const struct queue *queue)
+{
+	return find_ring(queue->memory, queue->layout.used_gpa,
+			 sizeof(struct vring_used) +
+				 queue->layout.size * sizeof(struct vring_used_elem),
+			 VRING_USED_ALIGN_SIZE);
+}
+
 bool queue_start(struct queue *queue, const struct memory *memory, uint32_t size_max)
 {
 	const struct queue_layout *layout = &queue->layout;
@@ -25,9 +33,7 @@ bool queue_start(struct queue *queue, const struct memory *memory, uint32_t size
 	queue->available = find_ring(memory, layout->available_gpa,
 				     sizeof(struct vring_avail) + size * sizeof(uint16_t),
 				     VRING_AVAIL_ALIGN_SIZE);
-	queue->used = find_ring(memory, layout->used_gpa,
-				sizeof(struct vring_used) + size * sizeof(struct vring_used_elem),
-				VRING_USED_ALIGN_SIZE);
+	queue->used = find_used_ring(queue);
 	queue->started = queue->descriptors && queue->available && queue->used;
 	return queue->started;
 }
@@ -116,6 +122,7 @@ bool queue_end_turn(struct queue *queue)
 {
 	if (!queue->started || queue->published == queue->next_used)
 		return false;
+	find_used_ring(queue); /* which notes it as written */
 	atomic_thread_fence(memory_order_release);
 	queue->used->idx = queue->next_used;
 	queue->published = queue->next_used;

@@ -24,6 +24,8 @@ static void flush_backlog(struct stream *stream)
 	struct iovec part = { stream->backlog.data, stream->backlog.len };
 	struct span backlog = { &part, 1, part.iov_len };
 
+	if (stream->held)
+		return;
 	if (backlog.len)
 		buf_consume(&stream->backlog, forward(stream, &backlog));
 	if (stream->backlog.len == 0 && stream->guest_finished && !stream->write_shut) {
@@ -47,7 +49,7 @@ static void receive_data(struct stream *stream, uint32_t len, struct span *data)
 		return;
 	}
 	span_limit(data, len);
-	if (stream->backlog.len == 0 && len)
+	if (stream->backlog.len == 0 && len && !stream->held)
 		span_skip(data, forward(stream, data));
 	len = (uint32_t)data->len;
 	if (len && span_read(data, buf_reserve(&stream->backlog, len), len))

@@ -24,6 +24,7 @@ struct stream {
 	uint32_t host_port, guest_port;
 
 	enum { STREAM_NEW, STREAM_REQUESTED, STREAM_OPEN, STREAM_RESET } phase;
+	bool is_call, held;
 	bool must_reset; /* the guest broke a rule */
 
 	/* To the guest. Counts are modulo 2^32. */

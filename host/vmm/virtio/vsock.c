@@ -22,12 +22,22 @@ enum { QUEUE_RECEIVE, QUEUE_TRANSMIT, QUEUE_EVENTS, QUEUE_COUNT };
 struct vsock {
 	struct device device;
 	struct link streams, line;
-	uint32_t stream_count, next_port;
+	uint32_t stream_count, call_count, next_port;
+	bool calls_held;
 	struct buf resets; /* owed for connections that we do not have */
 };
 
+static void count_call(struct vsock *vsock, bool begun)
+{
+	vsock->call_count = begun ? vsock->call_count + 1 : vsock->call_count - 1;
+	if (vsock->device.on_traffic)
+		vsock->device.on_traffic();
+}
+
 static void free_stream(struct vsock *vsock, struct stream *stream)
 {
+	if (stream->is_call)
+		count_call(vsock, false);
 	list_remove(&stream->link);
 	list_remove(&stream->turn);
 	watch_close(&stream->socket);
@@ -151,7 +161,7 @@ static uint32_t choose_port(struct vsock *vsock)
 	return vsock->next_port;
 }
 
-void vsock_connect(struct device *device, int fd, uint32_t port)
+void vsock_connect(struct device *device, int fd, uint32_t port, bool is_call)
 {
 	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
 	struct stream *stream = xcalloc(1, sizeof(*stream));
@@ -169,7 +179,29 @@ void vsock_connect(struct device *device, int fd, uint32_t port)
 	list_append(&vsock->streams, &stream->link);
 	list_append(&vsock->line, &stream->turn);
 	vsock->stream_count++;
+	stream->is_call = is_call;
+	stream->held = is_call && vsock->calls_held;
+	if (is_call)
+		count_call(vsock, true);
 	device_serve(device);
+}
+
+bool vsock_has_calls(struct device *device)
+{
+	return CONTAINER_OF(device, struct vsock, device)->call_count > 0;
+}
+
+void vsock_hold_calls(struct device *device, bool held)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+
+	vsock->calls_held = held;
+	LIST_EACH(stream, &vsock->streams, struct stream, link) {
+		stream->held = held && stream->is_call;
+		stream_on_events(stream, 0);
+		settle(vsock, stream);
+	}
+	device_kick(device);
 }
 
 static void vsock_reset(struct device *device)

@@ -43,7 +43,7 @@ static void dial(void)
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
 	host = pair[0];
-	vsock_connect(device, pair[1], GUEST_PORT_CALL);
+	vsock_connect(device, pair[1], GUEST_PORT_CALL, true);
 }
 
 static ssize_t host_read(void)
@@ -125,6 +125,20 @@ static void all_that_a_guest_sent_arrives_although_it_has_closed(UNUSED void **s
 	assert_int_equal(received, sent);
 }
 
+static void a_held_call_passes_nothing_and_loses_nothing(UNUSED void **state)
+{
+	vsock_hold_calls(device, true);
+	send_packet(VIRTIO_VSOCK_OP_RW, 3, 3);
+	send_packet(VIRTIO_VSOCK_OP_RST, 0, 0);
+	loop_turn(0);
+	assert_int_equal(host_read(), -1);
+	assert_true(vsock_has_calls(device));
+	vsock_hold_calls(device, false);
+	assert_int_equal(host_read(), 3);
+	assert_int_equal(host_read(), 0);
+	assert_false(vsock_has_calls(device));
+}
+
 static void a_guest_that_ignores_its_credit_is_reset(UNUSED void **state)
 {
 	send_until_stalled();
@@ -196,6 +210,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(the_host_sends_no_more_than_the_guest_has_room_for),
 		TEST(all_that_a_guest_sent_arrives_although_it_has_closed),
+		TEST(a_held_call_passes_nothing_and_loses_nothing),
 		TEST(a_guest_that_ignores_its_credit_is_reset),
 		TEST(a_packet_that_overstates_its_length_passes_nothing),
 		TEST(a_guest_can_open_nothing),

@@ -70,7 +70,7 @@ static int load_initrd(const struct memory *memory, int fd, uint64_t floor,
 		return fail(err, ERR_INVALID, "the guest's initrd does not fit in its memory");
 	setup->ramdisk_image = (uint32_t)(top - room);
 	setup->ramdisk_size = (uint32_t)len;
-	if (fd_read_at(fd, memory->ram + top - room, (size_t)len, 0) < 0)
+	if (fd_read_at(fd, memory_find(memory, top - room, room, true), (size_t)len, 0) < 0)
 		return fail_errno(err, "read the guest's initrd");
 	return 0;
 }
@@ -111,7 +111,8 @@ static void write_cpu_tables(uint8_t *ram)
 int boot_load(const struct memory *memory, int kernel_fd, int initrd_fd, const char *command_line,
 	      uint32_t vcpus, uint64_t *entry, struct error *err)
 {
-	struct boot_params *params = (struct boot_params *)(void *)(memory->ram + PARAMS_GPA);
+	uint8_t *low = memory_find(memory, 0, EXTENDED_MEMORY_GPA, true);
+	struct boot_params *params = (struct boot_params *)(void *)(low + PARAMS_GPA);
 	AUTO_BUF struct buf mptable = mptable_make(vcpus);
 	uint64_t kernel_end = EXTENDED_MEMORY_GPA;
 
@@ -119,10 +120,10 @@ int boot_load(const struct memory *memory, int kernel_fd, int initrd_fd, const c
 	    load_initrd(memory, initrd_fd, kernel_end, &params->hdr, err) < 0)
 		return -1;
 	if (mptable.len > MPTABLE_LEN_MAX ||
-	    !text_copy((char *)memory->ram + COMMAND_LINE_GPA, COMMAND_LINE_MAX, command_line))
+	    !text_copy((char *)low + COMMAND_LINE_GPA, COMMAND_LINE_MAX, command_line))
 		return fail(err, ERR_INTERNAL, "the guest's boot tables are too long");
-	memcpy(memory->ram + MPTABLE_GPA, mptable.data, mptable.len);
-	write_cpu_tables(memory->ram);
+	memcpy(low + MPTABLE_GPA, mptable.data, mptable.len);
+	write_cpu_tables(low);
 	describe_memory(memory, params);
 	params->hdr.boot_flag = 0xaa55;
 	params->hdr.header = 0x53726448; /* "HdrS" */

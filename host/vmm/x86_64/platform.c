@@ -142,6 +142,12 @@ int platform_boot(struct platform *platform, const int *vcpu_fds, uint32_t vcpus
 	return boot_enter(vcpu_fds[0], entry, err);
 }
 
+void platform_note_pause(const int *vcpu_fds, uint32_t vcpus)
+{
+	for (uint32_t i = 0; i < vcpus; i++)
+		(void)kvm_ioctl(vcpu_fds[i], KVM_KVMCLOCK_CTRL, 0); /* it may have no kvmclock */
+}
+
 int platform_save(struct platform *platform, const int *vcpu_fds, uint32_t vcpus, struct buf *out,
 		  struct error *err)
 {

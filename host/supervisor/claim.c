@@ -1,0 +1,115 @@
+/*
+ * claim.c - the fast path of a create.
+ * Runs in: supervisor.
+ */
+#include "claim.h"
+
+#include "guest.h"
+#include "lib/clock.h"
+#include "pool.h"
+#include "slot.h"
+
+static void finish(struct sandbox *sandbox, const struct error *failure)
+{
+	struct claim *claim = sandbox->claim;
+
+	sandbox->claim = NULL;
+	claim->done(claim, sandbox, failure);
+}
+
+void claim_lost(struct sandbox *sandbox, const struct error *cause)
+{
+	struct error failure;
+
+	/* Whatever a vmm or a guest called it, the caller's request was not at fault. */
+	error_set(&failure, cause->kind == ERR_EXHAUSTED ? ERR_EXHAUSTED : ERR_UNAVAILABLE,
+		  "the sandbox did not start: %s", cause->text);
+	if (sandbox->claim)
+		finish(sandbox, &failure);
+	else
+		pool_restock(true);
+}
+
+int claim_complete(struct sandbox *sandbox, struct error *err)
+{
+	if (sandbox_begin_run(sandbox, sandbox->claim->timeout_s, err) < 0)
+		return -1;
+	sandbox_step(sandbox, EV_READY);
+	sandbox_attend(sandbox);
+	event_emit(sandbox_source(sandbox, sandbox->record.creator, false), "sandbox.created",
+		   "from template %s", sandbox->record.info.template_name);
+	finish(sandbox, NULL);
+	return 0;
+}
+
+static void configure(struct sandbox *sandbox)
+{
+	const struct record *record = &sandbox->record;
+	AUTO_BUF struct buf frame =
+		guest_configuration(record->info.id, record->info.template_id, record->machine.user,
+				    profile_list(&sandbox->profile, PART_ENV));
+	struct error err;
+
+	sandbox_step(sandbox, EV_CLAIM);
+	sandbox->record.due_ms = clock_mono_ms() + VM_DEADLINE_MS;
+	if (vm_send(&sandbox->vm, VMM_TELL_GUEST, &frame, -1, &err) < 0)
+		sandbox_fail(sandbox, &err);
+	else
+		sandbox_attend(sandbox);
+}
+
+void claim_make(struct sandbox *sandbox, struct claim *claim)
+{
+	sandbox->claim = claim;
+	if (sandbox->state == SB_POOLED)
+		configure(sandbox);
+}
+
+/* A claim may fill in the record meanwhile, but leaves its id alone. */
+static int prepare(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
+	const struct template *template = sandbox->template;
+
+	if (vm_start(&sandbox->vm, &template->manifest, template->dir_fd, -1, err) < 0 ||
+	    guest_renew(&sandbox->vm, sandbox->record.info.id, err) < 0)
+		return -1;
+	if (!sandbox->rehearse)
+		return 0;
+	return guest_rehearse(&sandbox->vm, template->manifest.machine.user, err);
+}
+
+static void on_prepared(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
+
+	if (failure) {
+		sandbox_fail(sandbox, failure);
+		return;
+	}
+	sandbox_step(sandbox, EV_READY);
+	if (sandbox->claim) {
+		configure(sandbox);
+	} else {
+		pool_restock(false);
+		sandbox_attend(sandbox);
+	}
+}
+
+struct sandbox *claim_prepare(const struct template *template, bool rehearse, struct error *err)
+{
+	struct sandbox *sandbox;
+	uint32_t slot;
+
+	if (slot_take(&slot, err) < 0)
+		return NULL;
+	sandbox = sandbox_allocate();
+	sandbox->vm = VM_IN_SLOT(slot);
+	sandbox->template = template;
+	sandbox->rehearse = rehearse;
+	sandbox->record.machine = template->manifest.machine;
+	TEXT_COPY(sandbox->record.template_build, template->info.build_id);
+	sandbox_step(sandbox, EV_PREPARE);
+	job_start(&sandbox->job, prepare, on_prepared);
+	return sandbox;
+}

@@ -1,0 +1,162 @@
+/*
+ * history.c - the index of a sandbox's checkpoints: u32 next number, then the entries as they are
+ * in memory. It is read only in the boot that wrote it, so it needs no version.
+ * Runs in: supervisor.
+ */
+#include "history.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/file.h"
+
+#define SAME_BOOT_MARK RUN_DIR "/history"
+#define ENTRY_LEN sizeof(struct control_checkpoint)
+
+static bool never(UNUSED const char *name)
+{
+	return false;
+}
+
+int history_setup(bool (*is_wanted)(const char *sandbox), struct error *err)
+{
+	AUTO_FD int dir = dir_ensure(AT_FDCWD, HISTORY_DIR, err);
+	AUTO_FD int mark = -1;
+
+	if (dir < 0)
+		return -1;
+	saved_prune(HISTORY_DIR, access(SAME_BOOT_MARK, F_OK) == 0 ? is_wanted : never);
+	mark = dir_ensure(AT_FDCWD, SAME_BOOT_MARK, err);
+	return MIN(mark, 0);
+}
+
+struct path history_path(const char *sandbox, uint32_t number)
+{
+	return path_of(HISTORY_DIR "/%s/%" PRIu32, sandbox, number);
+}
+
+struct path history_scratch(const char *sandbox, const char *name)
+{
+	return path_of(HISTORY_DIR "/%s/%s", sandbox, name);
+}
+
+int history_load(struct history *history, const char *sandbox, struct error *err)
+{
+	AUTO_BUF struct buf index = { 0 };
+	struct reader r;
+
+	if (file_read(AT_FDCWD, history_scratch(sandbox, "index").text,
+		      (CHECKPOINTS_MAX + 3) * ENTRY_LEN, &index, err) < 0)
+		return err->kind == ERR_NOT_FOUND ? 0 : -1;
+	r = buf_reader(&index);
+	TEXT_COPY(history->sandbox, sandbox);
+	history->next_number = reader_u32(&r);
+	history->count = (uint32_t)(r.left / ENTRY_LEN);
+	history->entries = xmemdup(r.at, r.left);
+	return 0;
+}
+
+/* Puts `changed` in the place of `history`, on the disk and then in memory, or else frees it. */
+static int replace(struct history *history, struct history changed, struct error *err)
+{
+	const struct path draft = history_scratch(changed.sandbox, "draft");
+	AUTO_FD int fd = open(draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	if (fd < 0 || fd_write(fd, &changed.next_number, sizeof(changed.next_number)) < 0 ||
+	    fd_write(fd, changed.entries, changed.count * ENTRY_LEN) < 0 ||
+	    rename(draft.text, history_scratch(changed.sandbox, "index").text) < 0) {
+		saved_fail(err, "record the checkpoints");
+		free(changed.entries);
+		return -1;
+	}
+	free(history->entries);
+	*history = changed;
+	return 0;
+}
+
+static struct history copy_with_room(const struct history *history)
+{
+	struct history copy = *history;
+
+	copy.entries = xcalloc(history->count + 1, ENTRY_LEN);
+	if (history->count)
+		memcpy(copy.entries, history->entries, history->count * ENTRY_LEN);
+	return copy;
+}
+
+int history_add(struct history *history, struct control_checkpoint *entry, struct error *err)
+{
+	struct history changed = copy_with_room(history);
+
+	entry->number = changed.next_number++;
+	changed.entries[changed.count++] = *entry;
+	return replace(history, changed, err);
+}
+
+int history_begin(struct history *history, const char *sandbox, int origin_dir, bool disk_only,
+		  uint64_t time_ms, struct error *err)
+{
+	AUTO_FD int dir = saved_make_dir(history_scratch(sandbox, "").text, err);
+	struct control_checkpoint root = { .time_ms = time_ms, .label = "start" };
+
+	TEXT_COPY(history->sandbox, sandbox);
+	if (dir < 0 || saved_copy(origin_dir, history_path(sandbox, 0).text, disk_only, err) < 0)
+		return -1;
+	return history_add(history, &root, err);
+}
+
+void history_delete(struct history *history, const char *sandbox)
+{
+	if (*sandbox)
+		saved_delete(history_scratch(sandbox, "").text);
+	free(history->entries);
+	*history = (struct history){ 0 };
+}
+
+const struct control_checkpoint *history_find(const struct history *history, uint32_t number,
+					      struct error *err)
+{
+	for (uint32_t i = 0; i < history->count; i++)
+		if (history->entries[i].number == number)
+			return &history->entries[i];
+	error_set(err, ERR_NOT_FOUND, "the sandbox has no checkpoint %" PRIu32, number);
+	return NULL;
+}
+
+uint64_t history_stored_mib(const struct history *history)
+{
+	uint64_t total = 0;
+
+	for (uint32_t i = 0; i < history->count; i++)
+		total += history->entries[i].stored_mib;
+	return total;
+}
+
+int history_remove(struct history *history, uint32_t number, uint32_t *head, struct error *err)
+{
+	const struct control_checkpoint *doomed = history_find(history, number, err);
+	struct history changed;
+	uint32_t parent;
+
+	if (!doomed)
+		return -1;
+	if (number == 0)
+		return fail(err, ERR_INVALID,
+			    "checkpoint 0 is where the sandbox started, and stays");
+	parent = doomed->parent;
+	changed = copy_with_room(history);
+	changed.count = 0;
+	for (uint32_t i = 0; i < history->count; i++) {
+		struct control_checkpoint entry = history->entries[i];
+
+		entry.parent = entry.parent == number ? parent : entry.parent;
+		if (entry.number != number)
+			changed.entries[changed.count++] = entry;
+	}
+	if (replace(history, changed, err) < 0)
+		return -1;
+	*head = *head == number ? parent : *head;
+	saved_delete(history_path(history->sandbox, number).text);
+	return 0;
+}

@@ -1,0 +1,149 @@
+/*
+ * operation.c - turns on a sandbox, and what every capture of one begins with.
+ * Runs in: supervisor.
+ */
+#include "operation.h"
+
+#include <fcntl.h>
+
+#include "chain.h"
+#include "handlers.h"
+#include "merge.h"
+#include "pause.h"
+#include "template.h"
+
+/* Well under what one connection of api's may have open, so that one sandbox cannot fill it. */
+#define WAITING_MAX (CONTROL_PENDING_MAX / 4)
+
+void *operation_new(size_t size, const struct operation_type *type, struct sandbox *sandbox,
+		    struct call *call)
+{
+	struct operation *operation = xcalloc(1, size);
+
+	*operation = (struct operation){ .type = type, .sandbox = sandbox, .call = call };
+	TEXT_COPY(operation->actor, call && *call->key.id ? call->key.id : ACTOR_SYSTEM);
+	return operation;
+}
+
+struct call *operation_take_call(struct operation *operation)
+{
+	struct call *call = operation->call;
+
+	operation->call = NULL;
+	return call;
+}
+
+int operation_defer(struct sandbox *sandbox, struct call *call, struct error *err)
+{
+	if (sandbox->waiting_count == WAITING_MAX)
+		return fail(err, ERR_EXHAUSTED, "%d requests are already waiting for this sandbox",
+			    WAITING_MAX);
+	sandbox->waiting_count++;
+	list_append(&sandbox->waiting, &call->link);
+	return 0;
+}
+
+/* One that must wait again goes to the back, and so do all behind it: the order stays. */
+static void dispatch_deferred(struct sandbox *sandbox)
+{
+	for (size_t left = sandbox->waiting_count; left; left--) {
+		struct call *call = LIST_FIRST(&sandbox->waiting, struct call, link);
+
+		list_remove(&call->link);
+		sandbox->waiting_count--;
+		dispatch(call);
+	}
+}
+
+static int work(struct job *job, struct error *err)
+{
+	struct operation *operation = CONTAINER_OF(job, struct operation, job);
+
+	return operation->type->work(operation, err);
+}
+
+static void on_worked(struct job *job, const struct error *failure)
+{
+	AUTO_FREE struct operation *operation = CONTAINER_OF(job, struct operation, job);
+	struct sandbox *sandbox = operation->sandbox;
+
+	sandbox->operation = NULL;
+	sandbox->history_mib = history_stored_mib(&sandbox->history);
+	merge_begin(sandbox->merge);
+	if (operation->type->finish)
+		operation->type->finish(operation, failure);
+	if (operation->call && failure)
+		call_fail(operation->call, failure);
+	else if (operation->call)
+		call_done(operation->call, NULL, NULL, -1);
+	if (!sandbox->operation && sandbox->state != SB_STOPPING)
+		sandbox_attend(sandbox);
+	pause_tidy(sandbox);
+	dispatch_deferred(sandbox);
+}
+
+void operation_start(struct operation *operation)
+{
+	sandbox_ignore(operation->sandbox);
+	operation->sandbox->operation = operation;
+	job_start(&operation->job, work, on_worked);
+}
+
+/* A sandbox from the pool gets a history and a chain only when it first needs them. */
+static int open_template(const struct record *record, struct error *err)
+{
+	int dir = saved_open(AT_FDCWD, template_build_path(record->template_build).text, err);
+
+	return dir < 0 ? fail(err, ERR_CONFLICT, "its template has been made anew since it started")
+		       : dir;
+}
+
+int operation_open_history(struct operation *operation, struct error *err)
+{
+	struct sandbox *sandbox = operation->sandbox;
+	const struct record *record = &sandbox->record;
+	AUTO_FD int origin = -1;
+
+	if (!sandbox->history.count && history_load(&sandbox->history, record->info.id, err) < 0)
+		return -1;
+	if (sandbox->history.count)
+		return 0;
+	origin = *record->saved ? pause_open_saved(record, false, err) : open_template(record, err);
+	if (origin < 0)
+		return -1;
+	return history_begin(&sandbox->history, record->info.id, origin, false,
+			     record->info.started_ms, err);
+}
+
+static int ensure_chain(const struct sandbox *sandbox, struct error *err)
+{
+	uint32_t layers;
+	AUTO_FD int chain = chain_open(sandbox->vm.slot, &layers, err);
+	AUTO_FD int origin = -1;
+
+	if (chain >= 0 || err->kind != ERR_NOT_FOUND)
+		return MIN(chain, 0);
+	origin = open_template(&sandbox->record, err);
+	return origin < 0 ? -1 : chain_start(sandbox->vm.slot, origin, TEMPLATE_LAYERS, err);
+}
+
+int operation_capture(struct operation *operation, struct capture *capture, const char *path,
+		      struct error *err)
+{
+	struct sandbox *sandbox = operation->sandbox;
+	const struct record *record = &sandbox->record;
+
+	capture->dir_fd = -1;
+	if (operation_open_history(operation, err) < 0 || ensure_chain(sandbox, err) < 0 ||
+	    merge_tend(&sandbox->merge, sandbox->vm.slot, &record->machine,
+		       history_scratch(record->info.id, "merged"), err) < 0)
+		return -1;
+	capture->dir_fd = saved_make_dir(path, err);
+	return capture->dir_fd < 0 ? -1
+				   : capture_take(capture, &sandbox->vm, &record->machine, err);
+}
+
+void operation_release(struct operation *operation, struct capture *capture)
+{
+	capture_end(capture, &operation->sandbox->vm);
+}

@@ -1,0 +1,34 @@
+/*
+ * pause.h - sandboxes that have no vmm, only a saved machine and a row of the database.
+ */
+#pragma once
+
+#include "call.h"
+#include "sandbox.h"
+
+#define SAVED_DIR DATA_DIR "/saved" /* <uuid>/: paused sandboxes and snapshots */
+
+/* Loads those that are stored. After sandbox_setup(), since one that still runs was not paused. */
+int pause_setup(struct error *err);
+bool pause_uses(const char *saved);
+
+/* Gives the directory of its pause, proved whole. It blocks. */
+int pause_open_saved(const struct record *record, bool disk_only, struct error *err);
+
+/*
+ * For one that is paused and has no operation. If it works, `call` is dispatched again when
+ * `then_dispatch`, and is otherwise answered as a GET is.
+ */
+int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s, bool from_disk,
+		 bool then_dispatch, struct error *err);
+/* Kills one that has a stored pause, and answers `call` once that is off the disk. */
+void pause_kill(struct sandbox *sandbox, struct call *call);
+
+/* For its timer. */
+void pause_at_deadline(struct sandbox *sandbox);
+void pause_expire(struct sandbox *sandbox);
+/* After each operation: starts whatever was left for when the sandbox would be free. */
+void pause_tidy(struct sandbox *sandbox);
+
+/* Pauses the sandboxes of teams that ask for it, then calls `done`. */
+void pause_for_shutdown(void (*done)(void));

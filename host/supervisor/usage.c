@@ -1,0 +1,102 @@
+/*
+ * usage.c - adding up a team's sandboxes and stored state.
+ * Runs in: supervisor.
+ */
+#include "usage.h"
+
+#include <inttypes.h>
+
+#include "capacity.h"
+#include "directory.h"
+#include "handlers.h"
+#include "snapshot.h"
+
+static void add_sandbox(struct sandbox *sandbox, void *context)
+{
+	const struct control_sandbox *info = &sandbox->record.info;
+	struct quota *used = context;
+
+	used->disk_mib += sandbox->history_mib;
+	if (sandbox->state == SB_PAUSED) {
+		used->disk_mib += sandbox->record.saved_mib;
+		return;
+	}
+	used->sandboxes++;
+	used->vcpus += info->vcpus;
+	used->memory_mib += info->memory_mib;
+	used->disk_mib += info->disk_mib;
+}
+
+struct quota usage_of(const char *team)
+{
+	struct quota used = { .disk_mib = snapshot_stored_mib(team) };
+
+	sandbox_each_of(team, add_sandbox, &used);
+	return used;
+}
+
+static const struct control_team *find_team(const char *id, struct error *err)
+{
+	const struct control_team *team = directory_team(id, err);
+
+	if (!team || !admin_is_deleting(id))
+		return team;
+	error_set(err, ERR_CONFLICT, "the team is being deleted");
+	return NULL;
+}
+
+uint32_t usage_limit_timeout(const char *team_id, uint32_t timeout_s)
+{
+	struct error ignored;
+	const struct control_team *team = directory_team(team_id, &ignored);
+
+	return team && team->quota.lifetime_s ? (uint32_t)MIN(timeout_s, team->quota.lifetime_s)
+					      : timeout_s;
+}
+
+int usage_fail_lifetime(const char *team, struct error *err)
+{
+	return fail(err, ERR_INVALID,
+		    "the timeout is too long: the team's quota on a sandbox's lifetime is %" PRIu32
+		    " s",
+		    usage_limit_timeout(team, UINT32_MAX));
+}
+
+int usage_admit_guest(uint32_t memory_mib, struct error *err)
+{
+	struct capacity capacity;
+
+	if (capacity_measure(&capacity, err) < 0)
+		return -1;
+	return capacity_admit(&capacity, memory_mib, sandbox_count_starting(), err);
+}
+
+int usage_admit_sandbox(const char *team_id, const struct control_template *size,
+			uint32_t timeout_s, struct error *err)
+{
+	const struct control_team *team = find_team(team_id, err);
+	const struct quota used = usage_of(team_id);
+
+	if (!team)
+		return -1;
+	if (usage_limit_timeout(team_id, timeout_s) < timeout_s)
+		return usage_fail_lifetime(team_id, err);
+	if (capacity_check_quota(&team->quota, &used, size, err) < 0)
+		return -1;
+	return usage_admit_guest(size->memory_mib, err);
+}
+
+int usage_admit_capture(const char *team_id, struct error *err)
+{
+	const struct control_team *team = team_id ? find_team(team_id, err) : NULL;
+	struct capacity capacity;
+
+	if (team_id && !team)
+		return -1;
+	if (team && team->quota.disk_mib && usage_of(team_id).disk_mib >= team->quota.disk_mib)
+		return fail(err, ERR_EXHAUSTED,
+			    "the team has used its quota of %" PRIu64
+			    " MiB of disk: delete checkpoints or snapshots",
+			    team->quota.disk_mib);
+	return capacity_measure(&capacity, err) < 0 ? -1 : capacity_check_disk(&capacity, err);
+}

@@ -1,0 +1,19 @@
+/*
+ * dirty.h - which pages of RAM differ from the layers that have been saved.
+ *
+ * KVM logs what vCPUs write, but not what devices do: memory_find() notes that. Reading the log
+ * does not clear it, so a capture that fails loses nothing.
+ */
+#pragma once
+
+#include "memory.h"
+
+/* Before any slot is made. */
+int dirty_setup(struct memory *memory, int vm_fd, struct error *err);
+
+/* These two are for a paused machine. `dirty` starts empty. */
+int dirty_collect(const struct memory *memory, const struct pageset *dirty, struct error *err);
+int dirty_reset(const struct memory *memory, struct error *err);
+
+/* Gives pages of RAM that the guest has freed back to the host. They need no saving. */
+void dirty_discard(const struct memory *memory, void *at, size_t len);
