@@ -39,6 +39,7 @@
 
 #define RECEIVE_TIMEOUT_MS 30000 /* for a handshake, a request's head, or a JSON body */
 #define CONTROL_TIMEOUT_MS 55000 /* just under the SDKs' own, so that they show our message */
+#define CAPTURE_TIMEOUT_MS 1800000 /* for a request that may save or restore a guest */
 #define REPORT_TIMEOUT_MS 15000 /* for a guest's log or metrics, where a reply can do without */
 #define DRAIN_TIMEOUT_MS 60000 /* for the rest of a body that has been answered */
 #define IDLE_TIMEOUT_MS 620000 /* longer than any SDK keeps an idle connection */

@@ -167,6 +167,11 @@ static void reply_whole_error(struct request *req, const struct error *err)
 	reply_json(req, status, body);
 }
 
+int reply_status_of(const struct error *err)
+{
+	return kinds[err->kind < ERR_KIND_COUNT ? err->kind : ERR_INTERNAL].status;
+}
+
 void reply_error(struct request *req, const struct error *err)
 {
 	if (req->reply.done)

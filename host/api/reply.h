@@ -37,6 +37,8 @@ size_t reply_begin_envelope(struct request *req, uint8_t flags);
 void reply_end_envelope(struct request *req, size_t begun);
 void reply_envelope(struct request *req, uint8_t flags, json_t *message);
 
+/* The HTTP status that an error's kind stands for. */
+int reply_status_of(const struct error *err);
 /* Ends the reply with `err`, in the request's dialect. Does nothing to a reply that is done. */
 void reply_error(struct request *req, const struct error *err);
 

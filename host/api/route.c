@@ -19,6 +19,8 @@ enum {
 	TAKES_JSON = 1,
 	/* Spares a round trip: the handler's first question to the supervisor checks the key. */
 	FAST = 2,
+	/* It may save or restore a guest, or wait its turn behind a request that does. */
+	SLOW = 4,
 };
 
 struct route {
@@ -36,23 +38,36 @@ struct route {
 #define UNBUILT(pattern, feature) { "*", pattern, ROLE_NONE, NULL, 0, feature }
 
 static const struct route routes[] = {
-	SERVED("POST",   "/v2/sandboxes",                  MEMBER,    create_v2,         TAKES_JSON | FAST),
-	SERVED("POST",   "/sandboxes",                     MEMBER,    create_v1,         TAKES_JSON | FAST),
+	SERVED("POST",   "/v2/sandboxes",                  MEMBER,    create_v2,         TAKES_JSON | FAST | SLOW),
+	SERVED("POST",   "/sandboxes",                     MEMBER,    create_v1,         TAKES_JSON | FAST | SLOW),
 	SERVED("GET",    "/v2/sandboxes",                  READ_ONLY, listing_v2,        0),
 	SERVED("GET",    "/sandboxes",                     READ_ONLY, listing_v1,        0),
 	SERVED("GET",    "/sandboxes/metrics",             READ_ONLY, metrics_of_many,   0),
 	SERVED("GET",    "/sandboxes/:sandbox",            READ_ONLY, sandboxes_get,     0),
-	SERVED("DELETE", "/sandboxes/:sandbox",            MEMBER,    sandboxes_kill,    0),
-	SERVED("POST",   "/v2/sandboxes/:sandbox/connect", MEMBER,    sandboxes_connect, TAKES_JSON),
-	SERVED("POST",   "/sandboxes/:sandbox/connect",    MEMBER,    sandboxes_connect, TAKES_JSON),
-	SERVED("POST",   "/sandboxes/:sandbox/timeout",    MEMBER,    sandboxes_timeout, TAKES_JSON),
-	SERVED("POST",   "/sandboxes/:sandbox/refreshes",  MEMBER,    sandboxes_refresh, TAKES_JSON),
+	SERVED("DELETE", "/sandboxes/:sandbox",            MEMBER,    sandboxes_kill,    SLOW),
+	SERVED("POST",   "/v2/sandboxes/:sandbox/connect", MEMBER,    sandboxes_connect, TAKES_JSON | SLOW),
+	SERVED("POST",   "/sandboxes/:sandbox/connect",    MEMBER,    sandboxes_connect, TAKES_JSON | SLOW),
+	SERVED("POST",   "/sandboxes/:sandbox/timeout",    MEMBER,    sandboxes_timeout, TAKES_JSON | SLOW),
+	SERVED("POST",   "/sandboxes/:sandbox/refreshes",  MEMBER,    sandboxes_refresh, TAKES_JSON | SLOW),
 	SERVED("GET",    "/sandboxes/:sandbox/metrics",    READ_ONLY, metrics_of_one,    0),
 	SERVED("GET",    "/v2/sandboxes/:sandbox/logs",    READ_ONLY, logs_v2,           0),
 	SERVED("GET",    "/sandboxes/:sandbox/logs",       READ_ONLY, logs_v1,           0),
 	SERVED("GET",    "/v2/templates",                  READ_ONLY, templates_list,    0),
 	SERVED("GET",    "/templates",                     READ_ONLY, templates_list,    0),
 	SERVED("GET",    "/templates/aliases/:name",       READ_ONLY, templates_find,    0),
+
+	SERVED("POST",   "/sandboxes/:sandbox/pause",      MEMBER,    pausing_pause,     TAKES_JSON | SLOW),
+	SERVED("POST",   "/sandboxes/:sandbox/resume",     MEMBER,    pausing_resume,    TAKES_JSON | SLOW),
+	SERVED("POST",   "/sandboxes/:sandbox/fork",       MEMBER,    forks_of_present,  TAKES_JSON | SLOW),
+	SERVED("POST",   "/sandboxes/:sandbox/snapshots",  MEMBER,    snapshots_create,  TAKES_JSON | SLOW),
+	SERVED("GET",    "/snapshots",                     READ_ONLY, snapshots_list,    0),
+	SERVED("DELETE", "/templates/:name",               MEMBER,    snapshots_delete,  0),
+
+	SERVED("GET",    OWN "/sandboxes/:sandbox/checkpoints",                  READ_ONLY, checkpoints_list,     SLOW),
+	SERVED("POST",   OWN "/sandboxes/:sandbox/checkpoints",                  MEMBER,    checkpoints_create,   TAKES_JSON | SLOW),
+	SERVED("DELETE", OWN "/sandboxes/:sandbox/checkpoints/:number",          MEMBER,    checkpoints_delete,   SLOW),
+	SERVED("POST",   OWN "/sandboxes/:sandbox/checkpoints/:number/rollback", MEMBER,    checkpoints_rollback, TAKES_JSON | SLOW),
+	SERVED("POST",   OWN "/sandboxes/:sandbox/checkpoints/:number/fork",     MEMBER,    forks_of_checkpoint,  TAKES_JSON | SLOW),
 
 	SERVED("GET",    "/health",          NONE,          status_health,           0),
 	SERVED("GET",    "/ca.pem",          NONE,          status_ca,               0),
@@ -69,19 +84,14 @@ static const struct route routes[] = {
 	SERVED("DELETE", OWN "/certificate", ADMINISTRATOR, certificate_reset,       0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/ports/:port", MEMBER, tunnel_open, 0),
 
-	UNBUILT("/sandboxes/:sandbox/pause",            "pause and resume"),
-	UNBUILT("/sandboxes/:sandbox/resume",           "pause and resume"),
-	UNBUILT("/sandboxes/:sandbox/paused-retention", "pause and resume"),
-	UNBUILT("/sandboxes/:sandbox/fork",             "fork"),
-	UNBUILT("/sandboxes/:sandbox/snapshots",        "snapshots"),
-	UNBUILT("/snapshots*",                          "snapshots"),
+	UNBUILT("/sandboxes/:sandbox/paused-retention", "retention of paused sandboxes"),
 	UNBUILT("/sandboxes/:sandbox/network",          "network options"),
 	UNBUILT("/secrets*",                            "secrets"),
 	UNBUILT("/volumes*",                            "volumes"),
 	UNBUILT("/volumecontent*",                      "volumes"),
-	UNBUILT("/templates*",                          "template builds, tags or snapshots"),
-	UNBUILT("/v2/templates*",                       "template builds, tags or snapshots"),
-	UNBUILT("/v3/templates*",                       "template builds, tags or snapshots"),
+	UNBUILT("/templates*",                          "template builds or tags"),
+	UNBUILT("/v2/templates*",                       "template builds or tags"),
+	UNBUILT("/v3/templates*",                       "template builds or tags"),
 	UNBUILT("/teams*",                              "logins: set E2B_API_KEY instead"),
 };
 /* clang-format on */
@@ -143,7 +153,7 @@ static int read_target(struct request *req, const struct url_params *params, str
 
 static int run_handler(struct request *req, UNUSED struct error *err)
 {
-	request_set_deadline(req, CONTROL_TIMEOUT_MS);
+	request_set_deadline(req, req->route->flags & SLOW ? CAPTURE_TIMEOUT_MS : CONTROL_TIMEOUT_MS);
 	req->step = req->route->handle;
 	return 0;
 }

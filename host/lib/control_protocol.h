@@ -159,6 +159,7 @@ struct control_request {
 		struct {
 			char id[SANDBOX_ID_SIZE];
 			uint8_t disk_only;
+			uint8_t must_sync; /* of PAUSE: refuse it if the guest does not flush */
 			char name[NAME_SIZE]; /* a snapshot's, with an optional :tag; may be empty
 					       */
 		} capture;

@@ -73,6 +73,15 @@ static int store_row(const struct record *record, const struct profile *profile,
 	return db_commit(&db);
 }
 
+static int check_synced(const struct pausing *pausing, struct error *err)
+{
+	const struct call *call = pausing->operation.call;
+
+	if (call && call->request.capture.must_sync && !pausing->capture.synced)
+		return fail(err, ERR_UNAVAILABLE, "the guest did not flush its disk in time");
+	return 0;
+}
+
 static int save(struct operation *operation, struct error *err)
 {
 	struct pausing *pausing = CONTAINER_OF(operation, struct pausing, operation);
@@ -81,7 +90,7 @@ static int save(struct operation *operation, struct error *err)
 	struct record *record = &pausing->record;
 	const struct path path = saved_path(record->saved);
 	bool stored = operation_capture(operation, capture, path.text, err) == 0 &&
-		      checksum_commit(capture->dir_fd, err) == 0;
+		      check_synced(pausing, err) == 0 && checksum_commit(capture->dir_fd, err) == 0;
 
 	record->info.disk_synced = capture->synced;
 	record->saved_mib = saved_measure_mib(capture->dir_fd, 1);
@@ -90,6 +99,8 @@ static int save(struct operation *operation, struct error *err)
 		capture->is_taken = false; /* the disk may be full, so no layer is kept */
 		operation_release(operation, capture);
 		saved_delete(path.text);
+		if (err->kind == ERR_CONFLICT || err->kind == ERR_INCOMPATIBLE)
+			err->kind = ERR_INTERNAL; /* the SDKs take those to mean "already paused" */
 	} else if (*sandbox->record.saved) {
 		saved_delete(saved_path(sandbox->record.saved).text);
 	}

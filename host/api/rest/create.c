@@ -32,8 +32,7 @@ void create_refuse_unbuilt(struct fields *f, json_t *body)
 	static const struct {
 		const char *option, *feature;
 	} unbuilt[] = {
-		{ "autoPause", "pause and resume" },
-		{ "pausedRetentionSeconds", "pause and resume" },
+		{ "pausedRetentionSeconds", "retention of paused sandboxes" },
 		{ "volumeMounts", "volumes" },
 		{ "iam", "workload identity" },
 		{ "cpuCount", "sizes but the template's" },
@@ -45,8 +44,6 @@ void create_refuse_unbuilt(struct fields *f, json_t *body)
 	for (size_t i = 0; i < ARRAY_LEN(unbuilt); i++)
 		if (!is_empty(field_get(body, unbuilt[i].option)))
 			refuse(f, unbuilt[i].option, unbuilt[i].feature);
-	if (field_flag(f, field_object(f, body, "autoResume"), "enabled", false))
-		refuse(f, "autoResume", "pause and resume");
 	if (!field_flag(f, body, "allow_internet_access", true))
 		refuse(f, "allow_internet_access: false", "network options");
 }
@@ -108,7 +105,7 @@ static int on_created(struct request *req, const struct answer *answer, UNUSED s
 }
 
 /* The SDKs retry these errors, but the sandbox may exist: a retry could make a second. */
-static int forbid_blind_retry(struct request *req, struct error *err)
+int create_forbid_blind_retry(struct request *req, struct error *err)
 {
 	if (err->kind == ERR_UNAVAILABLE || err->kind == ERR_DEADLINE)
 		reply_header(req, "should-retry", "false");
@@ -129,11 +126,12 @@ static int ask_create(struct request *req, uint32_t default_timeout_s, struct er
 	metadata_read(&f, req->json, &tail);
 	field_map(&f, req->json, "envVars", CONTROL_ENV_MAX, &tail);
 	create_refuse_unbuilt(&f, req->json);
+	pausing_read_lifecycle(&f, req->json, &create->lifecycle);
 	read_network(&f, field_object(&f, req->json, "network"), create);
 	if (f.bad || read_idempotency_key(req, create, err) < 0)
 		return -1;
 	if (!*create->idempotency_key)
-		req->on_failure = forbid_blind_retry;
+		req->on_failure = create_forbid_blind_retry;
 	return request_ask(req, &message, &tail, on_created);
 }
 

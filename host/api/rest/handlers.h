@@ -17,6 +17,10 @@ step_fn listing_v1, listing_v2;
 step_fn metrics_of_one, metrics_of_many;
 step_fn logs_v1, logs_v2;
 step_fn templates_list, templates_find;
+step_fn pausing_pause, pausing_resume;
+step_fn forks_of_present, forks_of_checkpoint;
+step_fn snapshots_create, snapshots_list, snapshots_delete;
+step_fn checkpoints_create, checkpoints_list, checkpoints_delete, checkpoints_rollback;
 step_fn status_health, status_ca, status_get;
 step_fn teams_list, teams_create, teams_update, teams_delete;
 step_fn keys_whoami, keys_list, keys_create, keys_revoke;
@@ -29,5 +33,23 @@ json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct 
 
 /* Refuses the options of a create or a connect that ask for a feature that is not built. */
 void create_refuse_unbuilt(struct fields *f, json_t *body);
+/* An on_failure, for a request that would make a second of something if it were repeated. */
+step_fn create_forbid_blind_retry;
+
+/* The options of a create that say when a sandbox pauses, sleeps and takes checkpoints. */
+void pausing_read_lifecycle(struct fields *f, json_t *body, struct control_lifecycle *lifecycle);
+/* Adds a sandbox's state, and what goes with it, to its description. */
+void pausing_describe_state(const struct control_sandbox *sandbox, json_t *out);
+json_t *pausing_describe_lifecycle(const struct control_lifecycle *lifecycle);
+/* Asks that a sandbox run for at least `timeout`, which resumes it if it is paused. */
+int pausing_connect(struct request *req, uint32_t default_timeout_s, answer_fn *on_answer,
+		    struct error *err);
+
+json_t *snapshots_describe(const struct control_snapshot *snapshot);
+/* Whether `asked` is its name or its id. Without a tag, any of its tags will do. */
+bool snapshots_match(const struct control_snapshot *snapshot, const char *asked);
+
+/* Reads a checkpoint's number from the path. */
+int checkpoints_read_number(const struct request *req, uint32_t *number, struct error *err);
 
 const char *keys_role_name(enum role role);

@@ -34,11 +34,8 @@ static int read_metadata(const char *filter, struct buf *out, struct error *err)
 	return 0;
 }
 
-/* Gives whether running sandboxes are wanted, or -1. */
-static int read_states(const struct pairs *query, struct error *err)
+static int read_states(const struct pairs *query, uint8_t *wanted, struct error *err)
 {
-	bool any = false;
-
 	PAIRS_EACH(pair, query) {
 		AUTO_FREE char *states = xstrdup(pair.value);
 		char *rest = states;
@@ -50,9 +47,12 @@ static int read_states(const struct pairs *query, struct error *err)
 				return fail(err, ERR_INVALID,
 					    "state must be running, paused or both, not \"%.32s\"",
 					    state);
-		any = true;
 	}
-	return !any || pairs_has_word(query, "state", "running");
+	if (pairs_has_word(query, "state", "running"))
+		*wanted |= LIST_RUNNING;
+	if (pairs_has_word(query, "state", "paused"))
+		*wanted |= LIST_PAUSED;
+	return 0;
 }
 
 /* A token is "<start time>-<id>" of the last sandbox on the page before. */
@@ -80,8 +80,7 @@ static int read_page(const struct request *req, struct control_list *list, struc
 	return read_cursor(pairs_text(&req->query, "nextToken"), &list->after, err);
 }
 
-/* Gives whether any sandbox can match, or -1. */
-static int read_query(struct request *req, struct error *err)
+static int read_query(struct request *req, uint8_t default_states, struct error *err)
 {
 	struct listing *listing = request_state_new(req, sizeof(*listing), listing_release);
 	struct control_list *list = &listing->message.list;
@@ -94,9 +93,12 @@ static int read_query(struct request *req, struct error *err)
 		return fail(err, ERR_INVALID, "template is over the limit of %d bytes",
 			    NAME_SIZE - 1);
 	if (read_page(req, list, err) < 0 ||
-	    read_metadata(pairs_text(&req->query, "metadata"), &listing->metadata, err) < 0)
+	    read_metadata(pairs_text(&req->query, "metadata"), &listing->metadata, err) < 0 ||
+	    read_states(&req->query, &list->states, err) < 0)
 		return -1;
-	return read_states(&req->query, err);
+	if (!list->states)
+		list->states = default_states;
+	return 0;
 }
 
 static void add_items(struct request *req, const struct answer *answer)
@@ -142,26 +144,24 @@ static int ask_next_page(struct request *req, UNUSED struct error *err)
 	return request_ask(req, &listing->message, &listing->metadata, on_page);
 }
 
-static int begin(struct request *req, bool is_paged, struct error *err)
+static int begin(struct request *req, bool is_paged, uint8_t default_states, struct error *err)
 {
-	int can_match = read_query(req, err);
-	const struct listing *listing = req->state;
+	const struct listing *listing;
 
-	if (can_match < 0)
+	if (read_query(req, default_states, err) < 0)
 		return -1;
+	listing = req->state;
 	buf_u8(&req->reply.body, '[');
-	if (!can_match)
-		return reply_end_items(req, "]");
 	return request_ask(req, &listing->message, &listing->metadata,
 			   is_paged ? on_only_page : on_page);
 }
 
 int listing_v1(struct request *req, struct error *err)
 {
-	return begin(req, pairs_get(&req->query, "limit") != NULL, err);
+	return begin(req, pairs_get(&req->query, "limit") != NULL, LIST_RUNNING, err);
 }
 
 int listing_v2(struct request *req, struct error *err)
 {
-	return begin(req, true, err);
+	return begin(req, true, LIST_RUNNING | LIST_PAUSED, err);
 }

@@ -1,5 +1,5 @@
 /*
- * sandboxes.c - requests about one running sandbox, and how a sandbox is described.
+ * sandboxes.c - requests about one sandbox, and how a sandbox is described.
  * Trusts: the supervisor's answers, and nothing in a request.
  */
 #include "handlers.h"
@@ -30,15 +30,14 @@ json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct 
 {
 	json_t *out = describe(sandbox);
 
-	json_object_set_new(out, "state", json_string("running"));
 	json_object_set_new(out, "startedAt", json_of_time(sandbox->started_ms));
 	json_object_set_new(out, "endAt", json_of_time(sandbox->end_ms));
 	json_object_set_new(out, "cpuCount", json_of_number(sandbox->vcpus));
 	json_object_set_new(out, "memoryMB", json_of_number(sandbox->memory_mib));
 	json_object_set_new(out, "diskSizeMB", json_of_number(sandbox->disk_mib));
 	json_object_set_new(out, "metadata", metadata_describe(metadata));
-	json_object_update_new(out, json_pack("{s[] sn sn}", "volumeMounts",
-					      "pausedRetentionSeconds", "expiresAt"));
+	json_object_set_new(out, "volumeMounts", json_array());
+	pausing_describe_state(sandbox, out);
 	return out;
 }
 
@@ -51,8 +50,7 @@ static int on_found(struct request *req, const struct answer *answer, UNUSED str
 	json_set_text(network, "maskRequestHost", sandbox->mask_host);
 	json_object_update_new(out, sandboxes_describe_access(sandbox));
 	json_object_set_new(out, "network", network);
-	json_object_set_new(out, "lifecycle",
-			    json_pack("{ss sb}", "onTimeout", "kill", "autoResume", false));
+	json_object_set_new(out, "lifecycle", pausing_describe_lifecycle(&sandbox->lifecycle));
 	return reply_json(req, 200, out);
 }
 
@@ -68,21 +66,14 @@ int sandboxes_kill(struct request *req, UNUSED struct error *err)
 
 static int on_connected(struct request *req, const struct answer *answer, UNUSED struct error *err)
 {
-	return reply_json(req, 200, sandboxes_describe_access(&answer->reply.sandbox));
+	const struct control_sandbox *sandbox = &answer->reply.sandbox;
+
+	return reply_json(req, sandbox->resumed ? 201 : 200, sandboxes_describe_access(sandbox));
 }
 
 int sandboxes_connect(struct request *req, struct error *err)
 {
-	struct fields f = { err, false };
-	uint64_t timeout_s = field_number(&f, req->json, "timeout", UINT32_MAX, DEFAULT_TIMEOUT_S);
-
-	create_refuse_unbuilt(&f, req->json);
-	if (!field_flag(&f, req->json, "memory", true))
-		field_fault(&f, "the option memory: false is not supported: "
-				"this version of Redoubt has no pause and resume");
-	if (f.bad)
-		return -1;
-	return request_ask_sandbox(req, OP_SANDBOX_CONNECT, (uint32_t)timeout_s, on_connected);
+	return pausing_connect(req, DEFAULT_TIMEOUT_S, on_connected, err);
 }
 
 int sandboxes_timeout(struct request *req, struct error *err)
@@ -98,11 +89,12 @@ int sandboxes_timeout(struct request *req, struct error *err)
 
 int sandboxes_refresh(struct request *req, struct error *err)
 {
+	struct control_request message = request_message(req, OP_SANDBOX_CONNECT);
 	struct fields f = { err, false };
-	uint64_t duration_s =
-		field_number(&f, req->json, "duration", UINT32_MAX, DEFAULT_V1_TIMEOUT_S);
 
-	if (f.bad)
-		return -1;
-	return request_ask_sandbox(req, OP_SANDBOX_CONNECT, (uint32_t)duration_s, reply_no_content);
+	TEXT_COPY(message.sandbox.id, req->sandbox);
+	message.sandbox.only_running = true;
+	message.sandbox.timeout_s =
+		(uint32_t)field_number(&f, req->json, "duration", UINT32_MAX, DEFAULT_V1_TIMEOUT_S);
+	return f.bad ? -1 : request_ask(req, &message, NULL, reply_no_content);
 }

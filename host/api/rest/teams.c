@@ -18,9 +18,9 @@ static json_t *describe(const struct control_reply *reply, UNUSED struct reader 
 	json_t *quota = describe_resources(&team->quota);
 
 	json_object_set_new(quota, "lifetimeSeconds", json_of_number(team->quota.lifetime_s));
-	return json_pack("{ss so so so so}", "teamID", team->id, "name", json_of_text(team->name),
+	return json_pack("{ss so so so so sb}", "teamID", team->id, "name", json_of_text(team->name),
 			 "createdAt", json_of_time(team->created_ms), "quota", quota, "used",
-			 describe_resources(&team->used));
+			 describe_resources(&team->used), "pauseOnShutdown", team->pause_on_shutdown);
 }
 
 static void read_quota(struct fields *f, json_t *body, struct quota *quota)
@@ -35,6 +35,13 @@ static void read_quota(struct fields *f, json_t *body, struct quota *quota)
 	quota->memory_mib = field_number(f, asked, "memoryMB", UINT32_MAX, QUOTA_KEEP);
 	quota->disk_mib = field_number(f, asked, "diskMB", UINT32_MAX, QUOTA_KEEP);
 	quota->lifetime_s = field_number(f, asked, "lifetimeSeconds", UINT32_MAX, QUOTA_KEEP);
+}
+
+static uint8_t read_choice(struct fields *f, json_t *body, const char *name)
+{
+	if (!field_get(body, name))
+		return CHOICE_KEEP;
+	return field_flag(f, body, name, false) ? CHOICE_YES : CHOICE_NO;
 }
 
 static int name_team(const struct request *req, struct control_request *message, struct error *err)
@@ -64,10 +71,11 @@ int teams_create(struct request *req, struct error *err)
 	struct control_request message = request_message(req, OP_TEAM_CREATE);
 	struct fields f = { err, false };
 
-	field_only(&f, req->json, (const char *const[]){ "name", "quota", NULL });
+	field_only(&f, req->json, (const char *const[]){ "name", "quota", "pauseOnShutdown", NULL });
 	field_require(&f, req->json, "name");
 	FIELD_COPY(&f, req->json, "name", message.team.name);
 	read_quota(&f, req->json, &message.team.quota);
+	message.team.pause_on_shutdown = read_choice(&f, req->json, "pauseOnShutdown");
 	return f.bad ? -1 : request_ask(req, &message, NULL, on_created);
 }
 
@@ -81,9 +89,11 @@ int teams_update(struct request *req, struct error *err)
 	struct control_request message = request_message(req, OP_TEAM_UPDATE);
 	struct fields f = { err, false };
 
-	field_only(&f, req->json, (const char *const[]){ "quota", NULL });
-	field_require(&f, req->json, "quota");
+	field_only(&f, req->json, (const char *const[]){ "quota", "pauseOnShutdown", NULL });
+	if (!field_get(req->json, "pauseOnShutdown"))
+		field_require(&f, req->json, "quota");
 	read_quota(&f, req->json, &message.team.quota);
+	message.team.pause_on_shutdown = read_choice(&f, req->json, "pauseOnShutdown");
 	if (f.bad || name_team(req, &message, err) < 0)
 		return -1;
 	return request_ask(req, &message, NULL, on_updated);

@@ -36,7 +36,24 @@ int templates_list(struct request *req, UNUSED struct error *err)
 	return request_ask_plain(req, OP_TEMPLATE_LIST, on_all);
 }
 
-static int on_candidates(struct request *req, const struct answer *answer, struct error *err)
+static int reply_found(struct request *req, const char *id, bool is_public)
+{
+	return reply_json(req, 200,
+			  json_pack("{so sb}", "templateID", json_of_text(id), "public", is_public));
+}
+
+static int on_snapshots(struct request *req, const struct answer *answer, struct error *err)
+{
+	struct reader items = buf_reader(&answer->items), tail;
+	struct control_reply item;
+
+	while (control_next_item(&items, &item, &tail))
+		if (snapshots_match(&item.snapshot, req->params[0]))
+			return reply_found(req, item.snapshot.id, false);
+	return fail(err, ERR_NOT_FOUND, "template \"%.128s\" does not exist", req->params[0]);
+}
+
+static int on_candidates(struct request *req, const struct answer *answer, UNUSED struct error *err)
 {
 	const char *asked = req->params[0], *tag = strchrnul(asked, ':');
 	size_t len = strcmp(tag, ":default") == 0 ? (size_t)(tag - asked) : strlen(asked);
@@ -46,11 +63,8 @@ static int on_candidates(struct request *req, const struct answer *answer, struc
 
 	while (control_next_item(&items, &item, &tail))
 		if (strcmp(item.template.name, name) == 0 || strcmp(item.template.id, name) == 0)
-			return reply_json(req, 200,
-					  json_pack("{so sb}", "templateID",
-						    json_of_text(item.template.id), "public",
-						    true));
-	return fail(err, ERR_NOT_FOUND, "template \"%.128s\" does not exist", asked);
+			return reply_found(req, item.template.id, true);
+	return request_ask_plain(req, OP_SNAPSHOT_LIST, on_snapshots);
 }
 
 int templates_find(struct request *req, UNUSED struct error *err)
