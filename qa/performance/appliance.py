@@ -9,16 +9,28 @@ from typing import Any
 
 from performance.peers import COMMAND, FILES, PEERS
 from performance.report import Sample
+from performance.rows import Setup
 from rig import Disk, Machine, Rig, RigError
 from rig.support import ROOT
+from rig.swap import SYSTEM, change_root
 
 DISK = ROOT / "build/bench/disk.ext4"
 SERIAL = "redoubt-bench"
 PATIENCE_S = 3600
+READY = "is ready to run sandboxes"
+DEFAULT_SETUP = Setup()
+
+
+def resize_template(rig: Rig, memory_mib: int) -> None:
+    seen = len(rig.console())
+    conf = f"{SYSTEM}/templates/base.conf"
+    change_root(rig, f"sed -i 's/^memory_mib = .*/memory_mib = {memory_mib}/' {conf}")
+    rig.shell("kill -9 $(pidof supervisor)")
+    rig.wait_console(READY, PATIENCE_S, start=seen)
 
 
 @contextlib.contextmanager
-def booted(clock: str) -> Iterator[Rig]:
+def booted(clock: str, setup: Setup = DEFAULT_SETUP) -> Iterator[Rig]:
     """A new appliance with default settings, but for the shell that starts the driver."""
     if not DISK.exists():
         raise RigError(f"there is no {DISK}; `make bench` builds it")
@@ -27,11 +39,19 @@ def booted(clock: str) -> Iterator[Rig]:
         raise RigError(f"another run of the benchmarks is using {folder}")
     shutil.rmtree(folder)
     with Rig(folder) as rig:
-        rig.configure({"rescue_shell": "ttyS1"})
-        rig.start(Machine(icount=clock == "counted", disks=(Disk(DISK, SERIAL, read_only=True),)))
+        rig.configure({"rescue_shell": "ttyS1", **({} if setup.pooled else {"pool_size": "0"})})
+        rig.start(
+            Machine(
+                memory_mib=Machine.memory_mib + (setup.guest_mib or 0),
+                icount=clock == "counted",
+                disks=(Disk(DISK, SERIAL, read_only=True),),
+            )
+        )
         try:
             # A request from outside could time out: the counted clock leaps while it travels.
-            rig.wait_console("is ready to run sandboxes", PATIENCE_S)
+            rig.wait_console(READY, PATIENCE_S)
+            if setup.guest_mib:
+                resize_template(rig, setup.guest_mib)
             yield rig
         finally:
             rig.data_disk.unlink()

@@ -10,12 +10,13 @@ from performance.rows import Row
 Result = dict[str, Any]
 Sample = Mapping[str, float]
 
-LINE = "{:<12} {:<8} {:<8} {:>12} {:>10} {:>8} {:>8} {:>8} {:>13}"
+LINE = "{:<14} {:<8} {:<8} {:>12} {:>10} {:>8} {:>8} {:>8} {:>13}"
 
 
 def summarize(row: Row, subject: str, clock: str, samples: Sequence[Sample]) -> Result:
     """The 99th percentile is by nearest rank: the slowest, of fewer than 100 samples."""
-    values = sorted(sample["value"] for sample in samples)
+    values_in_turn = [round(sample["value"], 3) for sample in samples]
+    values = sorted(values_in_turn)
     medians = {name: statistics.median(each[name] for each in samples) for name in samples[0]}
     return {
         "row": row.name,
@@ -25,6 +26,7 @@ def summarize(row: Row, subject: str, clock: str, samples: Sequence[Sample]) -> 
         "median": round(medians.pop("value"), 3),
         "p99": round(values[math.ceil(0.99 * len(values)) - 1], 3),
         "samples": len(values),
+        **({"first": values_in_turn[0], "last": values_in_turn[-1]} if row.is_series else {}),
         **{name: round(median, 3) for name, median in medians.items()},
     }
 

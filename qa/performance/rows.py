@@ -8,16 +8,34 @@ CLOCKS = ("counted", "wall")
 
 
 @dataclass(frozen=True)
+class Setup:
+    """How an appliance differs from the default. Each that is needed gets a boot of its own."""
+
+    pooled: bool = True
+    guest_mib: int | None = None
+
+
+@dataclass(frozen=True)
 class Row:
     name: str
     unit: str
     counts: dict[str, int]  # samples or sandboxes, for each subject; fewer where they are slow
     clocks: tuple[str, ...] = CLOCKS
+    setup: Setup = Setup()
+    is_series: bool = False  # each sample builds on the last, so the first and last are reported
 
 
 ROWS = (
     Row("start", "ms", {"redoubt": 30, "crun": 30, "runsc": 5, "qemu": 5, "host": 30}),
+    Row("start_unpooled", "ms", {"redoubt": 30}, setup=Setup(pooled=False)),
     Row("exec", "ms", {"redoubt": 30, "crun": 30, "runsc": 10, "qemu": 30, "host": 30}),
+    Row("checkpoint", "ms", {"redoubt": 50}, is_series=True),
+    Row("checkpoint_4g", "ms", {"redoubt": 7}, setup=Setup(guest_mib=4096)),
+    Row("rollback", "ms", {"redoubt": 7}),
+    Row("fork", "ms", {"redoubt": 7}),
+    Row("resume", "ms", {"redoubt": 7}),
+    Row("wake", "ms", {"redoubt": 7}),
+    Row("fork_memory", "MiB", {"redoubt": 100}, clocks=("wall",)),
     Row(
         "idle_memory",
         "MiB",

@@ -3,7 +3,7 @@
 import pytest
 
 from performance import appliance, peers
-from performance.rows import ROWS, SUBJECTS
+from performance.rows import ROWS
 from rig import ShellError
 
 pytestmark = pytest.mark.soak
@@ -15,12 +15,16 @@ def bench():
         yield rig
 
 
-@pytest.mark.parametrize("subject", SUBJECTS)
-@pytest.mark.parametrize("row", [row.name for row in ROWS])
+@pytest.mark.parametrize(
+    ("row", "subject"),
+    [(r.name, s) for r in ROWS for s in r.counts if r.setup == appliance.DEFAULT_SETUP],
+)
 def test_a_row_gives_its_samples(bench, row, subject):
     samples = appliance.measure(bench, row, subject, 2)
-    if row == "idle_memory":
+    if row.endswith("_memory"):
         assert [sample["sandboxes"] for sample in samples] == [2]
+    elif "request_ms" in samples[0]:
+        assert [sample["value"] > sample["request_ms"] for sample in samples] == [True, True]
     else:
         counter = "exits" if subject in ("redoubt", "qemu") else "faults"
         assert [sample[counter] > 0 for sample in samples] == [True, True]

@@ -2,6 +2,8 @@
  * redoubt.c - Redoubt as a subject: the SDK's requests, on one open TLS connection.
  * Runs in: bench-driver.
  */
+#include "redoubt.h"
+
 #include "cli/process.h"
 #include "lib/clock.h"
 #include "meter.h"
@@ -14,6 +16,16 @@ static struct server server;
 static struct client client;
 static struct process_spec command = { .timeout_s = COMMAND_TIMEOUT_S };
 static struct sandbox sandboxes[SANDBOXES_MAX];
+
+struct client *redoubt_client(void)
+{
+	return &client;
+}
+
+struct sandbox *redoubt_sandbox(size_t number)
+{
+	return &sandboxes[number];
+}
 
 static int redoubt_open(const json_t *job, struct error *err)
 {

@@ -7,12 +7,12 @@
 #include <string.h>
 
 #include "meter.h"
+#include "saved_rows.h"
 
 #define WARM_UPS 2 /* runs that fill the caches and are not counted */
 #define SETTLE_TRIES 3000
 
-/* So that no sample pays for the one before it. */
-static int settle(const struct subject *subject, struct error *err)
+int row_settle(const struct subject *subject, struct error *err)
 {
 	for (int try = 0; try < SETTLE_TRIES; try++) {
 		int ready = subject->is_ready(err);
@@ -47,7 +47,7 @@ static int row_start(const struct subject *subject, size_t count, json_t *sample
 		json_t *sample = add_sample(samples);
 		struct meter meter;
 
-		if (settle(subject, err) < 0 || meter_begin(&meter, err) < 0 ||
+		if (row_settle(subject, err) < 0 || meter_begin(&meter, err) < 0 ||
 		    subject->start(0, sample, err) < 0 || meter_end(&meter, sample, err) < 0 ||
 		    subject->stop(0, err) < 0)
 			return -1;
@@ -63,7 +63,7 @@ static int row_exec(const struct subject *subject, size_t count, json_t *samples
 	for (size_t i = 0; i < WARM_UPS + count; i++) {
 		struct meter meter;
 
-		if (settle(subject, err) < 0 || meter_begin(&meter, err) < 0 ||
+		if (row_settle(subject, err) < 0 || meter_begin(&meter, err) < 0 ||
 		    subject->exec(0, err) < 0 || meter_end(&meter, add_sample(samples), err) < 0)
 			return -1;
 	}
@@ -71,9 +71,9 @@ static int row_exec(const struct subject *subject, size_t count, json_t *samples
 	return subject->stop(0, err);
 }
 
-static int read_memory(const struct subject *subject, double *mib, struct error *err)
+int row_read_memory(const struct subject *subject, double *mib, struct error *err)
 {
-	return settle(subject, err) < 0 ? -1 : meter_available_mib(mib, err);
+	return row_settle(subject, err) < 0 ? -1 : meter_available_mib(mib, err);
 }
 
 /* Each sandbox must still answer afterwards: one that had died would cost nothing. */
@@ -83,12 +83,12 @@ static int row_idle_memory(const struct subject *subject, size_t count, json_t *
 	double before_mib, after_mib;
 
 	if (subject->start(0, NULL, err) < 0 || subject->stop(0, err) < 0 ||
-	    read_memory(subject, &before_mib, err) < 0)
+	    row_read_memory(subject, &before_mib, err) < 0)
 		return -1;
 	for (size_t i = 0; i < count; i++)
 		if (subject->start(i, NULL, err) < 0)
 			return fail_wrap(err, "sandbox %zu", i);
-	if (read_memory(subject, &after_mib, err) < 0)
+	if (row_read_memory(subject, &after_mib, err) < 0)
 		return -1;
 	for (size_t i = 0; i < count; i++)
 		if (subject->exec(i, err) < 0 || subject->stop(i, err) < 0)
@@ -107,7 +107,15 @@ row_fn *row_find(const char *name)
 		row_fn *measure;
 	} rows[] = {
 		{ "start", row_start },
+		{ "start_unpooled", row_start },
 		{ "exec", row_exec },
+		{ "checkpoint", row_checkpoint },
+		{ "checkpoint_4g", row_checkpoint },
+		{ "rollback", row_rollback },
+		{ "fork", row_fork },
+		{ "resume", row_resume },
+		{ "wake", row_wake },
+		{ "fork_memory", row_fork_memory },
 		{ "idle_memory", row_idle_memory },
 	};
 

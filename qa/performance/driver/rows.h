@@ -10,3 +10,7 @@ typedef int row_fn(const struct subject *subject, size_t count, json_t *samples,
 
 /* Gives NULL if there is no such row. */
 row_fn *row_find(const char *name);
+
+/* Waits until the appliance is idle, so that no sample pays for the one before it. */
+int row_settle(const struct subject *subject, struct error *err);
+int row_read_memory(const struct subject *subject, double *mib, struct error *err);

@@ -1,0 +1,8 @@
+/*
+ * saved_rows.h - the rows that save and restore a guest. They are for Redoubt alone.
+ */
+#pragma once
+
+#include "rows.h"
+
+row_fn row_checkpoint, row_rollback, row_fork, row_resume, row_wake, row_fork_memory;
