@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "bounds.h"
+#include "control.h"
 #include "gate.h"
 
 #define REDIAL_DELAY_MS 5
@@ -55,15 +56,24 @@ static void give_up(struct call *call)
 	task_wake(call->owner);
 }
 
+/* Nothing has been sent yet, so a gate that was shut for a pause or a rollback loses no call. */
 static void dial(struct call *call)
 {
 	struct error err;
 
+	if (call->reopening && !control_answer(call->reopening))
+		return;
+	call->gate_serial = gate_serial(call->sandbox);
 	call->fd = gate_dial(call->sandbox);
-	if (call->fd < 0 && errno == EAGAIN)
+	if (call->fd < 0 && errno == EAGAIN) {
 		timer_start(&call->redial, REDIAL_DELAY_MS, on_redial);
-	else if (call->fd < 0 || watch_start(&call->watch, call->fd, EPOLLIN, on_ready, &err) < 0)
+	} else if (call->fd < 0 && call->reopen && !call->reopening) {
+		gate_forget(call->sandbox);
+		call->reopening = control_ask(call->reopen, NULL, call->owner);
+	} else if (call->fd < 0 ||
+		   watch_start(&call->watch, call->fd, EPOLLIN, on_ready, &err) < 0) {
 		give_up(call);
+	}
 }
 
 static void drain(struct call *call)
@@ -111,6 +121,7 @@ void call_close(struct call *call)
 		return;
 	watch_stop(&call->watch);
 	timer_stop(&call->redial);
+	control_release(call->reopening);
 	drop_fd(&call->fd);
 	buf_free(&call->in);
 	buf_free(&call->out);

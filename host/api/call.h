@@ -23,6 +23,11 @@ struct call {
 	struct watch watch;
 	struct timer redial;
 	bool hung_up, starved, shutting, shut;
+
+	/* May be set after call_open(): what to ask the supervisor, once, if the gate has gone. */
+	const struct control_request *reopen;
+	struct question *reopening;
+	uint64_t gate_serial; /* as it was at the dial */
 };
 
 /* Closes any earlier stream. A sandbox that has gone shows as a call that has ended. */

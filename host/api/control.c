@@ -101,18 +101,28 @@ struct question *control_ask(const struct control_request *message, const struct
 	return question;
 }
 
-/* With an idempotency key, the caller may come back for its sandbox. */
-static void undo_abandoned_create(const struct question *question)
+static void kill_unwanted(const struct question *question, const char *id)
 {
 	struct control_request kill = { .op = OP_SANDBOX_KILL };
 
-	if (question->message.op != OP_SANDBOX_CREATE ||
-	    question->message.create.idempotency_key[0] ||
-	    question->answer.reply.kind != CONTROL_DONE)
-		return;
 	TEXT_COPY(kill.key, question->message.key);
-	TEXT_COPY(kill.sandbox.id, question->answer.reply.sandbox.id);
+	TEXT_COPY(kill.sandbox.id, id);
 	enqueue(&kill, NULL);
+}
+
+/* With an idempotency key, the caller may come back for its sandbox. */
+static void undo_abandoned_create(const struct question *question)
+{
+	struct reader items = buf_reader(&question->answer.items), tail;
+	const uint32_t op = question->message.op;
+	struct control_reply item;
+
+	if (op == OP_SANDBOX_CREATE && !question->message.create.idempotency_key[0] &&
+	    question->answer.reply.kind == CONTROL_DONE)
+		kill_unwanted(question, question->answer.reply.sandbox.id);
+	while (op == OP_SANDBOX_FORK && control_next_item(&items, &item, &tail))
+		if (*item.forked.sandbox.id)
+			kill_unwanted(question, item.forked.sandbox.id);
 }
 
 static void settle(struct question *question)

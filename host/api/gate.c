@@ -20,11 +20,13 @@ struct gate {
 	struct watch watch;
 	char id[SANDBOX_ID_SIZE];
 	char access_token[TOKEN_SIZE], traffic_token[TOKEN_SIZE]; /* empty until known */
-	bool ports_are_public;
+	bool ports_are_public, takes_checkpoints;
+	uint64_t serial;
 	char mask_host[HOST_SIZE];
 };
 
 static _Thread_local struct gate *buckets[BUCKET_COUNT];
+static _Thread_local uint64_t last_serial;
 
 /* The pointer that leads to the entry, or the NULL where it would go. */
 static struct gate **find(const char *id)
@@ -75,7 +77,10 @@ void gate_add(const struct control_sandbox *sandbox, int fd)
 	struct gate *gate = *slot ? *slot : xcalloc(1, sizeof(*gate));
 	struct error err;
 
+	if (!*slot)
+		gate->serial = ++last_serial;
 	*slot = gate;
+	gate->takes_checkpoints = sandbox->lifecycle.auto_checkpoints != 0;
 	TEXT_COPY(gate->id, sandbox->id);
 	TEXT_COPY(gate->mask_host, sandbox->mask_host);
 	if (sandbox->access_token[0])
@@ -125,6 +130,20 @@ const char *gate_mask_host(const char *id)
 	const struct gate *gate = *find(id);
 
 	return gate ? gate->mask_host : "";
+}
+
+bool gate_may_take_checkpoints(const char *id)
+{
+	const struct gate *gate = *find(id);
+
+	return !gate || gate->takes_checkpoints;
+}
+
+uint64_t gate_serial(const char *id)
+{
+	const struct gate *gate = *find(id);
+
+	return gate ? gate->serial : 0;
 }
 
 int gate_dial(const char *id)

@@ -18,6 +18,10 @@ void gate_grant(const char *id, uint16_t port, const char *token);
 bool gate_allows(const char *id, uint16_t port, const char *token);
 /* The Host that the sandbox's services are to see, or "". */
 const char *gate_mask_host(const char *id);
+/* Whether the supervisor must be asked before a command starts. */
+bool gate_may_take_checkpoints(const char *id);
+/* Changes when the sandbox is paused or rolled back. 0 if there is no gate. */
+uint64_t gate_serial(const char *id);
 
 /* A new stream to the guest, or -1 with errno as for gate_connect(). */
 int gate_dial(const char *id);

@@ -37,6 +37,7 @@ static struct world {
 	struct buf asked_tail;
 	int questions, restarts;
 	bool gone;
+	uint32_t auto_checkpoints;
 	const char *traffic_token, *mask_host;
 } world;
 
@@ -48,7 +49,7 @@ static inline int judge(const struct control_request *message, struct error *ver
 	if (world.restarts-- > 0)
 		return fail(verdict, ERR_UNAVAILABLE, "the supervisor restarted");
 	if (world.gone || (message->open.id[0] && strcmp(message->open.id, ID) != 0))
-		return fail(verdict, ERR_NOT_FOUND, "no such sandbox");
+		return fail(verdict, ERR_NOT_FOUND, "sandbox %s was not found", message->open.id);
 	if (message->op == OP_SANDBOX_OPEN && token && strcmp(message->open.token, token) != 0)
 		return fail(verdict, is_envd ? ERR_UNAUTHENTICATED : ERR_FORBIDDEN, "wrong token");
 	if (message->op == OP_SANDBOX_OPEN_SIGNED && strcmp(message->open.token, "right") != 0)
@@ -72,6 +73,7 @@ struct question *control_ask(const struct control_request *message, const struct
 	} else if (message->op != OP_SANDBOX_PROBE) {
 		TEXT_COPY(reply->sandbox.id, ID);
 		TEXT_COPY(reply->sandbox.mask_host, world.mask_host ? world.mask_host : "");
+		reply->sandbox.lifecycle.auto_checkpoints = world.auto_checkpoints;
 		gate_add(&reply->sandbox, dup(world.gate[0]));
 	}
 	task_wake(owner);

@@ -24,6 +24,7 @@ struct proxy {
 	struct pairs headers; /* of the guest's reply */
 	bool chunked, request_sent;
 	bool until_close; /* the reply has no length: it ends with the connection */
+	uint64_t gate_serial;
 	const char *fault; /* why a callback stopped the parser */
 };
 
@@ -174,9 +175,11 @@ static void send_body(struct proxy *p)
 	p->request_sent = req->body_done;
 }
 
-static int on_guest_alive(struct request *req, UNUSED struct frame *frame, UNUSED struct error *err)
+static int on_guest_alive(struct request *req, UNUSED struct frame *frame, struct error *err)
 {
-	return reply_end(req);
+	const struct proxy *p = req->state;
+
+	return req->call.gate_serial == p->gate_serial ? reply_end(req) : call_lost(&req->call, err);
 }
 
 static int relay(struct request *req, struct error *err)
@@ -194,7 +197,8 @@ static int relay(struct request *req, struct error *err)
 			err, ERR_UNAVAILABLE,
 			"the server on port %u closed the connection before its reply was complete",
 			req->port);
-	/* The end of the sandbox would look the same. Any answer from the guest rules that out. */
+	/* The end of the sandbox would look the same. An answer from the same guest rules that out. */
+	p->gate_serial = req->call.gate_serial;
 	request_set_deadline(req, CONTROL_TIMEOUT_MS);
 	return request_call(req, FRAME_PROCESSES, NULL, on_guest_alive, err);
 }

@@ -221,6 +221,9 @@ void request_close(struct request *req)
 	for (size_t i = 0; i < URL_PARAMS_MAX; i++)
 		free(req->params[i]);
 	free(req->user);
+	if (req->reopen)
+		explicit_bzero(req->reopen, sizeof(*req->reopen));
+	free(req->reopen);
 }
 
 bool request_check_head(struct request *req)
@@ -371,6 +374,8 @@ int request_call(struct request *req, enum frame_type type, const struct buf *pa
 			    "the call's arguments are over the limit of %lu bytes",
 			    FRAME_PAYLOAD_MAX);
 	call_open(&req->call, req->sandbox, &req->task);
+	req->call.reopen = req->has_called ? NULL : req->reopen;
+	req->has_called = true;
 	frame_add(&req->call.out, type, payload ? payload->data : NULL, len);
 	req->step = NULL;
 	req->on_frame = on_frame;

@@ -63,6 +63,8 @@ struct request {
 	char *user; /* in the guest; "" for its default */
 	enum dialect dialect;
 	step_fn *handler;
+	struct control_request *reopen; /* for its first call; see call.h */
+	bool has_called;
 
 	/* What to call next. Each may be NULL. */
 	step_fn *step; /* whenever anything may have changed; at once, if it is new */

@@ -11,10 +11,12 @@
 #include "lib/clock.h"
 #include "text.h"
 
+/* The words are the supervisor's, in which the JS SDK looks for "was not found". */
 static int fail_gone(struct request *req, struct error *err)
 {
 	req->dialect = DIALECT_SANDBOX;
-	return fail(err, ERR_UNAVAILABLE, "sandbox %s was not found", req->sandbox);
+	err->kind = ERR_UNAVAILABLE;
+	return -1;
 }
 
 static int on_still_running(struct request *req, UNUSED const struct answer *answer,
@@ -41,6 +43,14 @@ static struct control_request open_message(const struct request *req, enum contr
 	if (!TEXT_COPY(message.open.token, token))
 		TEXT_COPY(message.open.token, "too long to be right");
 	return message;
+}
+
+void sandbox_access_keep(struct request *req, uint16_t port, const char *token)
+{
+	if (!req->reopen)
+		req->reopen = xcalloc(1, sizeof(*req->reopen));
+	*req->reopen = open_message(req, OP_SANDBOX_OPEN, token);
+	req->reopen->open.port = port;
 }
 
 int sandbox_access_explain(struct request *req, UNUSED struct error *err)
@@ -109,14 +119,38 @@ static int on_token_refused(struct request *req, struct error *err)
 
 int sandbox_access_by_token(struct request *req, struct error *err)
 {
-	struct control_request message;
-
 	if (require_sandbox(req, err) < 0)
 		return -1;
+	sandbox_access_keep(req, req->port, token_of(req));
 	if (gate_allows(req->sandbox, req->port, token_of(req)))
 		return admit(req);
-	message = open_message(req, OP_SANDBOX_OPEN, token_of(req));
-	return ask(req, &message, NULL, on_token_accepted, on_token_refused);
+	return ask(req, req->reopen, NULL, on_token_accepted, on_token_refused);
+}
+
+static int on_checkpoint_failed(struct request *req, struct error *err)
+{
+	if (err->kind == ERR_NOT_FOUND)
+		return fail_gone(req, err);
+	return fail_wrap(err, "the command was not started");
+}
+
+static int on_checkpoint_taken(struct request *req, UNUSED const struct answer *answer,
+			       UNUSED struct error *err)
+{
+	return admit(req);
+}
+
+int sandbox_access_checkpoint(struct request *req, const char *label, step_fn *then)
+{
+	struct control_request message =
+		open_message(req, OP_SANDBOX_BEFORE_COMMAND, token_of(req));
+	AUTO_BUF struct buf tail = { 0 };
+
+	buf_text(&tail, label);
+	request_set_deadline(req, CAPTURE_TIMEOUT_MS);
+	req->handler = then;
+	req->on_failure = on_checkpoint_failed;
+	return request_ask(req, &message, &tail, on_checkpoint_taken);
 }
 
 static int on_signature_accepted(struct request *req, const struct answer *answer,

@@ -12,6 +12,10 @@ int sandbox_access_by_token(struct request *req, struct error *err);
 int sandbox_access_by_signature(struct request *req, struct error *err);
 /* Checks only that the sandbox is running. The handler may not call it. */
 int sandbox_access_probe(struct request *req, struct error *err);
+/* Has the request's first call ask for a gate with this token, if it finds none that is open. */
+void sandbox_access_keep(struct request *req, uint16_t port, const char *token);
+/* For a request that was let in by token: takes the checkpoint that is due before a command. */
+int sandbox_access_checkpoint(struct request *req, const char *label, step_fn *then);
 
 /* The on_failure that a handler starts with: says so if a call was lost because its sandbox ended.
  */

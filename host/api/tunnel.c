@@ -74,8 +74,9 @@ static int on_connected(struct request *req, UNUSED struct error *err)
 	return tunnel_begin(req);
 }
 
-static int on_sandbox(struct request *req, UNUSED const struct answer *answer, struct error *err)
+static int on_sandbox(struct request *req, const struct answer *answer, struct error *err)
 {
+	sandbox_access_keep(req, ENVD_PORT, answer->reply.sandbox.access_token);
 	return tunnel_dial(req, on_connected, err);
 }
 

@@ -56,6 +56,8 @@ enum vmm_op {
 	VMM_OP_COUNT
 };
 
+enum { VMM_GATE_ALONE = 1 }; /* of VMM_ADD_GATE: every earlier gate is shut */
+
 enum {
 	VMM_RESUME_SAVED = 1, /* the layer was kept, so the next need hold only what follows */
 	VMM_RESUME_STANDBY = 2, /* stay stopped until a call or a packet comes */

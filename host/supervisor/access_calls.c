@@ -35,11 +35,12 @@ static int grant(struct call *call, struct sandbox *sandbox, struct error *err)
 	const struct record *record = &sandbox->record;
 	struct control_reply reply = { .sandbox.lifecycle = record->info.lifecycle };
 
-	if (sandbox->operation &&
-	    (sandbox->state != SB_RUNNING || !sandbox->operation->type->leaves_guest_alone))
+	if (operation_bars_calls(sandbox))
 		return operation_defer(sandbox, call, err);
 	if (sandbox->state == SB_PAUSED && record->info.disk_only)
-		return fail(err, ERR_NOT_FOUND, "sandbox %s was paused with no memory to resume",
+		return fail(err, ERR_NOT_FOUND, 
+			    "sandbox %s was not found running: it is paused with no memory, and only "
+			    "connecting resumes it",
 			    record->info.id);
 	if (sandbox->state == SB_PAUSED)
 		return pause_resume(sandbox, call,
@@ -72,7 +73,7 @@ int access_before_command(struct call *call, struct error *err)
 	if (sandbox->operation)
 		return operation_defer(sandbox, call, err);
 	if (sandbox->state != SB_RUNNING || !sandbox->record.info.lifecycle.auto_checkpoints)
-		return fail(err, ERR_CONFLICT, "the sandbox is paused, or takes no checkpoints");
+		return grant(call, sandbox, err);
 	return checkpoint_take(sandbox, call, reader_text(&tail), true, err);
 }
 

@@ -55,10 +55,20 @@ static void dispatch_deferred(struct sandbox *sandbox)
 	}
 }
 
+bool operation_bars_calls(const struct sandbox *sandbox)
+{
+	return sandbox->operation &&
+	       (sandbox->state != SB_RUNNING || !sandbox->operation->type->leaves_guest_alone);
+}
+
+/* With its gates shut, api has new calls wait here, and does not send them to a vmm that ends. */
 static int work(struct job *job, struct error *err)
 {
 	struct operation *operation = CONTAINER_OF(job, struct operation, job);
+	struct vm *vm = &operation->sandbox->vm;
 
+	if (!operation->type->leaves_guest_alone && vm_exists(vm))
+		vm_replace_gates(vm);
 	return operation->type->work(operation, err);
 }
 

@@ -38,6 +38,8 @@ void operation_start(struct operation *operation);
 /* For finish(), to answer the call itself. NULL if there is none. */
 struct call *operation_take_call(struct operation *operation);
 
+/* Whether it has an operation during which api is given no gate. */
+bool operation_bars_calls(const struct sandbox *sandbox);
 /* For a sandbox that has an operation: has the call dispatched again afterwards. */
 int operation_defer(struct sandbox *sandbox, struct call *call, struct error *err);
 

@@ -6,6 +6,7 @@
 
 #include "handlers.h"
 #include "lib/clock.h"
+#include "operation.h"
 #include "pause.h"
 #include "usage.h"
 
@@ -24,7 +25,8 @@ void sandbox_call_describe(struct call *call, const struct sandbox *sandbox, boo
 		memset(reply.sandbox.access_token, 0, TOKEN_SIZE);
 		memset(reply.sandbox.traffic_token, 0, TOKEN_SIZE);
 	}
-	call_done(call, &reply, &sandbox->profile.parts[PART_METADATA], sandbox->vm.gate);
+	call_done(call, &reply, &sandbox->profile.parts[PART_METADATA],
+		  operation_bars_calls(sandbox) ? -1 : sandbox->vm.gate);
 }
 
 int sandbox_call_get(struct call *call, struct error *err)

@@ -91,24 +91,38 @@ static int open_socket(uint32_t slot, bool listening, struct error *err)
 	return take_fd(&fd);
 }
 
-/* Connects, and sends the request with one end of a new gate. */
-static int greet(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
-		 struct error *err)
+/* Sends the request with one end of a new gate. */
+static int send_gate(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
+		     struct error *err)
 {
 	AUTO_FD int far_end = -1;
 	int pair[2];
 
-	vm->link = open_socket(vm->slot, false, err);
-	if (vm->link < 0)
-		return -1;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return fail_errno(err, "make a gate");
+	drop_fd(&vm->gate);
 	vm->gate = pair[0];
 	far_end = pair[1];
 	/* Nothing comes back through a gate, so a vmm cannot send api anything but streams' bytes.
 	 */
 	shutdown(vm->gate, SHUT_RD);
 	return vm_send_request(vm, request, tail, far_end, err);
+}
+
+static int greet(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
+		 struct error *err)
+{
+	vm->link = open_socket(vm->slot, false, err);
+	return vm->link < 0 ? -1 : send_gate(vm, request, tail, err);
+}
+
+void vm_replace_gates(struct vm *vm)
+{
+	const struct vmm_request request = { .op = VMM_ADD_GATE, .flags = VMM_GATE_ALONE };
+	struct error err;
+
+	if (send_gate(vm, &request, NULL, &err) < 0 || vm_await(vm, &err) < 0)
+		vm_break(vm, &err);
 }
 
 static int spawn(struct vm *vm, const struct builtin_template *machine,

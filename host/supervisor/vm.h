@@ -44,6 +44,8 @@ int vm_merge(struct vm *vm, const struct builtin_template *machine, const int *l
 	     uint32_t count, int output_fd, struct error *err);
 /* Takes over the vmm in the slot, and gives it a new gate, which it acknowledges with a report. */
 int vm_adopt(struct vm *vm, struct error *err);
+/* Shuts every gate that api may hold, an earlier supervisor's too, and makes a new one. */
+void vm_replace_gates(struct vm *vm);
 
 /* Kills the vmm and shuts its gate. It does not block. */
 void vm_kill(const struct vm *vm);

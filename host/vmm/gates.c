@@ -5,6 +5,7 @@
 #include "gates.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 
 #include "lib/guest_protocol.h"
 #include "lib/message.h"
@@ -37,4 +38,16 @@ int gates_add(struct device *vsock, int fd, struct error *err)
 		return -1;
 	}
 	return 0;
+}
+
+void gates_close_all(void)
+{
+	for (struct watch *gate = gates; gate < gates + GATES_MAX; gate++) {
+		if (!watch_active(gate))
+			continue;
+		shutdown(gate->fd, SHUT_RDWR);
+		for (int fd; (fd = gate_accept(gate->fd)) >= 0;)
+			vsock_connect(device, fd, GUEST_PORT_CALL, true);
+		watch_close(gate);
+	}
 }

@@ -62,6 +62,8 @@ static void on_woke(void)
 
 static int add_gate(struct order *order, struct error *err)
 {
+	if (order->request.op == VMM_ADD_GATE && (order->request.flags & VMM_GATE_ALONE))
+		gates_close_all();
 	return gates_add(machine.devices[DEVICE_VSOCK], take_fd(&order->fd), err) < 0 ? -1
 										      : done(0);
 }

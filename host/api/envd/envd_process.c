@@ -9,8 +9,10 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "gate.h"
 #include "reply.h"
 #include "rpc.h"
+#include "sandbox_access.h"
 #include "text.h"
 
 /* The guest reports a deadline once it has killed the command. Ours is for a guest that does not.
@@ -152,25 +154,61 @@ static int on_started(struct request *req, struct frame *frame, struct error *er
 	return 0;
 }
 
+/* The SDKs wrap each command in `bash -l -c`, which says nothing of it. */
+static char *label_of(json_t *process)
+{
+	json_t *args = json_object_get(process, "args");
+	const size_t count = json_array_size(args);
+	const char *flag = count > 1 ? json_string_value(json_array_get(args, count - 2)) : "";
+	const bool is_script = strcmp(flag, "-c") == 0;
+	AUTO_BUF struct buf words = { 0 };
+	size_t len;
+
+	if (!is_script)
+		bytes_add_text(&words, json_string_value(json_object_get(process, "cmd")));
+	for (size_t i = is_script ? count - 1 : 0; i < count && words.len < LABEL_SIZE; i++)
+		buf_printf(&words, "%s%.*s", words.len ? " " : "", LABEL_SIZE,
+			   json_string_value(json_array_get(args, i)));
+	len = MIN(words.len, LABEL_SIZE - 1);
+	while (len && len < words.len && (words.data[len] & 0xc0) == 0x80)
+		len--; /* not within a character */
+	return xmemdup(bytes_as_text(&words), len);
+}
+
+/* The frame's payload is in `collected`. */
+static int start(struct request *req, struct error *err)
+{
+	const uint64_t timeout_ms = rpc_timeout_ms(req);
+	int result = request_call(req, FRAME_START, &req->collected, on_started, err);
+
+	buf_free(&req->collected);
+	request_set_deadline(req, timeout_ms ? timeout_ms + KILL_GRACE_MS : 0);
+	return result;
+}
+
 int envd_process_start(struct request *req, struct error *err)
 {
 	struct fields f = { .err = err };
 	json_t *process = field_object(&f, req->json, "process");
 	json_t *pty = field_object(&f, req->json, "pty");
 	bool has_stdin = field_flag(&f, req->json, "stdin", true);
-	uint64_t timeout_ms = rpc_timeout_ms(req);
-	AUTO_BUF struct buf payload = { 0 };
+	struct buf *payload = &req->collected;
+	AUTO_FREE char *label = NULL;
 
-	buf_text(&payload, req->user);
-	buf_text(&payload, field_text(&f, process, "cwd"));
-	buf_text(&payload, field_text(&f, req->json, "tag"));
-	buf_u8(&payload, pty ? START_PTY : has_stdin ? START_STDIN : 0);
-	add_size(&f, pty, &payload);
-	buf_u64(&payload, timeout_ms);
-	add_argv(&f, process, &payload);
-	field_map(&f, process, "envs", FRAME_PAYLOAD_MAX, &payload);
-	request_set_deadline(req, timeout_ms ? timeout_ms + KILL_GRACE_MS : 0);
-	return f.bad ? -1 : request_call(req, FRAME_START, &payload, on_started, err);
+	buf_text(payload, req->user);
+	buf_text(payload, field_text(&f, process, "cwd"));
+	buf_text(payload, field_text(&f, req->json, "tag"));
+	buf_u8(payload, pty ? START_PTY : has_stdin ? START_STDIN : 0);
+	add_size(&f, pty, payload);
+	buf_u64(payload, rpc_timeout_ms(req));
+	add_argv(&f, process, payload);
+	field_map(&f, process, "envs", FRAME_PAYLOAD_MAX, payload);
+	if (f.bad)
+		return -1;
+	if (!gate_may_take_checkpoints(req->sandbox))
+		return start(req, err);
+	label = label_of(process);
+	return sandbox_access_checkpoint(req, label, start);
 }
 
 static int call_process(struct request *req, enum frame_type type, frame_fn *on_frame,

@@ -41,6 +41,8 @@ static int ask_fork(struct request *req, uint32_t checkpoint, uint32_t default_t
 	message.fork.count = (uint32_t)field_number(&f, req->json, "count", UINT32_MAX, 1);
 	message.fork.timeout_s =
 		(uint32_t)field_number(&f, req->json, "timeout", UINT32_MAX, default_timeout_s);
+	if (pairs_get(&req->headers, "idempotency-key"))
+		field_fault(&f, "Idempotency-Key is not supported on a fork");
 	if (f.bad)
 		return -1;
 	req->on_failure = create_forbid_blind_retry;

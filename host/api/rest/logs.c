@@ -139,8 +139,10 @@ static int finish_if_ended(struct request *req, struct error *err)
 	return err->kind == ERR_NOT_FOUND ? finish(req) : -1;
 }
 
-static int on_running(struct request *req, UNUSED const struct answer *answer, struct error *err)
+static int on_running(struct request *req, const struct answer *answer, struct error *err)
 {
+	if (answer->reply.sandbox.paused || answer->reply.sandbox.standby)
+		return finish(req);
 	req->on_failure = finish_without_guest;
 	request_set_patience(req, REPORT_TIMEOUT_MS);
 	return request_call(req, FRAME_LOGS, NULL, on_guest_entry, err);

@@ -86,9 +86,11 @@ static int blame_guest(UNUSED struct request *req, struct error *err)
 	return fail_wrap(err, "the guest gave no metrics");
 }
 
-static int on_sandbox(struct request *req, UNUSED const struct answer *answer, struct error *err)
+static int on_sandbox(struct request *req, const struct answer *answer, struct error *err)
 {
 	buf_u8(&req->reply.body, '[');
+	if (answer->reply.sandbox.paused)
+		return reply_end_items(req, "]");
 	req->on_failure = blame_guest;
 	return request_call(req, FRAME_METRICS, NULL, on_sample, err);
 }
@@ -131,9 +133,10 @@ static int on_latest_sample(struct request *req, struct frame *frame, struct err
 	return move_on(req, err);
 }
 
-static int on_one_of_many(struct request *req, UNUSED const struct answer *answer,
-			  struct error *err)
+static int on_one_of_many(struct request *req, const struct answer *answer, struct error *err)
 {
+	if (answer->reply.sandbox.paused || answer->reply.sandbox.standby)
+		return move_on(req, err);
 	req->on_failure = move_on;
 	request_set_patience(req, REPORT_TIMEOUT_MS);
 	return request_call(req, FRAME_METRICS, NULL, on_latest_sample, err);
