@@ -15,7 +15,7 @@ enum { API_FD_GATE = 3, API_FD_TLS_LISTENER = 4, API_FD_PLAIN_LISTENER = 5 };
 /* What the supervisor inherits from init. */
 enum { SUPERVISOR_FD_GATE = 3 };
 
-#define CONTROL_TAIL_MAX (96 * KIB)
+#define CONTROL_TAIL_MAX (128 * KIB)
 #define CONTROL_METADATA_MAX (16 * KIB) /* encoded */
 #define CONTROL_ENV_MAX (64 * KIB) /* encoded */
 #define CONTROL_PAGE_MAX 100
@@ -28,6 +28,11 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #define NAME_SIZE 129
 #define HOST_SIZE 256
 #define UUID_SIZE 37
+
+#define SECRETS_MAX 256 /* of one team */
+#define SECRET_VALUE_MAX (8 * KIB)
+#define SECRET_HOSTS_MAX 32
+#define FLOWS_KEPT 2048 /* of one sandbox */
 
 #define ENVD_PORT 49983
 
@@ -76,6 +81,28 @@ enum control_op {
 	 * ERR_UNAUTHENTICATED if none does. Failed searches without an id are rate-limited.
 	 */
 	OP_SANDBOX_OPEN_SIGNED,
+
+	/*
+	 * The network. A policy (policy.h) is the rest of a tail. OP_SANDBOX_CREATE's tail may go on
+	 * with one, the request. A policy that comes back has no password and no header's value.
+	 * Reading takes a key of any role, and changing a member's; a ceiling, an administrator's.
+	 */
+	OP_NETWORK_GET, /* sandbox.id -> tail: request */
+	OP_NETWORK_SET, /* sandbox.id, tail: request. Done once it is in force */
+	OP_NETWORK_LOG, /* flows -> ITEM flow..., oldest first, page.more; also after its end */
+	OP_NETWORK_EXPLAIN, /* explain -> flow */
+	/* team.name (or id; empty for the caller's, which alone needs no administrator) */
+	OP_POLICY_GET, /* -> tail: ceiling */
+	OP_POLICY_SET, /* tail: ceiling -> as GET, once it is in force */
+	/*
+	 * secret, tail: text value, list metadata, text header, list hosts -> secret, tail: list
+	 * metadata, text header, list hosts
+	 */
+	OP_SECRET_CREATE,
+	OP_SECRET_UPDATE, /* as CREATE; secret.name may be an id */
+	OP_SECRET_GET, /* secret.name (or id) -> as CREATE */
+	OP_SECRET_LIST, /* -> ITEM secret with its tail..., all of them, oldest first */
+	OP_SECRET_DELETE, /* secret.name (or id) */
 	OP_COUNT
 };
 
@@ -135,6 +162,24 @@ struct control_request {
 		struct {
 			char id[UUID_SIZE];
 		} revoke;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint64_t after; /* a flow's number, or 0 */
+			uint32_t limit; /* 1 to FLOWS_KEPT */
+		} flows;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			char name[HOST_SIZE]; /* a name, an address, or both */
+			uint32_t address;
+			uint8_t protocol; /* POLICY_TCP and so on */
+			uint16_t port;
+			char method[16], path[HOST_SIZE]; /* may be empty */
+		} explain;
+		struct {
+			char name[NAME_SIZE];
+			uint8_t randomized; /* of CREATE */
+			uint8_t keep_metadata, keep_binding; /* of UPDATE */
+		} secret;
 	};
 };
 
@@ -189,6 +234,38 @@ struct control_status {
 	uint64_t memory_total_mib, memory_available_mib, disk_total_mib, disk_available_mib;
 };
 
+enum flow_kind {
+	FLOW_DIRECT, /* the kernel decided it */
+	FLOW_INBOUND, /* to a mapped port: `address` is the client's, `port` the guest's */
+	FLOW_LOOKUP,
+	FLOW_PROXIED, /* a connection through `egress` */
+	FLOW_REQUEST, /* an HTTP request on such a connection */
+	FLOW_UNRECORDED, /* `count` refusals came too fast to be recorded each */
+	FLOW_KIND_COUNT
+};
+
+struct control_flow {
+	uint64_t number; /* from 1, for each sandbox: a gap shows what is no longer kept */
+	uint64_t time_ms;
+	uint8_t kind, allowed;
+	uint8_t protocol; /* POLICY_TCP and so on; 0 for any other */
+	uint16_t port;
+	uint32_t address; /* in the host's byte order; 0 if there is none */
+	uint32_t count;
+	char name[HOST_SIZE];
+	char method[16], path[96]; /* without the query. A lookup's method is its type, as "A" */
+	char rule[160]; /* the rule that decided, or why else it failed */
+	char secrets[64]; /* the names of those that were added */
+};
+
+struct control_secret {
+	char id[UUID_SIZE], name[NAME_SIZE];
+	char placeholder[144]; /* empty for read-only keys */
+	uint8_t randomized;
+	uint32_t version;
+	uint64_t created_ms, updated_ms;
+};
+
 enum control_reply_kind {
 	CONTROL_DONE,
 	CONTROL_ITEM,
@@ -212,6 +289,8 @@ struct control_reply {
 		struct control_team team;
 		struct control_key key;
 		struct control_status status;
+		struct control_flow flow;
+		struct control_secret secret;
 		struct {
 			uint8_t more;
 			struct control_cursor next;
