@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "trust.h"
+
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define VARIABLES_MAX 16384
 
@@ -134,6 +136,7 @@ static void add_environment(struct command *command, const struct command_reques
 		add_variable(strings, "TERM", "xterm");
 	if (is_login_shell(request->argv))
 		add_variable(strings, COMMAND_PATH_VARIABLE, path);
+	trust_add_variables(strings);
 	add_list(strings, scope_environment());
 	add_list(strings, request->env);
 }

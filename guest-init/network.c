@@ -49,6 +49,9 @@ int network_configure(struct error *err)
 	/* IPv6 leads nowhere: let connections fail at once, and let no solicitation wake us. */
 	if (file_set(AT_FDCWD, "/proc/sys/net/ipv6/conf/eth0/disable_ipv6", err, "1") < 0)
 		return -1;
+	/* A path that drops large packets, and the errors about them, must not stall a transfer. */
+	if (file_set(AT_FDCWD, "/proc/sys/net/ipv4/tcp_mtu_probing", err, "1") < 0)
+		return -1;
 	if (ioctl(fd, SIOCSIFADDR, &address) < 0 || ioctl(fd, SIOCSIFNETMASK, &mask) < 0 ||
 	    bring_up(fd, "eth0") < 0 || ioctl(fd, SIOCADDRT, &route) < 0)
 		return fail_errno(err, "configure eth0");
