@@ -1,7 +1,7 @@
 """Starts and stops the appliance in QEMU.
 
-MEM (such as 4096, 4096M or 4G), CPUS and NET (closed or open) shape the machine. Its state is in
-build/rig, or in REDOUBT_RIG; REDOUBT_ISO boots another image than build/redoubt.iso.
+MEM (such as 4096, 4096M or 4G), CPUS and NET (closed, open or lab) shape the machine. Its state is
+in build/rig, or in REDOUBT_RIG; REDOUBT_ISO boots another image than build/redoubt.iso.
 """
 
 import argparse
@@ -35,12 +35,13 @@ def machine_from(environ: Mapping[str, str]) -> Machine:
     memory, cpus, net = (environ.get(name, "").strip() for name in ("MEM", "CPUS", "NET"))
     if cpus and not re.fullmatch(r"[1-9][0-9]*", cpus):
         raise RigError(f"CPUS={cpus} is not a whole number above 0")
-    if net not in ("", "closed", "open"):
-        raise RigError(f"NET={net} is neither closed nor open")
+    if net not in ("", "closed", "open", "lab"):
+        raise RigError(f"NET={net} is not closed, open or lab")
     return Machine(
         memory_mib=parse_memory_mib(memory) if memory else Machine.memory_mib,
         cpus=int(cpus) if cpus else min(4, os.cpu_count() or 1) if can_nest() else 1,
         open_network=net == "open",
+        lab=net == "lab",
     )
 
 

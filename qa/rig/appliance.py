@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from rig.lab import Lab
 from rig.machine import DATA_SERIAL, HTTP_PORT, HTTPS_PORT, Disk, Machine, qemu_arguments
 from rig.qemu import Qemu
 from rig.shell import run_script
@@ -55,6 +56,7 @@ class Rig:
         self.folder = Path(folder).resolve()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.qemu = Qemu(self.folder)
+        self.lab = Lab(self.folder)
         self.ca_file = self.folder / "ca.pem"
         self.key_file = self.folder / "admin.key"
         self.data_disk = self.folder / "data.img"
@@ -115,8 +117,13 @@ class Rig:
             with self.parcel.open("wb") as disk:
                 disk.truncate(PARCEL_MAX)
             disks.append(Disk(self.parcel, PARCEL_SERIAL, read_only=True))
-        arguments = qemu_arguments(machine, iso, disks, self._choose_ports())
-        self.qemu.start(arguments, detach)
+        ports = self._choose_ports()
+        if machine.lab:
+            with self.lab.started(ports) as (tap, lifeline):
+                arguments = qemu_arguments(machine, iso, disks, ports, tap)
+                self.qemu.start(arguments, detach, (tap, lifeline))
+        else:
+            self.qemu.start(qemu_arguments(machine, iso, disks, ports), detach)
 
     def _ports(self) -> dict[int, int]:
         """The port on 127.0.0.1 for each of the appliance's."""

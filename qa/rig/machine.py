@@ -31,6 +31,7 @@ class Machine:
     virtualization: bool = True
     icount: bool = False  # the clock counts one nanosecond for each instruction
     open_network: bool = False
+    lab: bool = False  # in place of user networking: the network of lab.py
     data_disk_gib: int = 64  # sparse; 0 for none
     disks: tuple[Disk, ...] = ()
     parcel_disk: bool = False  # carries the files of Rig.put()
@@ -94,14 +95,16 @@ def storage_arguments(machine: Machine, iso: Path, disks: list[Disk]) -> list[st
     return arguments
 
 
-def network_arguments(machine: Machine, forwards: dict[int, int]) -> list[str]:
+def network_arguments(machine: Machine, forwards: dict[int, int], tap: int | None) -> list[str]:
     options = ["user", "id=net", f"restrict={'off' if machine.open_network else 'on'}"]
     options += [f"hostfwd=tcp:127.0.0.1:{outer}-:{inner}" for inner, outer in forwards.items()]
+    if tap is not None:
+        options = ["tap", "id=net", f"fd={tap}"]
     return ["-netdev", ",".join(options), "-device", "virtio-net-pci,netdev=net,romfile="]
 
 
 def qemu_arguments(
-    machine: Machine, iso: Path, disks: list[Disk], forwards: dict[int, int]
+    machine: Machine, iso: Path, disks: list[Disk], forwards: dict[int, int], tap: int | None = None
 ) -> list[str]:
     """The console log and the sockets are made in QEMU's working directory."""
     return [
@@ -111,7 +114,7 @@ def qemu_arguments(
         *firmware_arguments(machine),
         *("-device", "VGA", "-device", "virtio-rng-pci"),
         *storage_arguments(machine, iso, disks),
-        *network_arguments(machine, forwards),
+        *network_arguments(machine, forwards, tap),
         *("-serial", "file:console.log", "-serial", "unix:shell.sock,server=on,wait=off"),
         *("-qmp", "unix:monitor.sock,server=on,wait=off"),
     ]

@@ -31,7 +31,7 @@ class Qemu:
             pass
         return False
 
-    def start(self, arguments: list[str], detach: bool) -> None:
+    def start(self, arguments: list[str], detach: bool, inherited: tuple[int, ...] = ()) -> None:
         """Unless it is detached, QEMU dies with the calling thread."""
         if self.is_running():
             raise RigError(f"the rig in {self._folder} is already up")
@@ -45,7 +45,7 @@ class Qemu:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[lock.fileno()],
+                pass_fds=[lock.fileno(), *inherited],
                 start_new_session=True,
             )
             lock.write(str(self._child.pid))

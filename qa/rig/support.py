@@ -1,9 +1,11 @@
 """What the rig's modules share: its error, tools, waiting and Unix sockets."""
 
+import contextlib
 import os
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -60,3 +62,22 @@ def connect_unix(path: Path, timeout: float) -> socket.socket:
     finally:
         os.close(folder)
     return sock
+
+
+def relay(one: socket.socket, other: socket.socket) -> None:
+    """Copies both ways, with half-closes, until both have ended."""
+
+    def copy(source: socket.socket, sink: socket.socket) -> None:
+        how = socket.SHUT_RDWR
+        with contextlib.suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 18):
+                sink.sendall(data)
+            how = socket.SHUT_WR
+        with contextlib.suppress(OSError):
+            sink.shutdown(how)
+
+    back = threading.Thread(target=copy, args=(other, one), daemon=True)
+    back.start()
+    copy(one, other)
+    back.join()
