@@ -88,12 +88,17 @@ enum control_op {
 	 * Reading takes a key of any role, and changing a member's; a ceiling, an administrator's.
 	 */
 	OP_NETWORK_GET, /* sandbox.id -> tail: request */
-	OP_NETWORK_SET, /* sandbox.id, tail: request. Done once it is in force */
+	OP_NETWORK_SET, /* sandbox.id, tail: request, but for its mappings. Done once in force */
+	OP_NETWORK_MAP, /* sandbox.id, tail: a request, of which only the mappings count */
 	OP_NETWORK_LOG, /* flows -> ITEM flow..., oldest first, page.more; also after its end */
 	OP_NETWORK_EXPLAIN, /* explain -> flow */
 	/* team.name (or id; empty for the caller's, which alone needs no administrator) */
-	OP_POLICY_GET, /* -> tail: ceiling */
-	OP_POLICY_SET, /* tail: ceiling -> as GET, once it is in force */
+	OP_POLICY_GET, /* -> revision, tail: ceiling */
+	/*
+	 * team.revision, tail: ceiling -> as GET, once it is in force. A proxy with no password keeps
+	 * the one that it had, if its kind, host, port, user and TLS are as they were.
+	 */
+	OP_POLICY_SET,
 	/*
 	 * secret, tail: text value, list metadata, text header, list hosts -> secret, tail: list
 	 * metadata, text header, list hosts
@@ -152,6 +157,7 @@ struct control_request {
 		struct {
 			char name[NAME_SIZE];
 			struct quota quota;
+			uint64_t revision; /* ERR_CONFLICT unless it is the ceiling's, or 0 */
 		} team;
 		struct {
 			char team[NAME_SIZE]; /* name or id; empty for the caller's */
@@ -291,6 +297,7 @@ struct control_reply {
 		struct control_status status;
 		struct control_flow flow;
 		struct control_secret secret;
+		uint64_t revision; /* of a ceiling: from 1, and new at each change */
 		struct {
 			uint8_t more;
 			struct control_cursor next;

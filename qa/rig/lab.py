@@ -21,8 +21,8 @@ from rig.support import ROOT, RigError, connect_unix, find_tool
 ROUTER = "198.51.100.1"  # also the resolver that DHCP names
 APPLIANCE = "198.51.100.2"
 SERVERS = "203.0.113.0/24"  # the router's namespace answers at all of these
-DISTANT_ROUTER = "192.0.2.1"
-DISTANT = "192.0.2.2"
+DISTANT_ROUTER = "192.0.2.101"
+DISTANT = "192.0.2.102"
 DISTANT_MTU = 1280
 MESSAGE_MAX = 1 << 16
 
