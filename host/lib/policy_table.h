@@ -7,7 +7,7 @@
 #include <linux/types.h>
 
 #define POLICY_RULES_MAX 128 /* in each of a layer's two lists */
-#define POLICY_ENTRIES_MAX 512
+#define POLICY_ENTRIES_MAX (4 * POLICY_RULES_MAX + 32)
 
 enum { POLICY_TCP = 1, POLICY_UDP = 2, POLICY_ICMP = 4, POLICY_ANY_PROTOCOL = 7 };
 
