@@ -33,9 +33,26 @@ static const struct {
 	[OPT_MEMORY] = { 0, "memory", "MIB", "memory in all; 0 is no limit" },
 	[OPT_DISK] = { 0, "disk", "MIB", "disk in all; 0 is no limit" },
 	[OPT_LIFETIME] = { 0, "lifetime", "DURATION", "a sandbox's longest life; 0 is no limit" },
-	[OPT_TEAM] = { 0, "team", "NAME", "the key's team (default: your own)" },
+	[OPT_TEAM] = { 0, "team", "NAME", "this team (default: your own)" },
 	[OPT_ROLE] = { 0, "role", "ROLE", "administrator, member (default) or read-only" },
 	[OPT_EXPIRES] = { 0, "expires", "DURATION", "stop working after this long" },
+	[OPT_ALLOW] = { 0, "allow", "HOST,...", "reach only these, of what the team may reach" },
+	[OPT_OFFLINE] = { 0, "offline", NULL, "reach nothing" },
+	[OPT_SECRET] = { 0, "secret", "VAR[=NAME],...",
+			 "put a secret's placeholder in a variable" },
+	[OPT_AT] = { 0, "at", "ADDRESS", "where the name leads; needed for a private address" },
+	[OPT_PORT] = { 0, "port", "PORT[-PORT]", "default: 80 and 443 for a name, else all" },
+	[OPT_PROTOCOL] = { 0, "protocol", "NAME,...", "tcp, udp or icmp" },
+	[OPT_METHOD] = { 0, "method", "METHOD,...", "an HTTP method, such as GET" },
+	[OPT_READ_ONLY] = { 0, "read-only", NULL, "the same as --method GET,HEAD" },
+	[OPT_PATH] = { 0, "path", "PATH", "only this path, and all below it" },
+	[OPT_OPAQUE] = { 0, "opaque", NULL, "relay TLS unread, for pinned or client certificates" },
+	[OPT_HOST] = { 0, "host", "NAME,...", "the hosts that may be sent it" },
+	[OPT_HEADER] = { 0, "header", "NAME",
+			 "the header that carries it (default: Authorization)" },
+	[OPT_RANDOM] = { 0, "random", NULL,
+			 "give a new secret a placeholder that nobody can guess" },
+	[OPT_DENIED] = { 0, "denied", NULL, "only what is denied" },
 	[OPT_QUIET] = { 'q', "quiet", NULL, "print only ids" },
 	[OPT_JSON] = { 0, "json", NULL, "print JSON" },
 	[OPT_HELP] = { 'h', "help", NULL, "print this" },
@@ -51,13 +68,13 @@ static int code_of(int id)
 	return options[id].letter ? options[id].letter : LONG_ONLY + id;
 }
 
-static void make_tables(uint32_t wanted, struct getopt_tables *tables)
+static void make_tables(uint64_t wanted, struct getopt_tables *tables)
 {
 	struct option *name = tables->names;
 	char *letter = stpcpy(tables->letters, "-:");
 
 	for (int id = 0; id < OPT_COUNT; id++) {
-		if (!(wanted & 1U << id))
+		if (!(wanted & UINT64_C(1) << id))
 			continue;
 		*name++ =
 			(struct option){ options[id].name, !!options[id].value, NULL, code_of(id) };
@@ -78,6 +95,19 @@ static int add_pair(json_t *object, int id, const char *pair, struct error *err)
 	return member_set_text(object, name, pair + len + 1, err);
 }
 
+static int add_to_list(struct arguments *args, int id, const char *items, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(items);
+
+	if (!args->lists[id])
+		args->lists[id] = json_array();
+	for (char *rest = copy, *item; (item = strsep(&rest, ","));)
+		if (!*item || json_array_append_new(args->lists[id], json_string(item)) < 0)
+			return fail(err, ERR_INVALID, "--%s takes %s", options[id].name,
+				    options[id].value);
+	return 0;
+}
+
 static int take_option(struct arguments *args, int code, const char *word, struct error *err)
 {
 	for (int id = 0; id < OPT_COUNT; id++) {
@@ -87,6 +117,8 @@ static int take_option(struct arguments *args, int code, const char *word, struc
 		if (id == OPT_ENV || id == OPT_METADATA)
 			return add_pair(id == OPT_ENV ? args->env : args->metadata, id, optarg,
 					err);
+		if (options[id].value && strstr(options[id].value, ",..."))
+			return add_to_list(args, id, optarg, err);
 		return 0;
 	}
 	if (code == ':')
@@ -131,6 +163,8 @@ void arguments_free(struct arguments *args)
 {
 	json_decref(args->env);
 	json_decref(args->metadata);
+	for (int id = 0; id < OPT_COUNT; id++)
+		json_decref(args->lists[id]);
 	free(args->words);
 }
 
@@ -150,14 +184,14 @@ int arguments_duration(const struct arguments *args, enum option_id id, uint64_t
 	return 0;
 }
 
-void arguments_print_options(FILE *out, uint32_t wanted)
+void arguments_print_options(FILE *out, uint64_t wanted)
 {
 	for (int id = 0; id < OPT_COUNT; id++) {
 		AUTO_FREE char *form = xasprintf("--%s %s", options[id].name,
 						 options[id].value ? options[id].value : "");
 		const char letter[] = { '-', options[id].letter, ',', '\0' };
 
-		if (wanted & 1U << id)
+		if (wanted & UINT64_C(1) << id)
 			fprintf(out, "  %3s %-22s %s\n", options[id].letter ? letter : "", form,
 				options[id].help);
 	}

@@ -28,16 +28,30 @@ enum option_id {
 	OPT_TEAM,
 	OPT_ROLE,
 	OPT_EXPIRES,
+	OPT_ALLOW,
+	OPT_OFFLINE,
+	OPT_SECRET,
+	OPT_AT,
+	OPT_PORT,
+	OPT_PROTOCOL,
+	OPT_METHOD,
+	OPT_READ_ONLY,
+	OPT_PATH,
+	OPT_OPAQUE,
+	OPT_HOST,
+	OPT_HEADER,
+	OPT_RANDOM,
+	OPT_DENIED,
 	OPT_QUIET,
 	OPT_JSON,
 	OPT_HELP,
 	OPT_COUNT
 };
 
-#define OPTION(id) (1U << OPT_##id)
+#define OPTION(id) (UINT64_C(1) << OPT_##id)
 
 struct syntax {
-	uint32_t options; /* of OPTION() */
+	uint64_t options; /* of OPTION() */
 	int min_words, max_words;
 	/* The last word that is required starts a command: all after it is the command's. */
 	bool ends_in_command;
@@ -46,6 +60,7 @@ struct syntax {
 struct arguments {
 	const char *option[OPT_COUNT]; /* NULL if not given; "" for a flag */
 	json_t *env, *metadata; /* objects, from the options that repeat */
+	json_t *lists[OPT_COUNT]; /* of those that take A,B,...: arrays, or NULL */
 	const char **words; /* ends in NULL */
 	int count;
 };
@@ -61,4 +76,4 @@ int arguments_number(const struct arguments *args, enum option_id id, uint64_t *
 int arguments_duration(const struct arguments *args, enum option_id id, uint64_t *out,
 		       struct error *err);
 
-void arguments_print_options(FILE *out, uint32_t options);
+void arguments_print_options(FILE *out, uint64_t options);

@@ -21,3 +21,16 @@ command_fn command_cp, command_port_forward;
 command_fn command_team_ls, command_team_create, command_team_set, command_team_rm;
 command_fn command_key_ls, command_key_create, command_key_revoke;
 command_fn command_certificate_set, command_certificate_reset;
+/* net.c */
+command_fn command_net_log, command_net_explain, command_net_map;
+/* policy.c */
+command_fn command_policy_show, command_policy_load, command_policy_allow, command_policy_deny;
+command_fn command_policy_rm, command_policy_bind, command_policy_unbind;
+command_fn command_policy_set; /* with no value, it unsets */
+/* secret.c */
+command_fn command_secret_set, command_secret_ls, command_secret_rm;
+
+/* Adds to a create request what --allow and --offline ask for; and what --secret does. */
+void net_add_options(const struct arguments *args, json_t *request);
+int secret_add_variables(struct client *client, const struct arguments *args, json_t *request,
+			 struct error *err);

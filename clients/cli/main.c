@@ -13,12 +13,15 @@
 /* Where the status is a guest command's, ours is one that commands rarely use, as with env(1). */
 enum { EXIT_USAGE = 2, EXIT_NOT_RUN = 125 };
 
-#define NEW_SANDBOX (OPTION(TEMPLATE) | OPTION(METADATA))
+#define NETWORK (OPTION(ALLOW) | OPTION(OFFLINE) | OPTION(SECRET))
+#define NEW_SANDBOX (OPTION(TEMPLATE) | OPTION(METADATA) | NETWORK)
 #define PROCESS (OPTION(ENV) | OPTION(TIMEOUT) | OPTION(USER) | OPTION(CWD))
 #define STDIO (OPTION(TTY) | OPTION(NO_STDIN))
 #define LIST (OPTION(QUIET) | OPTION(JSON))
 #define QUOTA (OPTION(SANDBOXES) | OPTION(CPUS) | OPTION(MEMORY) | OPTION(DISK) | OPTION(LIFETIME))
 #define NEW_KEY (OPTION(TEAM) | OPTION(ROLE) | OPTION(EXPIRES) | OPTION(JSON))
+#define RULE (OPTION(TEAM) | OPTION(PORT) | OPTION(PROTOCOL))
+#define BY_NAME (OPTION(AT) | OPTION(METHOD) | OPTION(READ_ONLY) | OPTION(PATH) | OPTION(OPAQUE))
 
 /* clang-format off */
 static const struct command {
@@ -46,6 +49,37 @@ static const struct command {
 	  command_kill, { 0, 1, INT_MAX, false } },
 	{ "status", "", "show the appliance's state; fail unless it is ready",
 	  command_status, { OPTION(JSON), 0, 0, false } },
+	{ "net log", "ID", "print a sandbox's lookups, connections and requests",
+	  command_net_log, { OPTION(FOLLOW) | OPTION(DENIED) | OPTION(JSON), 1, 1, false } },
+	{ "net explain", "ID HOST[:PORT]|URL", "name the rule that decides; fail if it denies",
+	  command_net_explain,
+	  { OPTION(AT) | OPTION(PROTOCOL) | OPTION(METHOD) | OPTION(JSON), 2, 2, false } },
+	{ "net map", "ID [HOST_PORT:PORT[/udp]...]", "set which of the appliance's ports lead to a sandbox",
+	  command_net_map, { 0, 1, INT_MAX, false } },
+	{ "policy show", "", "print what a team's sandboxes may reach",
+	  command_policy_show, { OPTION(TEAM) | OPTION(JSON), 0, 0, false } },
+	{ "policy allow", "NAME|ADDRESS[/BITS]|all...", "let a team's sandboxes reach these",
+	  command_policy_allow, { RULE | BY_NAME, 1, INT_MAX, false } },
+	{ "policy deny", "ADDRESS[/BITS]|all...", "close addresses, whatever allows them",
+	  command_policy_deny, { RULE, 1, INT_MAX, false } },
+	{ "policy rm", "NAME|ADDRESS[/BITS]|all...", "undo policy allow; with --denied, policy deny",
+	  command_policy_rm, { OPTION(TEAM) | OPTION(DENIED), 1, INT_MAX, false } },
+	{ "policy bind", "SECRET|'*' HOST...", "let a team's secret be sent to these hosts",
+	  command_policy_bind, { OPTION(TEAM) | OPTION(HEADER), 2, INT_MAX, false } },
+	{ "policy unbind", "SECRET|'*'...", "undo policy bind",
+	  command_policy_unbind, { OPTION(TEAM), 1, INT_MAX, false } },
+	{ "policy set", "SETTING VALUE", "set ca, proxy, resolvers, bandwidth, flows or ports",
+	  command_policy_set, { OPTION(TEAM), 2, 2, false } },
+	{ "policy unset", "SETTING", "undo policy set",
+	  command_policy_set, { OPTION(TEAM), 1, 1, false } },
+	{ "policy load", "FILE", "replace a policy with JSON, as policy show --json prints it",
+	  command_policy_load, { OPTION(TEAM), 1, 1, false } },
+	{ "secret set", "NAME", "store a secret from standard input, and print its placeholder",
+	  command_secret_set, { OPTION(HOST) | OPTION(HEADER) | OPTION(RANDOM), 1, 1, false } },
+	{ "secret ls", "", "list your team's secrets",
+	  command_secret_ls, { LIST, 0, 0, false } },
+	{ "secret rm", "NAME", "destroy a secret",
+	  command_secret_rm, { 0, 1, 1, false } },
 	{ "team ls", "", "list teams, with use and quotas",
 	  command_team_ls, { LIST, 0, 0, false } },
 	{ "team create", "NAME", "add a team",

@@ -17,6 +17,9 @@ static int create(struct client *client, const struct arguments *args, uint64_t 
 
 	if (member_set_text(request, "templateID", args->option[OPT_TEMPLATE], err) < 0)
 		return -1;
+	net_add_options(args, request);
+	if (secret_add_variables(client, args, request, err) < 0)
+		return -1;
 	if (timeout_s)
 		json_object_set_new(request, "timeout", json_integer((json_int_t)timeout_s));
 	return sandbox_create(client, request, sandbox, err);
@@ -96,5 +99,9 @@ int command_shell(struct client *client, const struct arguments *args, struct er
 
 	if (args->count && (args->option[OPT_TEMPLATE] || args->option[OPT_METADATA]))
 		return fail(err, ERR_INVALID, "--template and --metadata are for a new sandbox");
+	if (args->count &&
+	    (args->option[OPT_ALLOW] || args->option[OPT_OFFLINE] || args->option[OPT_SECRET]))
+		return fail(err, ERR_INVALID,
+			    "--allow, --offline and --secret are for a new sandbox");
 	return run(client, args, args->words[0], shell, true, err);
 }

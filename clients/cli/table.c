@@ -32,6 +32,9 @@ char *table_value(const json_t *row, const char *key)
 		buf_printf(&out, "%s", member_text(row, key));
 	json_object_foreach(value, name, item)
 		buf_printf(&out, "%s%s=%s", out.len ? " " : "", name, member_text(value, name));
+	for (size_t i = 0; i < json_array_size(value); i++)
+		if (json_is_string(item = json_array_get(value, i)))
+			buf_printf(&out, "%s%s", i ? "," : "", json_string_value(item));
 	return out.len ? text_of(&out) : xstrdup("-");
 }
 

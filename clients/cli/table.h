@@ -16,7 +16,7 @@ struct column {
 
 /* An RFC 3339 time in UTC, to the second. */
 char *table_time(const json_t *row, const char *key);
-/* A member as text: "-" if it is missing or empty, and an object as KEY=VALUE pairs. */
+/* A member as text: "-" if it is missing or empty, an object as KEY=VALUE pairs, a list as A,B. */
 char *table_value(const json_t *row, const char *key);
 
 void table_print(FILE *out, const struct column *columns, const json_t *rows);

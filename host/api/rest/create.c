@@ -46,8 +46,6 @@ void create_refuse_unbuilt(struct fields *f, json_t *body)
 			refuse(f, unbuilt[i].option, unbuilt[i].feature);
 	if (field_flag(f, field_object(f, body, "autoResume"), "enabled", false))
 		refuse(f, "autoResume", "pause and resume");
-	if (!field_flag(f, body, "allow_internet_access", true))
-		refuse(f, "allow_internet_access: false", "network options");
 }
 
 /* It goes into a header that a guest's server reads. */
@@ -66,9 +64,6 @@ static bool is_host_mask(const char *mask)
 
 static void read_network(struct fields *f, json_t *network, struct control_create *create)
 {
-	const char *name;
-	json_t *value;
-
 	create->private_ports = !field_flag(f, network, "allowPublicTraffic", true);
 	FIELD_COPY(f, network, "maskRequestHost", create->mask_host);
 	if (!is_host_mask(create->mask_host))
@@ -76,12 +71,8 @@ static void read_network(struct fields *f, json_t *network, struct control_creat
 			    PORT_PLACEHOLDER);
 	if (!field_flag(f, network, "exposeLocalhostPorts", true))
 		refuse(f, "exposeLocalhostPorts: false", "such network option");
-	json_object_foreach(network, name, value)
-		if (strcmp(name, "allowPublicTraffic") != 0 &&
-		    strcmp(name, "maskRequestHost") != 0 &&
-		    strcmp(name, "exposeLocalhostPorts") != 0 &&
-		    (json_is_false(value) || !is_empty(value)))
-			refuse(f, name, "such network option");
+	if (!is_empty(field_get(network, "httpsPorts")))
+		refuse(f, "httpsPorts", "TLS to a sandbox's ports");
 }
 
 static int read_idempotency_key(const struct request *req, struct control_create *create,
@@ -129,6 +120,7 @@ static int ask_create(struct request *req, uint32_t default_timeout_s, struct er
 	field_map(&f, req->json, "envVars", CONTROL_ENV_MAX, &tail);
 	create_refuse_unbuilt(&f, req->json);
 	read_network(&f, field_object(&f, req->json, "network"), create);
+	network_read_request(&f, req->json, &tail);
 	if (f.bad || read_idempotency_key(req, create, err) < 0)
 		return -1;
 	if (!*create->idempotency_key)

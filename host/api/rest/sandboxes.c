@@ -52,7 +52,7 @@ static int on_found(struct request *req, const struct answer *answer, UNUSED str
 	json_object_set_new(out, "network", network);
 	json_object_set_new(out, "lifecycle",
 			    json_pack("{ss sb}", "onTimeout", "kill", "autoResume", false));
-	return reply_json(req, 200, out);
+	return network_reply_with_options(req, out);
 }
 
 int sandboxes_get(struct request *req, UNUSED struct error *err)

@@ -1,0 +1,150 @@
+/*
+ * secret.c - the commands about a team's secrets. A value is never an argument, where other users
+ * and the shell's history would see it.
+ * Runs in: redoubt.
+ */
+#include <signal.h>
+#include <string.h>
+#include <termios.h>
+
+#include "command.h"
+#include "lib/file.h"
+#include "table.h"
+#include "text.h"
+
+#define VALUE_MAX (64 * KIB) /* the server has a lower limit, and names it */
+
+static struct termios echoing;
+
+static char *secret_target(const char *name)
+{
+	AUTO_FREE char *escaped = url_escape(name);
+
+	return xasprintf("/secrets/%s", escaped);
+}
+
+static void restore_and_end(int number)
+{
+	tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static int prompt(struct buf *value, struct error *err)
+{
+	struct termios quiet = echoing;
+	ssize_t len;
+
+	quiet.c_lflag = (quiet.c_lflag & ~(tcflag_t)ECHO) | ECHONL | ICANON;
+	signal(SIGINT, restore_and_end);
+	if (tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet) < 0)
+		return fail_errno(err, "turn the terminal's echo off");
+	fputs("Value: ", stderr);
+	len = read(STDIN_FILENO, buf_reserve(value, VALUE_MAX), VALUE_MAX);
+	value->len += (size_t)MAX(len, 0);
+	tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
+	return len < 0 ? fail_errno(err, "read the value") : 0;
+}
+
+static int read_value(json_t *request, struct error *err)
+{
+	AUTO_BUF struct buf value = { 0 };
+	AUTO_FREE char *text = NULL;
+	bool is_terminal = tcgetattr(STDIN_FILENO, &echoing) == 0;
+
+	if ((is_terminal ? prompt(&value, err)
+			 : fd_read_all(STDIN_FILENO, VALUE_MAX, &value, err)) < 0)
+		return -1;
+	while (value.len &&
+	       (value.data[value.len - 1] == '\n' || value.data[value.len - 1] == '\r'))
+		value.len--;
+	text = text_of(&value);
+	if (!value.len || strlen(text) != value.len)
+		return fail(err, ERR_INVALID, "give the value, as text, on standard input");
+	return member_set_text(request, "value", text, err);
+}
+
+/* Gives the secret's description, without the value. */
+static int store(struct client *client, const struct arguments *args, json_t *request,
+		 json_t **secret, struct error *err)
+{
+	AUTO_FREE char *target = secret_target(args->words[0]);
+
+	if (client_call(client, "GET", target, NULL, secret, err) == 0) {
+		if (args->option[OPT_RANDOM] &&
+		    !json_is_true(json_object_get(*secret, "randomizedPlaceholder")))
+			return fail(err, ERR_CONFLICT, "--random is for a new secret");
+		return client_call(client, "POST", target, request, NULL, err);
+	}
+	if (err->kind != ERR_NOT_FOUND || member_set_text(request, "name", args->words[0], err) < 0)
+		return -1;
+	json_object_set_new(request, "randomizedPlaceholder",
+			    json_boolean(args->option[OPT_RANDOM]));
+	return client_call(client, "POST", "/secrets", request, secret, err);
+}
+
+int command_secret_set(struct client *client, const struct arguments *args, struct error *err)
+{
+	AUTO_JSON json_t *request = json_pack("{sO*}", "hosts", args->lists[OPT_HOST]);
+	AUTO_JSON json_t *secret = NULL;
+	AUTO_FREE char *placeholder = NULL;
+
+	if (member_set_text(request, "header", args->option[OPT_HEADER], err) < 0 ||
+	    read_value(request, err) < 0 || store(client, args, request, &secret, err) < 0)
+		return -1;
+	placeholder = text_printable(member_text(secret, "placeholder"), NULL);
+	puts(placeholder);
+	return 0;
+}
+
+int command_secret_ls(struct client *client, const struct arguments *args, struct error *err)
+{
+	static const struct column columns[] = {
+		{ "ID", "secretID", NULL },
+		{ "NAME", "name", NULL },
+		{ "VERSION", "currentVersion", NULL },
+		{ "UPDATED", "updatedAt", table_time },
+		{ "HEADER", "header", NULL },
+		{ "HOSTS", "hosts", NULL },
+		{ NULL },
+	};
+	AUTO_JSON json_t *secrets = client_list(client, "/secrets", err);
+
+	if (!secrets)
+		return -1;
+	table_show(args, columns, secrets);
+	return 0;
+}
+
+int command_secret_rm(struct client *client, const struct arguments *args, struct error *err)
+{
+	AUTO_FREE char *target = secret_target(args->words[0]);
+
+	return client_call(client, "DELETE", target, NULL, NULL, err);
+}
+
+static int add_variable(struct client *client, const char *pair, json_t *env, struct error *err)
+{
+	size_t len = strcspn(pair, "=");
+	AUTO_FREE char *variable = xmemdup(pair, len);
+	AUTO_FREE char *target = secret_target(pair[len] ? pair + len + 1 : pair);
+	AUTO_JSON json_t *secret = NULL;
+
+	if (client_call(client, "GET", target, NULL, &secret, err) < 0)
+		return -1;
+	return member_set_text(env, variable, member_text(secret, "placeholder"), err);
+}
+
+int secret_add_variables(struct client *client, const struct arguments *args, json_t *request,
+			 struct error *err)
+{
+	const json_t *pairs = args->lists[OPT_SECRET];
+
+	if (pairs && !json_object_get(request, "envVars"))
+		json_object_set_new(request, "envVars", json_object());
+	for (size_t i = 0; i < json_array_size(pairs); i++)
+		if (add_variable(client, json_string_value(json_array_get(pairs, i)),
+				 json_object_get(request, "envVars"), err) < 0)
+			return -1;
+	return 0;
+}
