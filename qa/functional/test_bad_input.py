@@ -13,7 +13,6 @@ from e2b import (
     Sandbox,
     SandboxException,
     SandboxNotFoundException,
-    Secret,
     Template,
     Volume,
 )
@@ -198,9 +197,6 @@ def test_an_unknown_route_or_method_is_named(rig, http):
         ({"iam": {"tokens": {"a": {"audience": "b", "token_type": "JWT-SVID"}}}}, "iam"),
         ({"lifecycle": {"on_timeout": "pause"}}, "autoPause"),
         ({"volume_mounts": {"/mnt": "data"}}, "volumeMounts"),
-        ({"allow_internet_access": False}, "allow_internet_access"),
-        ({"network": {"allow_out": ["192.0.2.1"]}}, "allowOut"),
-        ({"network": {"deny_out": ["0.0.0.0/0"]}}, "denyOut"),
         ({"network": {"https_ports": [8443]}}, "httpsPorts"),
         ({"network": {"expose_localhost_ports": False}}, "exposeLocalhostPorts"),
         ({"cpu_count": 8}, "cpuCount"),
@@ -218,9 +214,7 @@ def test_a_feature_that_is_not_built_is_refused(sandbox):
         (sandbox.pause, "pause"),
         (sandbox.fork, "fork"),
         (sandbox.create_snapshot, "snapshot"),
-        (lambda: sandbox.update_network({"deny_out": ["0.0.0.0/0"]}), "network"),
         (lambda: Volume.create("data"), "volume"),
-        (lambda: Secret.create("name", "value"), "secret"),
         (lambda: Template.build(Template().from_template("base"), "mine"), "build"),
     ]:
         with pytest.raises(Exception, match=f"(?i)501.*{word}"):

@@ -1,0 +1,2 @@
+PROGRAMS += guest-scan
+guest-scan_DIR := qa/network/scan
