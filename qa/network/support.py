@@ -101,5 +101,5 @@ class Guest:
 
 def slot_of(rig: Rig, sandbox: Sandbox) -> int:
     """The number of its TAP, its cgroup and its disk."""
-    record = rig.shell(f"grep -l {sandbox.sandbox_id} $(find /run/redoubt -name '*.record')")
+    record = rig.shell(f"grep -l {sandbox.sandbox_id} /run/redoubt/slots/*.record")
     return int(Path(record.strip()).stem)

@@ -266,3 +266,10 @@ def test_a_secret_is_set_again_and_removed():
     assert "standard input" in redoubt("secret", "set", "key").stderr
     redoubt_ok("secret", "rm", "key")
     assert not Secret.exists("key")
+
+
+def test_a_secret_that_is_typed_is_not_echoed():
+    with on_terminal(CLI, "secret", "set", "typed") as terminal:
+        terminal.expect("Value: ")
+        terminal.type("dummy\n")
+        assert "dummy" not in terminal.expect(r"e2b\.secrets\.typed").string

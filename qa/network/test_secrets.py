@@ -182,9 +182,9 @@ def test_a_secret_is_in_no_memory_disk_or_log(rig, allow, site, value, new_sandb
 
     replace_file(rig, "/usr/bin/guest-scan", stripped("guest-scan"))
     slot, texts = slot_of(rig, sandbox), f"{value} {literal} {canary}"
-    vmm = f"/proc/$(cat $(find /sys/fs/cgroup -type d -name {slot})/cgroup.procs)"
+    vmm = f"/proc/$(cat /sys/fs/cgroup/sandboxes/{slot}/cgroup.procs)"
     assert rig.shell(f"guest-scan memory {vmm} {texts}", 600).split() == [canary]
-    disk = f"$(find /data -name {slot}.disk)"
+    disk = f"/data/live/{slot}.disk"
     assert rig.shell(f"guest-scan file {disk} {texts}", 600).split() == [canary]
 
     small_files = "find /data /run/redoubt -type f -size -8192k"

@@ -83,7 +83,7 @@ test("a wrong key, name or option raises the SDK's own error", async () => {
   await assert.rejects(Sandbox.create({ apiKey: `e2b_${"0".repeat(40)}` }), e2b.AuthenticationError);
   await assert.rejects(Sandbox.create("no-such-template"), /no-such-template/);
   await assert.rejects(Sandbox.connect("a".repeat(21)), e2b.NotFoundError);
-  await assert.rejects(Sandbox.create({ network: { httpsPorts: [8443] } }), /httpsPorts/);
+  await assert.rejects(Sandbox.create({ network: { allowOut: ["a b"] } }), /allowOut/);
   await assert.rejects(box.pause(), /pause/i);
   await assert.rejects(box.commands.run("true", { user: "nobody-here" }), e2b.AuthenticationError);
   await assert.rejects(box.commands.run("true", { cwd: "/missing" }), e2b.InvalidArgumentError);
