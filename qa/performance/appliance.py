@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
-from performance.peers import COMMAND, FILES, PEERS
+from performance.peers import COMMAND, FILES, PEERS, POLICY, TRANSFERS, networked_microvm
 from performance.report import Sample
 from rig import Disk, Machine, Rig, RigError
 from rig.support import ROOT
@@ -37,16 +37,24 @@ def booted(clock: str) -> Iterator[Rig]:
             rig.data_disk.unlink()
 
 
+def make_job(row: str, subject: str, count: int) -> dict[str, Any]:
+    script = TRANSFERS.get(row)
+    job = {"row": row, "count": count, "command": ["/bin/bash", "-c", script] if script else COMMAND}
+    if subject == "redoubt":
+        return {**job, "policy": POLICY if script or row == "start_net" else {}}
+    return {**job, "peer": (networked_microvm(script) if script else PEERS[subject]).steps}
+
+
 def measure(rig: Rig, row: str, subject: str, count: int) -> list[Sample]:
-    job: dict[str, Any] = {"row": row, "count": count, "command": COMMAND}
-    if subject != "redoubt":
-        job["peer"] = PEERS[subject].steps
+    job = make_job(row, subject, count)
+    prepare = "root/add-network;" if row in TRANSFERS else ""
     files = {**FILES, "job.json": json.dumps(job), "ca.pem": rig.ca_file.read_text()}
     script = [
         "set -e; umask 022; mkdir -p /run/bench/files /run/bench/root; cd /run/bench",
         *(f"printf %s {shlex.quote(text)} >files/{name}" for name, text in files.items()),
         f"disk=$(grep -lx {SERIAL} /sys/block/*/serial | cut -d/ -f4)",
         f"export E2B_API_URL=https://127.0.0.1 E2B_API_KEY={rig.key} SSL_CERT_FILE=/run/ca.pem",
-        'unshare -m sh -ec "mount -t ext4 -o ro /dev/$disk root; exec root/enter /run/job.json"',
+        f'unshare -m sh -ec "mount -t ext4 -o ro /dev/$disk root; {prepare}'
+        ' exec root/enter /run/job.json"',
     ]
     return list(json.loads(rig.shell("\n".join(script), PATIENCE_S)))

@@ -9,6 +9,17 @@ COMMAND = ["/bin/bash", "-l", "-c", "echo ok"]  # what the SDK sends for `echo o
 MEMORY_MIB = 512  # the base template's
 NAME = "{name}"  # the driver puts the sandbox's name here
 
+SERVER = "203.0.113.2"  # as in add-network
+TRANSFER_MIB = 256  # as in driver/rows.c
+CONNECT, BYTES = f"exec 3<>/dev/tcp/{SERVER}/19", TRANSFER_MIB << 20
+TRANSFERS = {
+    "net": f"{CONNECT}; echo get {BYTES} >&3; test $(wc -c <&3) = {BYTES} && echo ok",
+    "net_upload": f"{CONNECT}; echo put {BYTES} >&3; "
+    f"dd if=/dev/zero bs=1M count={TRANSFER_MIB} status=none >&3; cat <&3",
+}
+# With a name in it, a new sandbox is also given the proxy's CA.
+POLICY = {"allow": [{"network": SERVER}, {"host": "example.test"}]}
+
 # Nothing that a peer could do without: no writable root, network, or system-call filter.
 CONTAINER = {
     "ociVersion": "1.0.2",
@@ -53,11 +64,11 @@ def container(package: str, *options: str) -> Peer:
     return Peer(package, steps)
 
 
-def microvm() -> Peer:
+def microvm(command: list[str], *variables: str) -> Peer:
     """No firmware tables, option ROMs or legacy timers, and a kernel that prints nothing."""
     kernel_arguments = [
         *("console=ttyS0", "quiet", "loglevel=0", "reboot=t", "panic=-1"),
-        *("clocksource=kvm-clock", "tsc=nowatchdog", "no_timer_check"),
+        *("clocksource=kvm-clock", "tsc=nowatchdog", "no_timer_check", *variables),
     ]
     start = [
         *("/usr/bin/qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
@@ -67,16 +78,28 @@ def microvm() -> Peer:
         *("-kernel", "/guest/vmlinux", "-initrd", "/agent/initrd"),
         # QEMU adds its devices to the end of this line, so `--` cannot be used: the kernel gives
         # init the words that it does not know, save those with a dot or an equals sign.
-        *("-append", " ".join([*kernel_arguments, "boot", *(f'"{word}"' for word in COMMAND)])),
+        *("-append", " ".join([*kernel_arguments, "boot", *(f'"{word}"' for word in command)])),
         *("-drive", "if=none,id=root,format=raw,readonly=on,file=/images/base.ext4"),
         *("-device", "virtio-blk-device,drive=root"),
     ]
     return Peer("qemu-system-x86", {"start": start})
 
 
+def networked_microvm(script: str) -> Peer:
+    """With virtio-net in QEMU's own process, on a TAP with offloads. The script has dots and equals
+    signs, so it reaches the agent as a variable."""
+    command = ["/bin/bash", "-c", "eval $script"]
+    peer = microvm(command, f'script="{script}"')
+    peer.steps["start"] += [
+        *("-netdev", "tap,id=net,ifname=peer,script=no,downscript=no,vhost=off,vnet_hdr=on"),
+        *("-device", "virtio-net-device,netdev=net"),
+    ]
+    return peer
+
+
 PEERS = {
     "crun": container("crun", "--cgroup-manager=cgroupfs"),
     "runsc": container("runsc", "--platform=systrap", "--network=none", "--overlay2=none"),
-    "qemu": microvm(),
+    "qemu": microvm(COMMAND),
     "host": Peer(None, {"start": ["/agent/agent", "chroot", *COMMAND]}),
 }

@@ -24,6 +24,9 @@ ROWS = (
         {"redoubt": 100, "crun": 100, "runsc": 10, "qemu": 10, "host": 100},
         clocks=("wall",),
     ),
+    Row("start_net", "ms", {"redoubt": 30}),
+    Row("net", "MiB/s", {"redoubt": 5, "qemu": 5}),
+    Row("net_upload", "MiB/s", {"redoubt": 5, "qemu": 5}),
 )
 SUBJECTS = tuple(dict.fromkeys(subject for row in ROWS for subject in row.counts))
 

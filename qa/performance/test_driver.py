@@ -3,7 +3,7 @@
 import pytest
 
 from performance import appliance, peers
-from performance.rows import ROWS, SUBJECTS
+from performance.rows import ROWS
 from rig import ShellError
 
 pytestmark = pytest.mark.soak
@@ -15,8 +15,7 @@ def bench():
         yield rig
 
 
-@pytest.mark.parametrize("subject", SUBJECTS)
-@pytest.mark.parametrize("row", [row.name for row in ROWS])
+@pytest.mark.parametrize(("row", "subject"), [(row.name, s) for row in ROWS for s in row.counts])
 def test_a_row_gives_its_samples(bench, row, subject):
     samples = appliance.measure(bench, row, subject, 2)
     if row == "idle_memory":

@@ -5,6 +5,7 @@
  *   agent here COMMAND...     the runtime has set up the root and the user
  *   agent chroot COMMAND...   enter /rootfs first
  *   agent boot COMMAND...     as a kernel's init: mount /dev/vda there, then enter it
+ *   agent serve               make the TAP "peer", and be the network rows' server
  */
 #include <grp.h>
 #include <spawn.h>
@@ -15,7 +16,7 @@
 #include <sys/wait.h>
 #include <termios.h>
 
-#include "lib/error.h"
+#include "network.h"
 
 #define ROOT "/rootfs"
 #define USER_ID 1000
@@ -46,7 +47,7 @@ static int enter_root(struct error *err)
 static int prepare(const char *way, struct error *err)
 {
 	if (strcmp(way, "boot") == 0)
-		return mount_root(err) < 0 ? -1 : enter_root(err);
+		return mount_root(err) < 0 || network_configure(err) < 0 ? -1 : enter_root(err);
 	if (strcmp(way, "chroot") == 0)
 		return enter_root(err);
 	return strcmp(way, "here") == 0 ? 0 : fail(err, ERR_INVALID, "unknown way %s", way);
@@ -72,7 +73,9 @@ int main(int argc, char **argv)
 {
 	struct error err;
 
-	if (argc < 3)
+	if (argc == 2 && strcmp(argv[1], "serve") == 0)
+		network_serve(&err);
+	else if (argc < 3)
 		error_set(&err, ERR_INVALID, "usage: agent here|chroot|boot COMMAND...");
 	else if (prepare(argv[1], &err) == 0 && serve(argv + 2, &err) == 0)
 		return EXIT_SUCCESS;

@@ -2,7 +2,7 @@
  * main.c - bench-driver JOB.json: measures one row for one subject, and prints the samples.
  * Runs in: the appliance, from the benchmarks' disk, since the counted clock exists only there.
  *
- * A job has "row", "count" and "command", and "peer" unless the subject is Redoubt.
+ * A job has "row", "count" and "command", and either "peer" or, for Redoubt, its team's "policy".
  */
 #include <signal.h>
 #include <stdio.h>

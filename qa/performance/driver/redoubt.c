@@ -21,7 +21,8 @@ static int redoubt_open(const json_t *job, struct error *err)
 		return -1;
 	client_open(&client, &server);
 	command.argv = subject_words(json_object_get(job, "command"));
-	return 0;
+	return client_call(&client, "PUT", "/redoubt/v1/policy", json_object_get(job, "policy"),
+			   NULL, err);
 }
 
 static int redoubt_exec(size_t number, struct error *err)

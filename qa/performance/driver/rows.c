@@ -9,6 +9,7 @@
 #include "meter.h"
 
 #define WARM_UPS 2 /* runs that fill the caches and are not counted */
+#define TRANSFER_MIB 256 /* as in peers.py */
 #define SETTLE_TRIES 3000
 
 /* So that no sample pays for the one before it. */
@@ -71,6 +72,20 @@ static int row_exec(const struct subject *subject, size_t count, json_t *samples
 	return subject->stop(0, err);
 }
 
+/* The command moves TRANSFER_MIB, and its own start is counted too. */
+static int row_transfer(const struct subject *subject, size_t count, json_t *samples,
+			struct error *err)
+{
+	if (row_exec(subject, count, samples, err) < 0)
+		return -1;
+	for (size_t i = 0; i < json_array_size(samples); i++) {
+		json_t *value = json_object_get(json_array_get(samples, i), "value");
+
+		json_real_set(value, TRANSFER_MIB * 1000 / json_real_value(value));
+	}
+	return 0;
+}
+
 static int read_memory(const struct subject *subject, double *mib, struct error *err)
 {
 	return settle(subject, err) < 0 ? -1 : meter_available_mib(mib, err);
@@ -108,6 +123,9 @@ row_fn *row_find(const char *name)
 	} rows[] = {
 		{ "start", row_start },
 		{ "exec", row_exec },
+		{ "start_net", row_start },
+		{ "net", row_transfer },
+		{ "net_upload", row_transfer },
 		{ "idle_memory", row_idle_memory },
 	};
 
