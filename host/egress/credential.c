@@ -18,6 +18,7 @@
 #define WORD_MAX 20 /* a scheme or a label */
 #define BASIC "Basic "
 #define BASIC_USER "x-access-token" /* for a secret that is only a token */
+#define BASIC_FILLER "x-oauth-basic" /* the longest password that goes with a token as the user */
 #define MASKED_MIN 6
 #define ADDED_MAX (256 * KIB)
 
@@ -143,6 +144,18 @@ static char *decode_base64(const char *text)
 	return plain;
 }
 
+/* The guest may choose a user's name, but no password that is long enough to be a token. */
+static bool is_basic_frame(const struct place *place, const char *pair)
+{
+	AUTO_FREE char *user = xmemdup(pair, strcspn(pair, ":"));
+	const char *password = pair + strlen(user) + (pair[strlen(user)] == ':');
+
+	if (has_granted(place, password))
+		return is_only_a_frame(password);
+	return has_granted(place, user) && is_only_a_frame(user) &&
+	       strlen(password) <= strlen(BASIC_FILLER);
+}
+
 static void swap_basic(const struct place *place, const struct secret *fallback,
 		       const char *encoded, struct buf *out)
 {
@@ -150,7 +163,7 @@ static void swap_basic(const struct place *place, const struct secret *fallback,
 	AUTO_BUF struct buf pair = { 0 };
 	char *result;
 
-	if (has_granted(place, plain)) {
+	if (is_basic_frame(place, plain)) {
 		swap_granted(place, plain, &pair);
 	} else {
 		bytes_add_text(&pair, strchr(fallback->value, ':') ? "" : BASIC_USER ":");
@@ -285,7 +298,8 @@ void credential_mask(const struct credentials *credentials, char *text)
 	PAIRS_EACH(added, &credentials->added) {
 		size_t len = strlen(added.value);
 
-		for (char *at = text; len >= MASKED_MIN && (at = strstr(at, added.value)); at += len)
+		for (char *at = text; len >= MASKED_MIN && (at = strstr(at, added.value));
+		     at += len)
 			memset(at, '*', len);
 	}
 }

@@ -9,7 +9,8 @@
 
 /* What was added to a request. A zeroed one is empty. */
 struct credentials {
-	struct pairs added; /* a secret's name, or "" for a rule's own text, and a form of its value */
+	struct pairs
+		added; /* a secret's name, or "" for a rule's own text, and a form of its value */
 	char names[sizeof(((struct control_flow *)NULL)->secrets)]; /* with commas, cut to fit */
 };
 

@@ -52,7 +52,10 @@ static void on_slow(struct timer *timer)
 	dial->wake(dial->stream);
 }
 
-/* Leaves the addresses that `to` may have. If that is none, `error` has the first one's rule. */
+/*
+ * Leaves the addresses that `to` may have. If that is none, `error` has the first one's rule. What
+ * goes to a proxy cannot be inspected, so a rule that asks for that does not allow one.
+ */
 static bool keep_allowed(struct dial *dial, struct destination to)
 {
 	struct dns_addresses *addresses = &dial->addresses;
@@ -63,7 +66,7 @@ static bool keep_allowed(struct dial *dial, struct destination to)
 
 		to.address = addresses->list[i];
 		answer = destination_decide(&to, NULL, NULL);
-		if (answer.allowed)
+		if (answer.allowed && !(dial->through_proxy && answer.inspect))
 			addresses->list[kept++] = to.address;
 		else if (i == 0)
 			fail(&dial->error, ERR_FORBIDDEN, "%s", answer.rule);
@@ -104,9 +107,11 @@ static bool is_site_proxy(const struct policy_proxy *proxy)
 static void connect_to_proxy(struct dial *dial)
 {
 	const struct policy_proxy *proxy = team_proxy(dial->to->guest);
+	struct destination by_ceiling = { .port = proxy->port };
 
+	address_clean_name(proxy->host, by_ceiling.name);
 	if (!is_site_proxy(proxy))
-		keep_allowed(dial, (struct destination){ .port = proxy->port });
+		keep_allowed(dial, by_ceiling);
 	connect_next(dial);
 }
 

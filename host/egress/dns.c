@@ -117,7 +117,8 @@ int dns_read_reply(struct reader reply, struct dns_addresses *addresses)
 		if (ns_rr_type(record) == ns_t_a && ns_rr_class(record) == ns_c_in &&
 		    ns_rr_rdlen(record) == NS_INADDRSZ && ns_get32(ns_rr_rdata(record)) != 0 &&
 		    addresses->count < DNS_ADDRESSES_MAX)
-			addresses->list[addresses->count++] = (uint32_t)ns_get32(ns_rr_rdata(record));
+			addresses->list[addresses->count++] =
+				(uint32_t)ns_get32(ns_rr_rdata(record));
 	}
 	return ns_msg_getflag(parsed, ns_f_rcode);
 }

@@ -3,10 +3,11 @@
  */
 #pragma once
 
-#include <arpa/nameser.h>
-
 #include "address.h"
 #include "lib/buf.h"
+
+/* After ours, since glibc's defines MIN and MAX again. */
+#include <arpa/nameser.h>
 
 #define DNS_PORT 53
 #define DNS_ADDRESSES_MAX 12 /* so many fit in a datagram, whatever the name */

@@ -82,8 +82,10 @@ static struct policy_answer decide(const struct exchange *exchange)
 {
 	const struct http *request = &exchange->request;
 	const char *method = http_method(request), *path = http_line(request);
-	struct policy_answer answer = destination_decide(exchange->to, method, path), other = answer;
-	bool only_reads = request->parser.method == HTTP_GET || request->parser.method == HTTP_HEAD ||
+	struct policy_answer answer = destination_decide(exchange->to, method, path),
+			     other = answer;
+	bool only_reads = request->parser.method == HTTP_GET ||
+			  request->parser.method == HTTP_HEAD ||
 			  request->parser.method == HTTP_OPTIONS;
 
 	if (other.allowed && only_reads && (exchange->asked_upgrade || has_body(request)))
@@ -114,8 +116,10 @@ static const char *find_fault(const struct http *request)
 		return "only HTTP/1 can be inspected";
 	if (request->parser.method == HTTP_CONNECT || *http_line(request) != '/')
 		return "the request's target is not a path";
-	if ((request->parser.flags & F_TRANSFER_ENCODING) &&
-	    (!coding || strcasecmp(coding, "chunked") != 0 || request->parser.http_minor == 0))
+	/* llhttp overlooks one that is empty. */
+	if (pairs_get(&request->headers, "transfer-encoding") &&
+	    (!coding || strcasecmp(coding, "chunked") != 0 || !http_is_chunked(request) ||
+	     request->parser.http_minor == 0))
 		return "the only supported Transfer-Encoding is chunked, in HTTP/1.1";
 	return NULL;
 }
@@ -207,7 +211,8 @@ static enum exchange_outcome pass_request(struct exchange *exchange)
 	ssize_t len;
 
 	if (request->is_whole) {
-		/* The guest has given up, or has half-closed. The server will know which to assume. */
+		/* The guest has given up, or has half-closed. The server will know which to assume.
+		 */
 		return !guest->in.len && stream_relay(guest, server) ? EXCHANGE_MOVED
 								     : EXCHANGE_WAITING;
 	}
@@ -287,7 +292,8 @@ static enum exchange_outcome pass_reply(struct exchange *exchange)
 		return EXCHANGE_MOVED;
 	if (!server->ended)
 		return EXCHANGE_WAITING;
-	/* With no reply at all, clients try again, as they must when a server drops an idle line. */
+	/* With no reply at all, clients try again, as they must when a server drops an idle line.
+	 */
 	if (!had_head || (!server->truncated && http_finish(reply)))
 		return EXCHANGE_OVER;
 	return stream_is_flushed(guest) ? EXCHANGE_BROKEN : EXCHANGE_WAITING;

@@ -127,13 +127,20 @@ static bool gains_credentials(const struct flow *flow)
 	       credential_applies(flow->to.guest, flow->claimed);
 }
 
+static struct destination claimed_destination(const struct flow *flow)
+{
+	struct destination named = { .guest = flow->to.guest, .port = flow->to.port };
+
+	TEXT_COPY(named.name, flow->claimed);
+	return named;
+}
+
 /* An address that is allowed by itself is reached as if the kernel had let the guest through. */
 static void choose_destination(struct flow *flow)
 {
-	struct destination named = { .guest = flow->to.guest, .port = flow->to.port };
+	const struct destination named = claimed_destination(flow);
 	struct policy_answer by_address = destination_decide(&flow->to, NULL, NULL), by_name;
 
-	TEXT_COPY(named.name, flow->claimed);
 	if (team_proxy(named.guest) && flow->to.address == EGRESS_STAND_IN_ADDRESS)
 		by_address = (struct policy_answer){ .rule = "the connection names no host" };
 	by_name = *named.name ? destination_decide(&named, NULL, NULL) : by_address;
@@ -167,7 +174,10 @@ static bool step_sniffing(struct flow *flow)
 
 static bool needs_inspection(const struct flow *flow, const struct policy_answer *answer)
 {
-	return *flow->to.name && (answer->inspect || gains_credentials(flow));
+	const struct destination named = claimed_destination(flow);
+
+	return answer->inspect ||
+	       (gains_credentials(flow) && destination_decide(&named, NULL, NULL).allowed);
 }
 
 static int start_tls(struct stream *stream, SSL *ssl, struct error *err)
@@ -208,7 +218,7 @@ static bool step_dialling(struct flow *flow)
 	if (flow->dial.state != DIAL_CONNECTED)
 		return changed;
 	answer = destination_decide(&flow->to, NULL, NULL);
-	flow->is_inspected = needs_inspection(flow, &answer);
+	flow->is_inspected = *flow->to.name && needs_inspection(flow, &answer);
 	if (!flow->is_inspected || flow->protocol != SNIFF_TLS)
 		begin(flow);
 	else if (start_tls(&flow->server, tls_new_client(flow->to.name, "", &err), &err) < 0)
@@ -240,7 +250,13 @@ static bool step_exchanging(struct flow *flow)
 					   [EXCHANGE_OVER] = CLOSING,
 					   [EXCHANGE_BROKEN] = ABORTED };
 	enum exchange_outcome outcome = exchange_step(&flow->exchange);
+	const struct stream *guest = &flow->guest;
 
+	if (guest->deaf && guest->ssl && !guest->received) {
+		AUTO_FREE char *cause = xasprintf("TLS with the guest: %s", guest->fault);
+
+		record(flow, false, cause);
+	}
 	if (outcome > EXCHANGE_MOVED)
 		enter(flow, next[outcome]);
 	return outcome != EXCHANGE_WAITING;
@@ -283,9 +299,9 @@ static bool step_closing(struct flow *flow)
 static bool step(struct flow *flow)
 {
 	static bool (*const steps[])(struct flow *) = {
-		[SNIFFING] = step_sniffing,	[DIALLING] = step_dialling,
-		[VERIFYING] = step_verifying,	[EXCHANGING] = step_exchanging,
-		[RELAYING] = step_relaying,	[CLOSING] = step_closing,
+		[SNIFFING] = step_sniffing,   [DIALLING] = step_dialling,
+		[VERIFYING] = step_verifying, [EXCHANGING] = step_exchanging,
+		[RELAYING] = step_relaying,   [CLOSING] = step_closing,
 	};
 	bool guest_moved = stream_pump(&flow->guest), server_moved = stream_pump(&flow->server);
 

@@ -165,10 +165,9 @@ void http_write_headers(struct buf *out, const struct pairs *headers)
 void http_write_refusal(struct buf *out, llhttp_status_t status, const char *cause, bool bodiless)
 {
 	bool failed = status == HTTP_STATUS_BAD_GATEWAY;
-	AUTO_FREE char *body = xasprintf("Redoubt %s: %s\n",
-					 failed ? "could not pass this request on"
-						: "refused this request",
-					 cause);
+	AUTO_FREE char *body = xasprintf(
+		"Redoubt %s: %s\n",
+		failed ? "could not pass this request on" : "refused this request", cause);
 
 	buf_printf(out,
 		   "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"

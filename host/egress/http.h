@@ -12,7 +12,8 @@
 
 struct http {
 	llhttp_t parser;
-	struct buf line; /* a request's target or a reply's reason; a string once the head is whole */
+	struct buf
+		line; /* a request's target or a reply's reason; a string once the head is whole */
 	struct pairs headers;
 	bool bodiless; /* set it for a reply to HEAD or CONNECT */
 	bool has_head, is_whole;

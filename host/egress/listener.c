@@ -32,10 +32,9 @@ static struct guest *find_guest(const struct sockaddr_in *from)
 
 static int admit(struct guest *guest, int fd, uint32_t address, uint16_t port)
 {
-	struct control_flow refusal = { .kind = FLOW_PROXIED,
-					.protocol = POLICY_TCP,
-					.port = port,
-					.address = address };
+	struct control_flow refusal = {
+		.kind = FLOW_PROXIED, .protocol = POLICY_TCP, .port = port, .address = address
+	};
 	struct error err;
 	int result = address == GUEST_GATEWAY && port == DNS_PORT
 			     ? resolver_take_connection(guest, fd, &err)

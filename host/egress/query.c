@@ -20,11 +20,11 @@ static const struct kind {
 	const char *name;
 	bool forwarded;
 } kinds[] = {
-	{ ns_t_a, "A", true },	       { ns_t_ns, "NS", true },	  { ns_t_cname, "CNAME", true },
-	{ ns_t_soa, "SOA", true },     { ns_t_ptr, "PTR", true }, { ns_t_mx, "MX", true },
-	{ ns_t_txt, "TXT", true },     { ns_t_srv, "SRV", true }, { ns_t_naptr, "NAPTR", true },
-	{ 257, "CAA", true },	       { 64, "SVCB", false },	  { 65, "HTTPS", false },
-	{ ns_t_aaaa, "AAAA", false },  { ns_t_any, "ANY", false },
+	{ ns_t_a, "A", true },	      { ns_t_ns, "NS", true },	  { ns_t_cname, "CNAME", true },
+	{ ns_t_soa, "SOA", true },    { ns_t_ptr, "PTR", true },  { ns_t_mx, "MX", true },
+	{ ns_t_txt, "TXT", true },    { ns_t_srv, "SRV", true },  { ns_t_naptr, "NAPTR", true },
+	{ 257, "CAA", true },	      { 64, "SVCB", false },	  { 65, "HTTPS", false },
+	{ ns_t_aaaa, "AAAA", false }, { ns_t_any, "ANY", false },
 };
 
 static const struct kind *kind_of(uint16_t type)
@@ -84,7 +84,8 @@ static void on_looked_up(struct lookup *lookup)
 		return;
 	}
 	if (!addresses.count && lookup->key.optional)
-		addresses = (struct dns_addresses){ .count = 1, .list = { EGRESS_STAND_IN_ADDRESS } };
+		addresses =
+			(struct dns_addresses){ .count = 1, .list = { EGRESS_STAND_IN_ADDRESS } };
 	if (addresses.count)
 		code = keep_allowed(query, &addresses);
 	else if (!reply.left)

@@ -137,7 +137,8 @@ static void on_stream(struct stream *stream)
 
 int resolver_take_connection(struct guest *guest, int fd, struct error *err)
 {
-	static const struct activity_ops ops = { ACTIVITY_QUERY, connection_review, connection_end };
+	static const struct activity_ops ops = { ACTIVITY_QUERY, connection_review,
+						 connection_end };
 	struct connection *connection = xcalloc(1, sizeof(*connection));
 
 	if (activity_start(&connection->activity, guest, &ops, err) < 0) {

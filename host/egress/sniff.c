@@ -39,5 +39,6 @@ enum sniff_protocol sniff(const struct buf *bytes, char name[ADDRESS_NAME_SIZE])
 	*name = '\0';
 	if (!bytes->len)
 		return SNIFF_MORE;
-	return bytes->data[0] == SSL3_RT_HANDSHAKE ? sniff_tls(bytes, name) : sniff_http(bytes, name);
+	return bytes->data[0] == SSL3_RT_HANDSHAKE ? sniff_tls(bytes, name)
+						   : sniff_http(bytes, name);
 }

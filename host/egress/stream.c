@@ -104,7 +104,8 @@ static BIO *replay_before(BIO *transport, const struct buf *bytes)
 int stream_start_tls(struct stream *stream, SSL *ssl, struct error *err)
 {
 	BIO *transport = take_transport(stream);
-	BIO *input = transport && stream->in.len ? replay_before(transport, &stream->in) : transport;
+	BIO *input =
+		transport && stream->in.len ? replay_before(transport, &stream->in) : transport;
 
 	if (!input) {
 		BIO_free(transport);

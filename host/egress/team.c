@@ -140,30 +140,29 @@ const struct policy_proxy *team_proxy(const struct guest *guest)
 	return guest->request->proxy.kind != POLICY_PROXY_NONE ? &guest->request->proxy : NULL;
 }
 
+/* The ceiling may have shrunk since the request was checked. */
+static bool may_choose(uint32_t resolver)
+{
+	const struct policy_question question = { .address = resolver,
+						  .protocol = POLICY_UDP,
+						  .port = 53 };
+
+	for (uint32_t i = 0; i < team_ceiling()->resolver_count; i++)
+		if (team_ceiling()->resolvers[i] == resolver)
+			return true;
+	return team_decide(NULL, question).allowed;
+}
+
 struct resolvers team_resolvers(const struct guest *guest)
 {
-	const struct policy *ceiling = team_ceiling();
+	const struct policy *layer =
+		guest && guest->request->resolver_count ? guest->request : team_ceiling();
 	struct resolvers chosen = { 0 };
 
-	if (guest && guest->request->resolver_count) {
-		/* The ceiling may have shrunk since the request was checked. */
-		for (uint32_t i = 0; i < guest->request->resolver_count; i++) {
-			const struct policy_question question = {
-				.address = guest->request->resolvers[i],
-				.protocol = POLICY_UDP,
-				.port = 53,
-			};
-
-			if (team_decide(NULL, question).allowed)
-				chosen.addresses[chosen.count++] = question.address;
-		}
-		return chosen;
-	}
-	while (chosen.count < ceiling->resolver_count) {
-		chosen.addresses[chosen.count] = ceiling->resolvers[chosen.count];
-		chosen.count++;
-	}
-	return chosen.count ? chosen : team.appliance;
+	for (uint32_t i = 0; i < layer->resolver_count; i++)
+		if (may_choose(layer->resolvers[i]))
+			chosen.addresses[chosen.count++] = layer->resolvers[i];
+	return layer->resolver_count ? chosen : team.appliance;
 }
 
 struct policy_answer team_decide(const struct guest *guest, struct policy_question question)

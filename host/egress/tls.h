@@ -10,7 +10,8 @@
 
 #define TLS_NAME_SIZE 256
 
-/* All three are PEM: the team's CA, its key, and the roots that vouch for servers. It may repeat. */
+/* All three are PEM: the team's CA, its key, and the roots that vouch for servers. It may repeat.
+ */
 int tls_configure(const char *certificate, const char *key, const char *roots, struct error *err);
 void tls_close(void);
 /* Whether the connection was made under the present configuration. */

@@ -87,7 +87,8 @@ static int read_socks_verdict(struct stream *stream, uint8_t code, struct reader
 	uint8_t type;
 
 	if (code)
-		return fail(err, ERR_UNAVAILABLE, "%s", causes[code < ARRAY_LEN(causes) ? code : 1]);
+		return fail(err, ERR_UNAVAILABLE, "%s",
+			    causes[code < ARRAY_LEN(causes) ? code : 1]);
 	reader_u8(&rest);
 	type = reader_u8(&rest);
 	reader_take(&rest, type == SOCKS_NAME	? reader_u8(&rest)
@@ -138,8 +139,9 @@ static int step_socks(struct upstream *upstream, const struct policy_proxy *prox
 int upstream_step(struct upstream *upstream, const struct policy_proxy *proxy,
 		  const struct destination *to, struct stream *stream, struct error *err)
 {
-	int result = proxy->kind == POLICY_PROXY_HTTP ? step_http(upstream, proxy, to, stream, err)
-						      : step_socks(upstream, proxy, to, stream, err);
+	int result = proxy->kind == POLICY_PROXY_HTTP
+			     ? step_http(upstream, proxy, to, stream, err)
+			     : step_socks(upstream, proxy, to, stream, err);
 
 	if (result == 0 && stream->ended)
 		return fail(err, ERR_UNAVAILABLE, "%s",

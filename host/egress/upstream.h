@@ -13,7 +13,8 @@ struct upstream {
 	struct http reply;
 };
 
-/* Gives 1 once `stream` leads to the destination, 0 until then, or -1. It goes by name if it can. */
+/* Gives 1 once `stream` leads to the destination, 0 until then, or -1. It goes by name if it can.
+ */
 int upstream_step(struct upstream *upstream, const struct policy_proxy *proxy,
 		  const struct destination *to, struct stream *stream, struct error *err);
 void upstream_free(struct upstream *upstream);
