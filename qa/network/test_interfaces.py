@@ -3,6 +3,7 @@
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from e2b import Sandbox, Secret, SecretException, SecretNotFoundException
@@ -11,6 +12,7 @@ from functional.support import CLI, OWN, PATIENCE_S, new_key, redoubt, redoubt_o
 from functional.terminal import on_terminal
 from network.site import ALLOWED, OTHER
 from network.support import EVERYWHERE, header_rule, only
+from rig.support import run_tool
 
 pytestmark = pytest.mark.network
 
@@ -273,3 +275,11 @@ def test_a_secret_that_is_typed_is_not_echoed():
         terminal.expect("Value: ")
         terminal.type("dummy\n")
         assert "dummy" not in terminal.expect(r"e2b\.secrets\.typed").string
+
+
+@pytest.mark.parametrize("package", ["e2b", "e2b-old"])
+def test_the_javascript_sdk_sets_secrets_and_options(allow, site, monkeypatch, package):
+    allow(EVERYWHERE, bindings=[{"secret": "*", "host": "allowed.test", "header": "Authorization"}])
+    monkeypatch.setenv("SDK", package)
+    run_tool("node", Path(__file__).with_name("sdk.mjs"))
+    assert [r.headers["Authorization"] for r in site.allowed.requests] == ["Bearer dummy"]

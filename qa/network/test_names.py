@@ -7,7 +7,7 @@ import os
 import pytest
 from e2b import ALL_TRAFFIC, SandboxException
 
-from functional.support import redoubt_ok
+from functional.support import attempt, redoubt_ok
 from network.packages import GREETING
 from network.proxies import HTTP_PORT, SOCKS_PASSWORD, SOCKS_PORT, SOCKS_USER
 from network.resolver import AAAA, Resolver
@@ -119,6 +119,8 @@ def test_an_opaque_rule_leaves_the_servers_own_certificate(guest, allow, site):
     guest.sandbox.files.write("/tmp/site.pem", site.authority.certificate.read_text())
     command = "curl -fsS --cacert /tmp/site.pem --capath /none https://allowed.test"
     assert guest.run(command) == "allowed.test"
+    allow("allowed.test")
+    assert "certificate" in attempt(guest.sandbox, command).stderr
 
 
 def test_an_unreachable_ipv6_address_causes_no_stall(guest, allow):

@@ -39,7 +39,11 @@ def booted(clock: str) -> Iterator[Rig]:
 
 def make_job(row: str, subject: str, count: int) -> dict[str, Any]:
     script = TRANSFERS.get(row)
-    job = {"row": row, "count": count, "command": ["/bin/bash", "-c", script] if script else COMMAND}
+    job = {
+        "row": row,
+        "count": count,
+        "command": ["/bin/bash", "-c", script] if script else COMMAND,
+    }
     if subject == "redoubt":
         return {**job, "policy": POLICY if script or row == "start_net" else {}}
     return {**job, "peer": (networked_microvm(script) if script else PEERS[subject]).steps}
