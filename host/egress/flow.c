@@ -21,8 +21,7 @@
 #define SNIFF_MS 30000
 #define SNIFF_BRIEFLY_MS 300 /* where the server may be the first to speak */
 #define SNIFFS_MAX 128 /* each reads all the bytes again */
-#define DIAL_MS 30000
-#define CLOSE_MS 30000
+#define PATIENCE_MS 30000 /* to reach a server, and to close */
 #define TRIM_MS 2000
 #define STEPS_PER_TURN 16
 
@@ -84,7 +83,7 @@ static void enter(struct flow *flow, enum state state)
 {
 	flow->state = state;
 	if (state == DIALLING || state == CLOSING)
-		timer_start(&flow->deadline, state == DIALLING ? DIAL_MS : CLOSE_MS, on_deadline);
+		timer_start(&flow->deadline, PATIENCE_MS, on_deadline);
 	else if (state != VERIFYING)
 		timer_stop(&flow->deadline);
 	if (state != DIALLING)
