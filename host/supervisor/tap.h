@@ -1,12 +1,15 @@
 /*
- * tap.h - a slot's network interface. It is made once and never deleted, since attaching a program
- * and deleting an interface each wait for RCU while they hold the lock on all of the network.
+ * tap.h - a TAP for each slot. It is made once and never deleted. Until a sandbox is bound to it
+ * (network.h), its program drops every frame. It has no address or route, so the host sends it none.
  */
 #pragma once
 
 #include "lib/error.h"
 
-/* Loads and pins the eBPF program, or finds the one that an earlier supervisor pinned. */
 int tap_setup(struct error *err);
-/* Gives the slot's TAP, which is never up without its program. It blocks. */
+/* Gives a descriptor for a vmm. It blocks, for long on a slot's first use. */
 int tap_open(uint32_t slot, struct error *err);
+/* Of a TAP that has been opened. */
+int tap_index(uint32_t slot, struct error *err);
+/* Gives the index of the interface that `egress` answers guests through. It blocks. */
+int tap_make_proxy_link(struct error *err);

@@ -1,0 +1,40 @@
+/*
+ * network.h - what a sandbox's life needs of the network. For the event loop's thread only.
+ *
+ * A sandbox's *request* is its layer of policy, sealed for its team. It names no slot, so it can be
+ * saved and bound again anywhere. An empty one asks for all that the team's ceiling allows.
+ */
+#pragma once
+
+#include "lib/buf.h"
+#include "lib/settings.h"
+
+/* It blocks. Nothing passes until network_start(), which comes after each network_adopt(). */
+int network_setup(const struct settings *settings, struct error *err);
+int network_start(struct error *err);
+
+/* Checks the policy that a create came with, and the placeholders in `env`, and seals a request. */
+int network_prepare(const char *team, struct reader policy, struct text_list env,
+		    struct buf *sealed, struct error *err);
+
+struct network_user {
+	uint32_t slot;
+	const char *team, *id;
+	int gate; /* it must stay open until network_unbind() */
+};
+
+/* A slot that is not bound drops everything. Each binding starts with no flows. */
+int network_bind(const struct network_user *user, const struct buf *sealed, struct error *err);
+/* Takes over an earlier supervisor's binding, with its flows. */
+int network_adopt(const struct network_user *user, struct error *err);
+/* Replaces a bound slot's request. */
+int network_change(uint32_t slot, const struct buf *sealed, struct error *err);
+/* Does nothing to a slot that is not bound. Delete the sandbox's record first. */
+void network_unbind(uint32_t slot);
+
+/* Of a bound slot: its request as it is now, and the certificates that its guest must trust. */
+const struct buf *network_request(uint32_t slot);
+char *network_trust(uint32_t slot);
+
+/* Lets go of all that deleted teams had. */
+void network_forget_teams(void);

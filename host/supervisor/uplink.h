@@ -1,0 +1,21 @@
+/*
+ * uplink.h - the host's side of the network: its routes and addresses as the programs see them,
+ * and the way that packets take to and from `egress`.
+ */
+#pragma once
+
+#include "lib/policy.h"
+#include "lib/settings.h"
+
+struct resolvers {
+	uint32_t count, addresses[POLICY_RESOLVERS_MAX];
+};
+
+/* It blocks. From then on it follows changes, and calls back when the resolvers are others. */
+int uplink_setup(const struct settings *settings, void (*resolvers_changed)(void),
+		 struct error *err);
+/* Those that DHCP has named. */
+const struct resolvers *uplink_resolvers(void);
+/* In the host's byte order. */
+bool uplink_is_own_address(uint32_t address);
+bool uplink_is_own_port(uint16_t port);

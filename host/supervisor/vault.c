@@ -1,0 +1,94 @@
+/*
+ * vault.c - sealed bytes are a version, a random nonce, the ciphertext and its tag.
+ * Runs in: supervisor.
+ */
+#include "vault.h"
+
+#include <openssl/evp.h>
+#include <string.h>
+
+#include "lib/file.h"
+#include "lib/log.h"
+#include "secret.h"
+
+#define KEY_FILE "secrets.key"
+#define VERSION 1
+#define KEY_LEN 32
+#define NONCE_LEN 12
+#define TAG_LEN 16
+
+static uint8_t key[KEY_LEN];
+
+int vault_setup(const char *dir, struct error *err)
+{
+	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, dir, err);
+	AUTO_WIPE struct buf content = { 0 };
+
+	if (dir_fd < 0)
+		return -1;
+	if (file_read(dir_fd, KEY_FILE, KEY_LEN, &content, err) < 0) {
+		secret_bytes(key, sizeof(key));
+		return err->kind == ERR_NOT_FOUND
+			       ? file_replace(dir_fd, KEY_FILE, key, sizeof(key), err)
+			       : -1;
+	}
+	if (content.len != KEY_LEN)
+		return fail(err, ERR_INTERNAL, KEY_FILE " is damaged");
+	memcpy(key, content.data, KEY_LEN);
+	return 0;
+}
+
+static bool run_cipher(bool seals, const char *context, const uint8_t *nonce, struct reader in,
+		       uint8_t *out, uint8_t *tag)
+{
+	EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
+	int len;
+	const bool sound =
+		cipher && EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, key, nonce, seals) &&
+		EVP_CipherUpdate(cipher, NULL, &len, (const uint8_t *)context,
+				 (int)strlen(context)) &&
+		(!in.left || EVP_CipherUpdate(cipher, out, &len, in.at, (int)in.left)) &&
+		(seals || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, TAG_LEN, tag)) &&
+		EVP_CipherFinal_ex(cipher, out + in.left, &len) &&
+		(!seals || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, TAG_LEN, tag));
+
+	EVP_CIPHER_CTX_free(cipher);
+	return sound;
+}
+
+void vault_seal(const char *context, struct reader plain, struct buf *out)
+{
+	uint8_t nonce[NONCE_LEN], *sealed;
+
+	secret_bytes(nonce, sizeof(nonce));
+	buf_u8(out, VERSION);
+	buf_add(out, nonce, sizeof(nonce));
+	sealed = buf_reserve(out, plain.left + TAG_LEN);
+	if (!run_cipher(true, context, nonce, plain, sealed, sealed + plain.left))
+		log_fatal("OpenSSL cannot encrypt");
+	out->len += plain.left + TAG_LEN;
+}
+
+int vault_open(const char *context, struct reader sealed, struct buf *out, struct error *err)
+{
+	const uint8_t version = reader_u8(&sealed);
+	const uint8_t *nonce = reader_take(&sealed, NONCE_LEN);
+	const size_t len = MAX(sealed.left, TAG_LEN) - TAG_LEN;
+	const struct reader text = reader_of(reader_take(&sealed, len), len);
+	uint8_t tag[TAG_LEN];
+
+	reader_copy(&sealed, tag, sizeof(tag));
+	if (version != VERSION || !reader_done(&sealed) ||
+	    !run_cipher(false, context, nonce, text, buf_reserve(out, len + 1), tag))
+		return fail(err, ERR_INTERNAL,
+			    "it is damaged, or was not sealed with this appliance's " KEY_FILE);
+	out->len += len;
+	return 0;
+}
+
+void vault_wipe(struct buf *b)
+{
+	if (b->memory)
+		explicit_bzero(b->memory, b->capacity);
+	buf_free(b);
+}
