@@ -21,26 +21,11 @@ static inline bool list_empty(const struct link *link)
 	return link->next == link;
 }
 
-static inline void list_append(struct link *head, struct link *item)
-{
-	item->prev = head->prev;
-	item->next = head;
-	head->prev->next = item;
-	head->prev = item;
-}
-
-static inline void list_remove(struct link *item)
-{
-	item->prev->next = item->next;
-	item->next->prev = item->prev;
-	list_init(item);
-}
+void list_append(struct link *head, struct link *item);
+void list_remove(struct link *item);
 
 /* The item after `link`, whose own link is `offset` bytes into it; NULL at the end. */
-static inline void *list_after(const struct link *head, const struct link *link, size_t offset)
-{
-	return link->next == head ? NULL : (char *)link->next - offset;
-}
+void *list_after(const struct link *head, const struct link *link, size_t offset);
 
 #define LIST_FIRST(head, type, member) ((type *)list_after(head, head, offsetof(type, member)))
 
