@@ -31,7 +31,7 @@ static const char *const other_anchors[] = {
 static const char *const bundle_variables[] = {
 	"SSL_CERT_FILE", /* OpenSSL, Go, Ruby, httpx, uv */
 	"REQUESTS_CA_BUNDLE", /* requests, pip, conda */
-	"CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
+	"CURL_CA_BUNDLE",     "GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
 };
 
 static const char *const addition_variables[] = { "NODE_EXTRA_CA_CERTS", "DENO_CERT" };

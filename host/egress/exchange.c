@@ -247,6 +247,10 @@ static void write_reply_head(const struct exchange *exchange)
 			credential_mask(&exchange->credentials, line);
 		buf_printf(out, "%s\r\n", line);
 	}
+	/* A client that is not told may race its next request against the close. */
+	if (!exchange->request.keeps_alive && reply->keeps_alive &&
+	    reply->parser.status_code >= HTTP_STATUS_OK)
+		buf_printf(out, "Connection: close\r\n");
 	buf_printf(out, "\r\n");
 }
 

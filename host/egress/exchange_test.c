@@ -243,6 +243,15 @@ TEST(a_reply_may_end_with_its_connection_but_a_short_one_is_reset)
 	assert_true(guest->truncated);
 }
 
+TEST(the_last_reply_says_so)
+{
+	begin();
+	pass(guest, server, GET "Connection: close\r\n\r\n");
+	say(server, OK);
+	expect(guest, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok");
+	expect_end(guest);
+}
+
 TEST(a_reply_that_comes_before_the_body_is_delivered)
 {
 	begin();
@@ -287,6 +296,7 @@ int main(void)
 		IN_A_WORLD(a_secret_goes_to_its_host_though_the_dialled_address_is_allowed),
 		IN_A_WORLD(only_a_websocket_can_upgrade),
 		IN_A_WORLD(a_reply_may_end_with_its_connection_but_a_short_one_is_reset),
+		IN_A_WORLD(the_last_reply_says_so),
 		IN_A_WORLD(a_reply_that_comes_before_the_body_is_delivered),
 		IN_A_WORLD(a_changed_rule_ends_a_request_that_is_under_way),
 		IN_A_WORLD(a_server_whose_ca_is_dropped_is_cut_off),
