@@ -1,6 +1,6 @@
 # The guest's initrd, the built-in template and the host's root.
 
-HOST_PROGRAMS := $(filter supervisor vmm api,$(PROGRAMS))
+HOST_PROGRAMS := $(filter supervisor vmm api egress,$(PROGRAMS))
 INIT := $(filter init,$(PROGRAMS))
 GUEST_INIT := $(filter guest-init,$(PROGRAMS))
 HOST_FILES := $(wildcard host/init/root) $(call under,host/init/root,%)
@@ -9,6 +9,7 @@ $(eval $(call cached,template-base,$(addprefix rootfs-build/templates/,base.sh b
 	make-image)))
 $(eval $(call linked,build/templates/base.ext4,template-base,image.ext4))
 
+$(eval $(call cached,roots,rootfs-build/roots.sh))
 $(eval $(call cached,host-base,rootfs-build/host-base.sh rootfs-build/pack \
 	$(addprefix build/cache/,guest-kernel host-kernel busybox e2fsprogs)))
 
@@ -23,7 +24,7 @@ build/guest/initrd: $(GUEST_INIT:%=build/bin/%) rootfs-build/pack | build/packag
 	$(publish)
 
 # The kernel unpacks one archive after another, so a change to our code repacks only our code.
-build/host/initrd: build/cache/host-base build/cache/template-base build/guest/vmlinux \
+build/host/initrd: build/cache/host-base build/cache/roots build/cache/template-base build/guest/vmlinux \
 		build/guest/initrd $(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) \
 		$(HOST_FILES) rootfs-build/templates/base.conf rootfs-build/build.mk
 	$(call begin,PACK)
@@ -35,6 +36,7 @@ build/host/initrd: build/cache/host-base build/cache/template-base build/guest/v
 	$(if $(BPF_OBJECTS),cp $(BPF_OBJECTS) $$system/bpf;) \
 	$(if $(HOST_FILES),cp -a host/init/root/. $$tree;) \
 	cp build/guest/initrd $$system/guest; \
+	cp build/cache/roots/roots.pem $$system; \
 	{ \
 		echo "image = $$(<build/cache/template-base/sha256)"; \
 		echo "system = $$(cat build/guest/vmlinux $$system/guest/initrd | sha256sum | cut -c-64)"; \

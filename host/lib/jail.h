@@ -3,7 +3,7 @@
  *
  * A jailed program is confined from its first instruction. It has a uid and gid of its own, no
  * capabilities and no way to gain any; its own PID, mount, IPC, UTS and cgroup namespaces; an
- * empty, read-only root; a network namespace with no interface up; only the descriptors that it is
+ * empty, read-only root; unless it must dial out, a network namespace with no interface up; only the descriptors that it is
  * handed; and a seccomp allow list, beyond which it is killed.
  */
 #pragma once
@@ -22,6 +22,7 @@ struct jail_rule {
 	const char *call;
 	unsigned arg;
 	uint64_t mask, value;
+	unsigned zero_arg; /* if not 0, that argument must be 0 as well */
 	int refuse_with; /* if not 0, the call fails with this errno instead */
 };
 
@@ -47,6 +48,7 @@ struct jail {
 	size_t fd_count;
 	unsigned max_open_files;
 	int oom_score_adj;
+	bool host_network; /* it may dial out, as far as its filter and the cgroup programs allow */
 	const struct buf *filter; /* compiled with `launch` */
 };
 

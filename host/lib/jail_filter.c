@@ -43,14 +43,17 @@ static int add_rules(scmp_filter_ctx context, const struct jail_rule *rules, siz
 		     struct error *err)
 {
 	for (const struct jail_rule *rule = rules; rule < rules + count; rule++) {
-		struct scmp_arg_cmp test = { rule->arg, SCMP_CMP_MASKED_EQ, rule->mask,
-					     rule->value };
+		const struct scmp_arg_cmp tests[] = {
+			{ rule->arg, SCMP_CMP_MASKED_EQ, rule->mask, rule->value },
+			{ rule->zero_arg, SCMP_CMP_MASKED_EQ, UINT32_MAX, 0 },
+		};
+		const unsigned test_count = rule->zero_arg ? 2 : rule->mask != 0;
 		uint32_t action = rule->refuse_with ? SCMP_ACT_ERRNO((uint32_t)rule->refuse_with)
 						    : SCMP_ACT_ALLOW;
 		int call = seccomp_syscall_resolve_name(rule->call);
 
 		if (call < 0 ||
-		    seccomp_rule_add_array(context, action, call, rule->mask != 0, &test))
+		    seccomp_rule_add_array(context, action, call, test_count, tests))
 			return fail(err, ERR_INTERNAL, "libseccomp refuses the rule for %s",
 				    rule->call);
 	}

@@ -87,6 +87,16 @@ void policy_encode(const struct policy *policy, struct buf *out)
 	put_credentials(out, policy);
 }
 
+void policy_encode_public(const struct policy *policy, struct buf *out)
+{
+	AUTO_FREE struct policy *shown = xmemdup(policy, sizeof(*policy));
+
+	shown->proxy.password = NULL;
+	for (uint32_t i = 0; i < shown->header_count; i++)
+		shown->headers[i].value = NULL;
+	policy_encode(shown, out);
+}
+
 static uint32_t take_count(struct reader *r, uint32_t max)
 {
 	const uint32_t count = reader_u32(r);

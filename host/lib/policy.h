@@ -20,6 +20,7 @@
 #define POLICY_MAPPINGS_MAX 16
 #define POLICY_CEILING_LEN_MAX (64 * KIB) /* encoded */
 #define POLICY_REQUEST_LEN_MAX (32 * KIB)
+#define POLICY_SITE_CA_LEN_MAX (24 * KIB) /* it goes to guests, beside their variables */
 
 #define POLICY_FLOWS_DEFAULT 1024
 #define POLICY_FLOWS_MAX 16384
@@ -112,6 +113,8 @@ struct policy {
 /* policy.c: the encoding. No bytes at all are a zeroed policy. */
 
 void policy_encode(const struct policy *policy, struct buf *out);
+/* For showing: without the proxy's password or any header's value. */
+void policy_encode_public(const struct policy *policy, struct buf *out);
 /* Copies and checks all that is left in `bytes`. Gives NULL and ERR_INVALID, naming the fault. */
 struct policy *policy_decode(struct reader bytes, enum policy_layer layer, struct error *err);
 void policy_free(struct policy *policy); /* of a decoded one, or NULL */
@@ -185,7 +188,8 @@ bool policy_binds(const struct policy *ceiling, const struct policy_secret *secr
 		  const char *host, const char *header);
 /* The pattern whose header rules apply to `host`: itself, else the longest wildcard; or NULL. */
 const char *policy_header_host(const struct policy *request, const char *host);
-/* Refuses a request whose resolvers, proxy or mappings lie outside the ceiling. */
+bool policy_may_map(const struct policy *ceiling, uint16_t host_port);
+/* Refuses a request whose resolvers or proxy lie outside the ceiling. */
 int policy_check_request(const struct policy *ceiling, const struct policy *request,
 			 struct error *err);
 

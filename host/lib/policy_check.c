@@ -143,6 +143,9 @@ static int check_ceiling(const struct policy *policy, struct error *err)
 {
 	if (policy->offline || policy->header_count || policy->mapping_count || policy->grant_count)
 		return fail(err, ERR_INVALID, "a team's policy holds what only a sandbox's can");
+	if (strlen(policy->site_ca) > POLICY_SITE_CA_LEN_MAX)
+		return fail(err, ERR_INVALID, "the site's CA is over the limit of %lu KiB",
+			    POLICY_SITE_CA_LEN_MAX / KIB);
 	if ((policy->mappable_first || policy->mappable_last) &&
 	    (policy->mappable_first < POLICY_MAPPABLE_FIRST ||
 	     policy->mappable_last > POLICY_MAPPABLE_LAST ||

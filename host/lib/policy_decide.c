@@ -176,8 +176,23 @@ static struct policy_answer ask_ceiling(const struct policy *ceiling,
 	return answer;
 }
 
+/* A request's names are good on the web's ports, and on those that the ceiling's names have. */
+static bool may_go_by_name(const struct policy *ceiling, const struct policy_question *question)
+{
+	if (!has_name(question) || question->protocol > POLICY_TCP)
+		return false;
+	if (!question->protocol || question->port == HTTP_PORT || question->port == HTTPS_PORT)
+		return true;
+	for (uint32_t i = 0; i < ceiling->allow_count; i++)
+		if (policy_rule_has_name(&ceiling->allow[i]) &&
+		    holds_host(&ceiling->allow[i], question) &&
+		    holds_service(&ceiling->allow[i], question))
+			return true;
+	return false;
+}
+
 /* One that allows without a rule of its own leaves `rule` empty. */
-static struct policy_answer ask_request(const struct policy *request,
+static struct policy_answer ask_request(const struct policy *request, bool by_name,
 					const struct policy_question *question)
 {
 	const struct policy_rule *denier = NULL, *best = NULL;
@@ -194,7 +209,7 @@ static struct policy_answer ask_request(const struct policy *request,
 	for (uint32_t i = 0; i < request->allow_count; i++) {
 		const struct policy_rule *rule = &request->allow[i];
 		const bool holds = policy_rule_has_name(rule)
-					   ? has_name(question) && question->protocol <= POLICY_TCP &&
+					   ? by_name &&
 						     policy_name_matches(rule->name, question->name)
 					   : holds_address(rule, question->address);
 
@@ -222,7 +237,7 @@ struct policy_answer policy_decide(const struct policy *ceiling, const struct po
 	team = ask_ceiling(ceiling, question, &opaque);
 	if (!team.allowed)
 		return team;
-	sandbox = ask_request(request, question);
+	sandbox = ask_request(request, may_go_by_name(ceiling, question), question);
 	if (!sandbox.allowed)
 		return sandbox;
 	team.inspect |= sandbox.inspect && !opaque;
@@ -290,6 +305,11 @@ const char *policy_header_host(const struct policy *request, const char *host)
 	return best;
 }
 
+bool policy_may_map(const struct policy *ceiling, uint16_t host_port)
+{
+	return host_port >= ceiling->mappable_first && host_port <= ceiling->mappable_last;
+}
+
 static int check_within(const struct policy *ceiling, const struct policy_question *question,
 			const char *what, const char *host, struct error *err)
 {
@@ -325,13 +345,6 @@ int policy_check_request(const struct policy *ceiling, const struct policy *requ
 	for (uint32_t i = 0; i < request->resolver_count; i++)
 		if (check_resolver(ceiling, request->resolvers[i], err) < 0)
 			return -1;
-	for (uint32_t i = 0; i < request->mapping_count; i++) {
-		const uint16_t port = request->mappings[i].host_port;
-
-		if (port < ceiling->mappable_first || port > ceiling->mappable_last)
-			return fail(err, ERR_FORBIDDEN,
-				    "the team's policy does not let port %u be mapped", port);
-	}
 	if (proxy->kind == POLICY_PROXY_NONE)
 		return 0;
 	if (ceiling->proxy.kind != POLICY_PROXY_NONE)

@@ -12,6 +12,7 @@
 #include "handlers.h"
 #include "identity.h"
 #include "lib/clock.h"
+#include "network.h"
 
 #define TEAMS_MAX 1000
 #define KEYS_MAX 10000
@@ -240,6 +241,7 @@ static void put_in_force(void)
 	AUTO_BUF struct buf tail = { 0 };
 
 	directory_install(change.directory);
+	network_forget_teams();
 	if (change.chain)
 		identity_use_override(change.chain, change.chain_key);
 	event_emit(source, kinds[change.call->request.op].action, "%s",

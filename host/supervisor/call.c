@@ -111,6 +111,7 @@ static bool receive(struct client *client)
 	call = xcalloc(1, sizeof(*call) + tail_len);
 	call->request = in.request;
 	call->tail = reader_of(memcpy(call + 1, in.tail, tail_len), tail_len);
+	call->tail_len = tail_len;
 	call->client = client;
 	list_init(&call->link);
 	explicit_bzero(&in, (size_t)len);
@@ -187,6 +188,7 @@ static void answer(struct call *call, enum control_reply_kind kind, struct contr
 	if (kind == CONTROL_ITEM)
 		return;
 	explicit_bzero(call->request.key, sizeof(call->request.key));
+	explicit_bzero(call + 1, call->tail_len); /* it may hold a secret */
 	free(call);
 	client->calls--;
 	update_interest(client);

@@ -10,6 +10,7 @@
 struct call {
 	struct control_request request; /* as it came: its texts are not yet sealed */
 	struct reader tail;
+	size_t tail_len; /* before any of it was read */
 	struct control_key key; /* the caller's, if the request needs one */
 	struct link link; /* for whoever puts the call off */
 	struct client *client;

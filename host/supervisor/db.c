@@ -24,7 +24,13 @@ static const char *const migrations[DB_VERSION] = {
 	" created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL,"
 	" sha256 BLOB NOT NULL UNIQUE) STRICT;"
 	"CREATE TABLE templates (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
-	" build TEXT NOT NULL, created_ms INTEGER NOT NULL) STRICT;",
+	" build TEXT NOT NULL, created_ms INTEGER NOT NULL) STRICT;"
+	"CREATE TABLE ceilings (team TEXT PRIMARY KEY REFERENCES teams ON DELETE CASCADE,"
+	" revision INTEGER NOT NULL, sealed BLOB NOT NULL) STRICT;"
+	"CREATE TABLE secrets (team TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,"
+	" id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, randomized INTEGER NOT NULL,"
+	" version INTEGER NOT NULL, created_ms INTEGER NOT NULL, updated_ms INTEGER NOT NULL,"
+	" sealed BLOB NOT NULL, UNIQUE (team, name)) STRICT;",
 };
 
 static const char *db_path;
@@ -82,6 +88,11 @@ bool db_next(struct db *db)
 	return status == SQLITE_ROW;
 }
 
+static int bind_bytes(sqlite3_stmt *row, int number, const struct buf *bytes)
+{
+	return sqlite3_bind_blob64(row, number, bytes->data, bytes->len, SQLITE_TRANSIENT);
+}
+
 bool db_run(struct db *db, const char *sql, const char *types, ...)
 {
 	sqlite3_stmt *earlier = db->row; /* its texts may be among the arguments */
@@ -98,6 +109,8 @@ bool db_run(struct db *db, const char *sql, const char *types, ...)
 		else if (types[i - 1] == 'd')
 			check(db, sqlite3_bind_blob(db->row, i, va_arg(args, const uint8_t *),
 						    DIGEST_LEN, SQLITE_TRANSIENT));
+		else if (types[i - 1] == 'b')
+			check(db, bind_bytes(db->row, i, va_arg(args, const struct buf *)));
 		else
 			check(db, sqlite3_bind_int64(db->row, i, (int64_t)va_arg(args, uint64_t)));
 	}
@@ -116,6 +129,13 @@ const char *db_text(struct db *db, int column)
 	const unsigned char *text = sqlite3_column_text(db->row, column);
 
 	return text ? (const char *)text : "";
+}
+
+struct reader db_bytes(struct db *db, int column)
+{
+	const void *bytes = sqlite3_column_blob(db->row, column);
+
+	return reader_of(bytes, (size_t)sqlite3_column_bytes(db->row, column));
 }
 
 int db_setup(const char *path, struct error *err)

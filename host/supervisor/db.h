@@ -3,12 +3,13 @@
  *
  * A struct db is one transaction, and failure sticks: run the statements, then see what db_commit()
  * says. In `sql`, each ? takes an argument, whose type is a letter of `types`: t for text, n for a
- * uint64_t, d for a digest.
+ * uint64_t, d for a digest, b for a const struct buf *.
  */
 #pragma once
 
 #include <sqlite3.h>
 
+#include "lib/buf.h"
 #include "lib/error.h"
 
 #define DB_VERSION 1
@@ -36,3 +37,4 @@ bool db_next(struct db *db);
 uint64_t db_number(struct db *db, int column);
 /* Good until the next row. */
 const char *db_text(struct db *db, int column);
+struct reader db_bytes(struct db *db, int column);

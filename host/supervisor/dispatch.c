@@ -34,6 +34,19 @@ static const struct route {
 	[OP_SANDBOX_PROBE] = { access_probe, ROLE_NONE },
 	[OP_SANDBOX_OPEN] = { access_open, ROLE_NONE },
 	[OP_SANDBOX_OPEN_SIGNED] = { access_open_signed, ROLE_NONE },
+
+	[OP_NETWORK_GET] = { network_call_get, ROLE_READ_ONLY },
+	[OP_NETWORK_SET] = { network_call_set, ROLE_MEMBER },
+	[OP_NETWORK_MAP] = { network_call_map, ROLE_MEMBER },
+	[OP_NETWORK_LOG] = { network_call_log, ROLE_READ_ONLY },
+	[OP_NETWORK_EXPLAIN] = { network_call_explain, ROLE_READ_ONLY },
+	[OP_POLICY_GET] = { tenant_call_get_policy, ROLE_READ_ONLY },
+	[OP_POLICY_SET] = { tenant_call_change, ROLE_ADMINISTRATOR },
+	[OP_SECRET_CREATE] = { tenant_call_change, ROLE_MEMBER },
+	[OP_SECRET_UPDATE] = { tenant_call_change, ROLE_MEMBER },
+	[OP_SECRET_GET] = { tenant_call_get_secret, ROLE_READ_ONLY },
+	[OP_SECRET_LIST] = { tenant_call_list_secrets, ROLE_READ_ONLY },
+	[OP_SECRET_DELETE] = { tenant_call_change, ROLE_MEMBER },
 };
 
 static struct link waiting = { &waiting, &waiting };

@@ -25,7 +25,7 @@ int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err)
 }
 
 struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
-			       struct text_list env)
+			       struct text_list env, const char *trust)
 {
 	AUTO_FREE char *sandbox = xasprintf("E2B_SANDBOX_ID=%s", sandbox_id);
 	AUTO_FREE char *template = xasprintf("E2B_TEMPLATE_ID=%s", template_id);
@@ -41,6 +41,8 @@ struct buf guest_configuration(const char *sandbox_id, const char *template_id, 
 		buf_text(&frame, ours[i]);
 	for (uint32_t i = 0; i < env.count; i++)
 		buf_text(&frame, reader_text(&env.items));
+	if (*trust)
+		buf_text(&frame, trust);
 	frame_end(&frame, begun);
 	return frame;
 }

@@ -34,6 +34,19 @@ int access_probe(struct call *call, struct error *err);
 int access_open(struct call *call, struct error *err);
 int access_open_signed(struct call *call, struct error *err);
 
+/* network_calls.c */
+int network_call_get(struct call *call, struct error *err);
+int network_call_set(struct call *call, struct error *err);
+int network_call_map(struct call *call, struct error *err);
+int network_call_log(struct call *call, struct error *err);
+int network_call_explain(struct call *call, struct error *err);
+
+/* tenant_calls.c */
+int tenant_call_change(struct call *call, struct error *err);
+int tenant_call_get_policy(struct call *call, struct error *err);
+int tenant_call_get_secret(struct call *call, struct error *err);
+int tenant_call_list_secrets(struct call *call, struct error *err);
+
 /* admin_calls.c */
 int admin_change(struct call *call, struct error *err);
 int admin_list_teams(struct call *call, struct error *err);

@@ -14,6 +14,7 @@
 #include "identity.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "network.h"
 #include "pool.h"
 #include "setup.h"
 
@@ -41,11 +42,14 @@ static int start(struct error *err)
 	if (settings_read(SETTINGS_FILE, &settings, err) < 0 || vm_setup(err) < 0 ||
 	    loop_open(err) < 0 || job_setup(err) < 0 || event_setup(RUN_DIR "/events", err) < 0 ||
 	    db_setup(DATA_DIR "/state.db", err) < 0 || setup_run(SETUP_DIR, err) < 0 ||
-	    load_directory(err) < 0 || identity_setup(&settings, call_push_identity, err) < 0)
+	    load_directory(err) < 0 || identity_setup(&settings, call_push_identity, err) < 0 ||
+	    network_setup(&settings, err) < 0)
 		return -1;
 	pool_setup(settings.pool_size);
 	status_setup(&settings);
 	sandbox_setup(pool_restock);
+	if (network_start(err) < 0)
+		return -1;
 	template_setup(on_template_settled);
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);
 }

@@ -157,6 +157,21 @@ int pki_make_ca(const char *node_id, struct credential *ca, struct error *err)
 	return signer_write(&signer, "", 0, ca, err);
 }
 
+int pki_check_roots(const char *what, const char *pem, struct error *err)
+{
+	AUTO_BIO BIO *in = BIO_new_mem_buf(pem, -1);
+	size_t certificates = 0, blocks = 0;
+
+	for (X509 *next; (next = PEM_read_bio_X509(in, NULL, no_password, NULL)); certificates++)
+		X509_free(next);
+	ERR_clear_error();
+	for (const char *at = pem; (at = strstr(at, "-----BEGIN")); at++)
+		blocks++;
+	if (*pem && (!certificates || certificates != blocks))
+		return fail(err, ERR_INVALID, "%s must be PEM certificates, and no key", what);
+	return 0;
+}
+
 int pki_import_ca(const char *certificate, const char *key, struct credential *ca,
 		  struct error *err)
 {

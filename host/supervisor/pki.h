@@ -20,6 +20,9 @@ int pki_make_ca(const char *node_id, struct credential *ca, struct error *err);
 int pki_import_ca(const char *certificate, const char *key, struct credential *ca,
 		  struct error *err);
 
+/* Refuses `pem`, calling it `what`, unless it is empty or holds only certificates. */
+int pki_check_roots(const char *what, const char *pem, struct error *err);
+
 /* `names` are host names and addresses, already checked, with a space after each. */
 int pki_issue(const struct credential *ca, const char *names, struct credential *server,
 	      struct error *err);

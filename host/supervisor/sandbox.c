@@ -13,6 +13,7 @@
 #include "guest.h"
 #include "lib/clock.h"
 #include "lib/log.h"
+#include "network.h"
 #include "secret.h"
 #include "slot.h"
 
@@ -91,6 +92,7 @@ static void on_released(struct job *job, UNUSED const struct error *failure)
 static void stop(struct sandbox *sandbox)
 {
 	record_delete(sandbox->vm.slot); /* from here on, a new supervisor would end it too */
+	network_unbind(sandbox->vm.slot);
 	watch_stop(&sandbox->reports);
 	step(sandbox, EV_STOP);
 	job_start(&sandbox->job, release, on_released);
@@ -200,17 +202,32 @@ static void on_report(struct watch *watch, UNUSED uint32_t events)
 		stop_for_fault(sandbox, &err);
 }
 
-static void configure(struct sandbox *sandbox)
+static struct network_user network_user_of(const struct sandbox *sandbox)
+{
+	return (struct network_user){ sandbox->vm.slot, sandbox->record.team,
+				      sandbox->record.info.id, sandbox->vm.gate };
+}
+
+static int send_configuration(struct sandbox *sandbox, struct error *err)
 {
 	const struct template *template = sandbox->template;
+	AUTO_FREE char *trust = network_trust(sandbox->vm.slot);
 	AUTO_BUF struct buf frame =
 		guest_configuration(sandbox->record.info.id, template->info.id,
-				    template->manifest.machine.user, sandbox->claim->env);
+				    template->manifest.machine.user, sandbox->claim->env, trust);
+
+	return vm_send(&sandbox->vm, VMM_TELL_GUEST, &frame, -1, err);
+}
+
+static void configure(struct sandbox *sandbox)
+{
+	const struct network_user user = network_user_of(sandbox);
 	struct error err;
 
 	step(sandbox, EV_CLAIM);
 	timer_start(&sandbox->deadline, VM_DEADLINE_MS, on_deadline);
-	if (vm_send(&sandbox->vm, VMM_TELL_GUEST, &frame, -1, &err) < 0)
+	if (network_bind(&user, &sandbox->claim->network, &err) < 0 ||
+	    send_configuration(sandbox, &err) < 0)
 		stop_for_fault(sandbox, &err);
 }
 
@@ -287,6 +304,7 @@ static void adopt(uint32_t slot)
 	struct error err;
 	bool recorded = record_read(slot, &sandbox->record, &sandbox->metadata, &err) == 0;
 	bool reached = vm_adopt(&sandbox->vm, &err) == 0;
+	const struct network_user user = network_user_of(sandbox);
 
 	slot_mark_taken(slot);
 	if (!recorded) {
@@ -296,7 +314,7 @@ static void adopt(uint32_t slot)
 	sandbox->adopting = true;
 	step(sandbox, EV_ADOPT);
 	arm_timeout(sandbox);
-	if (!reached ||
+	if (!reached || network_adopt(&user, &err) < 0 ||
 	    watch_start(&sandbox->reports, sandbox->vm.link, EPOLLIN, on_report, &err) < 0)
 		stop_for_fault(sandbox, &err);
 }

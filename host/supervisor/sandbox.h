@@ -31,6 +31,7 @@ struct sandbox;
 struct claim {
 	struct text_list env;
 	uint32_t timeout_s;
+	struct buf network; /* a request, as in network.h */
 	void (*done)(struct claim *, struct sandbox *, const struct error *failure);
 };
 

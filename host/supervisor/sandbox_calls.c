@@ -10,6 +10,7 @@
 #include "event.h"
 #include "handlers.h"
 #include "lib/clock.h"
+#include "network.h"
 #include "pool.h"
 
 struct creation {
@@ -53,6 +54,7 @@ static void on_claimed(struct claim *claim, struct sandbox *sandbox, const struc
 	AUTO_FREE struct creation *creation = CONTAINER_OF(claim, struct creation, claim);
 	bool abandoned = call_is_abandoned(creation->call);
 
+	buf_free(&claim->network);
 	if (failure) {
 		call_fail(creation->call, failure);
 		return;
@@ -130,6 +132,7 @@ int sandbox_call_create(struct call *call, struct error *err)
 	struct repeat_search search = { create->idempotency_key, NULL };
 	const struct text_list metadata = reader_list(&call->tail);
 	const struct text_list env = reader_list(&call->tail);
+	AUTO_BUF struct buf network = { 0 };
 	const struct template *template;
 	struct creation *creation;
 	struct sandbox *sandbox;
@@ -137,7 +140,7 @@ int sandbox_call_create(struct call *call, struct error *err)
 	TEXT_SEAL(create->template);
 	TEXT_SEAL(create->mask_host);
 	TEXT_SEAL(create->idempotency_key);
-	if (!reader_done(&call->tail) ||
+	if (call->tail.bad ||
 	    metadata.items.left + sizeof(uint32_t) > CONTROL_METADATA_MAX ||
 	    env.items.left + sizeof(uint32_t) > CONTROL_ENV_MAX)
 		return fail(err, ERR_INVALID,
@@ -147,13 +150,16 @@ int sandbox_call_create(struct call *call, struct error *err)
 	if (search.found)
 		return repeat(call, search.found, err);
 	template = admit(call, err);
-	sandbox = template ? pool_take(template, err) : NULL;
+	if (!template || network_prepare(call->key.team_id, call->tail, env, &network, err) < 0)
+		return -1;
+	sandbox = pool_take(template, err);
 	if (!sandbox)
 		return -1;
 	fill_record(&sandbox->record, call, &template->info);
 	buf_list(&sandbox->metadata, metadata);
 	creation = xcalloc(1, sizeof(*creation));
-	*creation = (struct creation){ { env, create->timeout_s, on_claimed }, call };
+	*creation = (struct creation){ { env, create->timeout_s, network, on_claimed }, call };
+	network = (struct buf){ 0 };
 	sandbox_claim(sandbox, &creation->claim);
 	return 0;
 }

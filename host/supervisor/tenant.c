@@ -61,7 +61,7 @@ char *tenant_trust(const struct tenant *tenant)
 
 	if (!ceiling->policy->allow_count)
 		return xstrdup("");
-	return xasprintf("%s%s", ceiling->ca.certificate, ceiling->policy->site_ca);
+	return xasprintf("%s%s\n", ceiling->ca.certificate, ceiling->policy->site_ca);
 }
 
 struct team_secret *tenant_secret(struct tenant *tenant, const char *name)

@@ -1,6 +1,6 @@
 /*
  * net.c - virtio-net on a TAP. Policy is not here: it is in the eBPF programs on that TAP.
- * Runs in: vmm. Trusts: the host's kernel to check the offload header of each frame that is sent.
+ * Runs in: vmm. Trusts: the host's kernel to check the lengths in each frame's offload header.
  *
  * The supervisor fixes the TAP's offloads, so a vmm needs no ioctl on it. A driver that declines
  * them, or mergeable buffers, only garbles what it receives.
@@ -14,6 +14,8 @@
 
 #define FRAME_LEN_MAX (VMM_NET_HEADER_LEN + ETH_HLEN + 64 * KIB)
 #define QUEUE_SIZE 256
+#define TRANSPORT_AT (ETH_HLEN + 20) /* the programs refuse IP options */
+#define PORTS_LEN 4
 
 enum { QUEUE_RECEIVE, QUEUE_TRANSMIT, QUEUE_COUNT };
 
@@ -24,18 +26,42 @@ struct net {
 	struct buf frame; /* read from the TAP, and waiting for room in the guest */
 };
 
+/*
+ * The programs cannot see a frame's offload header, and a checksum is filled in after they have
+ * judged it. So none may be asked for where it would overwrite an address or a port.
+ */
+static bool is_safe_offload(const struct virtio_net_hdr_v1 *header)
+{
+	if (header->gso_type != VIRTIO_NET_HDR_GSO_NONE &&
+	    header->gso_type != VIRTIO_NET_HDR_GSO_TCPV4)
+		return false;
+	return !(header->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM) ||
+	       (header->csum_start >= TRANSPORT_AT &&
+ header->csum_start + header->csum_offset >= TRANSPORT_AT + PORTS_LEN);
+}
+
+/* As on any wire, a frame that cannot be sent is lost. */
+static void send_frame(const struct net *net, struct span *frame)
+{
+	static struct iovec parts[CHAIN_PARTS_MAX + 1];
+	static struct virtio_net_hdr_v1 header;
+	UNUSED ssize_t sent;
+
+	if (frame->len > FRAME_LEN_MAX || !span_read(frame, &header, sizeof(header)) ||
+	    !is_safe_offload(&header))
+		return;
+	parts[0] = (struct iovec){ &header, sizeof(header) };
+	memcpy(parts + 1, frame->parts, (size_t)frame->count * sizeof(*parts));
+	sent = writev(net->tap.fd, parts, frame->count + 1);
+}
+
 static void transmit(struct net *net)
 {
 	struct queue *queue = &net->device.regs.queues[QUEUE_TRANSMIT];
 	struct chain *chain = &net->device.chain;
 
 	while (queue_pop(queue, chain)) {
-		/* As on any wire, a frame that cannot be sent is lost. */
-		UNUSED ssize_t sent =
-			chain->readable.len > FRAME_LEN_MAX
-				? -1
-				: writev(net->tap.fd, chain->readable.parts, chain->readable.count);
-
+		send_frame(net, &chain->readable);
 		queue_push(queue, chain->head, 0);
 	}
 }

@@ -26,13 +26,36 @@ static void a_frame_goes_out_whole_unless_it_is_too_long(UNUSED void **state)
 {
 	char frame[64];
 
-	memcpy(memory.ram + MIB, "header......frame", 18);
+	memcpy(memory.ram + MIB + 12, "frame", 6);
 	OFFER(TRANSMIT, READS(MIB, 70000));
 	OFFER(TRANSMIT, READS(MIB, 12), READS(MIB + 12, 6));
 	device_serve(device);
 	assert_int_equal(rings[TRANSMIT].used->idx, 2);
 	assert_int_equal(read(wire[1], frame, sizeof(frame)), 18);
-	assert_string_equal(frame, "header......frame");
+	assert_string_equal(frame + 12, "frame");
+}
+
+static bool goes_out(uint8_t gso_type, uint16_t start, uint16_t offset)
+{
+	const struct virtio_net_hdr_v1 header = { .flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
+						  .gso_type = gso_type,
+						  .csum_start = start,
+						  .csum_offset = offset };
+	char frame[100];
+
+	memcpy(memory.ram + MIB, &header, sizeof(header));
+	OFFER(TRANSMIT, READS(MIB, sizeof(frame)));
+	device_serve(device);
+	return read(wire[1], frame, sizeof(frame)) == sizeof(frame);
+}
+
+static void no_checksum_may_land_on_an_address_or_a_port(UNUSED void **state)
+{
+	assert_true(goes_out(VIRTIO_NET_HDR_GSO_TCPV4, 34, 16));
+	assert_true(goes_out(VIRTIO_NET_HDR_GSO_NONE, 34, 6));
+	assert_false(goes_out(VIRTIO_NET_HDR_GSO_NONE, 34, 2));
+	assert_false(goes_out(VIRTIO_NET_HDR_GSO_NONE, 20, 12));
+	assert_false(goes_out(VIRTIO_NET_HDR_GSO_UDP, 34, 6));
 }
 
 static void a_frame_waits_until_enough_buffers_can_be_merged(UNUSED void **state)
@@ -62,6 +85,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_frame_goes_out_whole_unless_it_is_too_long),
+		TEST(no_checksum_may_land_on_an_address_or_a_port),
 		TEST(a_frame_waits_until_enough_buffers_can_be_merged),
 	};
 
