@@ -18,8 +18,10 @@
 #include "sniff.h"
 #include "tls.h"
 
-#define SNIFF_MS 30000
-#define SNIFF_BRIEFLY_MS 300 /* where the server may be the first to speak */
+#define SNIFF_WEB_MS 30000
+/* On other ports the guest may be waiting for the server to speak first. */
+#define SNIFF_ALLOWED_MS 300
+#define SNIFF_REFUSED_MS 3000
 #define SNIFFS_MAX 128 /* each reads all the bytes again */
 #define PATIENCE_MS 30000 /* to reach a server, and to close */
 #define TRIM_MS 2000
@@ -400,20 +402,24 @@ static void end(struct activity *activity)
 	flow_free(CONTAINER_OF(activity, struct flow, activity));
 }
 
+static uint64_t sniffing_time_ms(const struct destination *to)
+{
+	if (to->port == 80 || to->port == 443)
+		return SNIFF_WEB_MS;
+	return destination_decide(to, NULL, NULL).allowed ? SNIFF_ALLOWED_MS : SNIFF_REFUSED_MS;
+}
+
 int flow_open(struct guest *guest, int fd, uint32_t address, uint16_t port, struct error *err)
 {
 	static const struct activity_ops ops = { ACTIVITY_CONNECTION, review, end };
 	struct flow *flow = xcalloc(1, sizeof(*flow));
-	bool may_be_greeted;
 
 	if (activity_start(&flow->activity, guest, &ops, err) < 0) {
 		free(flow);
 		return -1;
 	}
 	flow->to = (struct destination){ .guest = guest, .address = address, .port = port };
-	may_be_greeted =
-		port != 80 && port != 443 && destination_decide(&flow->to, NULL, NULL).allowed;
-	timer_start(&flow->deadline, may_be_greeted ? SNIFF_BRIEFLY_MS : SNIFF_MS, on_deadline);
+	timer_start(&flow->deadline, sniffing_time_ms(&flow->to), on_deadline);
 	if (stream_open(&flow->guest, fd, on_guest, err) < 0)
 		flow_free(flow);
 	return 0;
