@@ -34,9 +34,15 @@ INLINE int answer_arp(struct __sk_buff *skb)
 	if (bpf_skb_load_bytes(skb, ETH_HLEN, &arp, sizeof(arp)) < 0 ||
 	    arp.operation != bpf_htons(ARP_REQUEST) || arp.target != bpf_htonl(LINK_GATEWAY))
 		return TCX_DROP;
-	arp = (struct arp){ arp.hardware,	    bpf_htons(ETH_P_IP),  ETH_ALEN,
-			    sizeof(__be32),	    bpf_htons(ARP_REPLY), { GATEWAY_MAC },
-			    bpf_htonl(LINK_GATEWAY), { GUEST_MAC },	  bpf_htonl(LINK_GUEST) };
+	arp = (struct arp){ arp.hardware,
+			    bpf_htons(ETH_P_IP),
+			    ETH_ALEN,
+			    sizeof(__be32),
+			    bpf_htons(ARP_REPLY),
+			    { GATEWAY_MAC },
+			    bpf_htonl(LINK_GATEWAY),
+			    { GUEST_MAC },
+			    bpf_htonl(LINK_GUEST) };
 	if (bpf_skb_store_bytes(skb, ETH_HLEN, &arp, sizeof(arp), 0) < 0)
 		return TCX_DROP;
 	return send_to_guest(skb, skb->ifindex);

@@ -133,7 +133,8 @@ INLINE bool claim_port(const struct flow_key *key, struct flow *flow)
 	if (flow->host_port)
 		return bpf_map_update_elem(&replies, &reply, key, BPF_NOEXIST) == 0;
 	for (int i = 0; own && i < PORT_TRIES; i++) {
-		reply.local_port = bpf_htons(NAT_PORT_FIRST + bpf_get_prandom_u32() % NAT_PORT_COUNT);
+		reply.local_port =
+			bpf_htons(NAT_PORT_FIRST + bpf_get_prandom_u32() % NAT_PORT_COUNT);
 		if (reply.local_port == own->ports[0] || reply.local_port == own->ports[1] ||
 		    bpf_map_update_elem(&replies, &reply, key, BPF_NOEXIST) < 0)
 			continue;
@@ -147,7 +148,8 @@ INLINE bool claim_port(const struct flow_key *key, struct flow *flow)
 INLINE enum outcome flow_open(const struct owner *owner, const struct flow_key *key,
 			      struct flow *flow)
 {
-	struct flow_record record = record_of(owner, key, flow->flags & FLOW_MAPPED, OUTCOME_ALLOWED);
+	struct flow_record record =
+		record_of(owner, key, flow->flags & FLOW_MAPPED, OUTCOME_ALLOWED);
 	struct binding *binding = owner->binding;
 	struct flow_key reply;
 

@@ -39,7 +39,8 @@ INLINE struct bpf_sock *team_listener(struct __sk_buff *skb, __u32 team, const s
 	struct bpf_sock *socket =
 		key->protocol == IPPROTO_TCP
 			? bpf_sk_lookup_tcp(skb, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS, 0)
-			: bpf_sk_lookup_udp(skb, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS, 0);
+			: bpf_sk_lookup_udp(skb, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS,
+					    0);
 
 	if (socket && socket->src_ip4 != address) {
 		bpf_sk_release(socket);
@@ -108,7 +109,8 @@ INLINE int send_out(struct __sk_buff *skb, const struct packet *packet, const st
 		return answer_unreachable(skb, packet, UNREACHABLE_TOO_BIG, (__u16)route->mtu);
 	flow_track(owner, flow, packet, FLOW_GUEST_DONE);
 	if (packet->fragmented) {
-		/* With an identifier of its own choosing, a guest could add to another's datagram. */
+		/* With an identifier of its own choosing, a guest could add to another's datagram.
+		 */
 		const struct fragment_key key = fragment_key(owner->guest.peer, packet);
 		const __be16 id = (__be16)bpf_get_prandom_u32();
 

@@ -112,8 +112,8 @@ INLINE long mend_transport(struct __sk_buff *skb, const struct packet *packet, _
 			   __u64 flags)
 {
 	if (packet->ip.protocol == IPPROTO_TCP)
-		return bpf_l4_csum_replace(skb, TRANSPORT_AT + offsetof(struct tcp, check), from, to,
-					   flags);
+		return bpf_l4_csum_replace(skb, TRANSPORT_AT + offsetof(struct tcp, check), from,
+					   to, flags);
 	if (packet->ip.protocol == IPPROTO_UDP)
 		return bpf_l4_csum_replace(skb, TRANSPORT_AT + offsetof(struct udphdr, check), from,
 					   to, flags | BPF_F_MARK_MANGLED_0);
@@ -160,7 +160,8 @@ INLINE bool set_id(struct __sk_buff *skb, const struct packet *packet, __be16 id
 {
 	return bpf_l3_csum_replace(skb, IP_AT + offsetof(struct iphdr, check), packet->ip.id, id,
 				   sizeof(id)) == 0 &&
-	       bpf_skb_store_bytes(skb, IP_AT + offsetof(struct iphdr, id), &id, sizeof(id), 0) == 0;
+	       bpf_skb_store_bytes(skb, IP_AT + offsetof(struct iphdr, id), &id, sizeof(id), 0) ==
+		       0;
 }
 
 /* Gives where the MSS is among the TCP options that end at `end`, or 0. */

@@ -104,7 +104,9 @@ INLINE int open_mapped(const struct packet *packet, struct flow_key *key)
 {
 	const struct mapping_key port = { packet->destination_port, packet->ip.protocol };
 	const struct mapping *mapping = bpf_map_lookup_elem(&mappings, &port);
-	struct flow flow = { .host = packet->ip.daddr, .host_port = port.port, .flags = FLOW_MAPPED };
+	struct flow flow = { .host = packet->ip.daddr,
+			     .host_port = port.port,
+			     .flags = FLOW_MAPPED };
 	const struct route *local = route_to(packet->ip.daddr);
 	enum outcome outcome;
 	struct owner owner;
@@ -152,7 +154,8 @@ int from_uplink(struct __sk_buff *skb)
 	if (packet.headless)
 		return receive_fragment(skb, &packet);
 	if (packet.ip.protocol == IPPROTO_ICMP && packet.icmp.type != ICMP_ECHO_REPLY)
-		return packet.icmp.type == ICMP_UNREACHABLE || packet.icmp.type == ICMP_TIME_EXCEEDED ||
+		return packet.icmp.type == ICMP_UNREACHABLE ||
+				       packet.icmp.type == ICMP_TIME_EXCEEDED ||
 				       packet.icmp.type == ICMP_PARAMETER_PROBLEM
 			       ? receive_error(skb, &packet)
 			       : TCX_NEXT;

@@ -83,8 +83,8 @@ enum control_op {
 	OP_SANDBOX_OPEN_SIGNED,
 
 	/*
-	 * The network. A policy (policy.h) is the rest of a tail. OP_SANDBOX_CREATE's tail may go on
-	 * with one, the request. A policy that comes back has no password and no header's value.
+	 * The network. A policy (policy.h) is the rest of a tail. OP_SANDBOX_CREATE's tail may go
+	 * on with one, the request. A policy that comes back has no password and no header's value.
 	 * Reading takes a key of any role, and changing a member's; a ceiling, an administrator's.
 	 */
 	OP_NETWORK_GET, /* sandbox.id -> tail: request */
@@ -95,8 +95,8 @@ enum control_op {
 	/* team.name (or id; empty for the caller's, which alone needs no administrator) */
 	OP_POLICY_GET, /* -> revision, tail: ceiling */
 	/*
-	 * team.revision, tail: ceiling -> as GET, once it is in force. A proxy with no password keeps
-	 * the one that it had, if its kind, host, port, user and TLS are as they were.
+	 * team.revision, tail: ceiling -> as GET, once it is in force. A proxy with no password
+	 * keeps the one that it had, if its kind, host, port, user and TLS are as they were.
 	 */
 	OP_POLICY_SET,
 	/*

@@ -32,8 +32,8 @@ struct clone3_args {
 
 /*
  * Each jail copies the empty mount namespace and joins the empty network namespace. A network
- * namespace apiece would isolate nothing more, as no filter there allows socket(), and making and ending
- * one takes the kernel's global network lock.
+ * namespace apiece would isolate nothing more, as no filter there allows socket(), and making and
+ * ending one takes the kernel's global network lock.
  */
 static int empty_mounts = -1, empty_network = -1;
 
@@ -158,8 +158,8 @@ static const char *enter(const struct jail *jail, const char *oom_score, int *re
 
 	if (set_oom_score(oom_score) < 0)
 		return "set its OOM score";
-	if ((!jail->host_network && setns(empty_network, CLONE_NEWNET) < 0) || setns(empty_mounts, CLONE_NEWNS) < 0 ||
-	    unshare(CLONE_NEWNS) < 0)
+	if ((!jail->host_network && setns(empty_network, CLONE_NEWNET) < 0) ||
+	    setns(empty_mounts, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0)
 		return "enter its namespaces";
 	if (arrange_fds(jail, report, &program) < 0)
 		return "arrange its descriptors";

@@ -3,8 +3,8 @@
  *
  * A jailed program is confined from its first instruction. It has a uid and gid of its own, no
  * capabilities and no way to gain any; its own PID, mount, IPC, UTS and cgroup namespaces; an
- * empty, read-only root; unless it must dial out, a network namespace with no interface up; only the descriptors that it is
- * handed; and a seccomp allow list, beyond which it is killed.
+ * empty, read-only root; unless it must dial out, a network namespace with no interface up; only
+ * the descriptors that it is handed; and a seccomp allow list, beyond which it is killed.
  */
 #pragma once
 

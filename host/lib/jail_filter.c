@@ -52,8 +52,7 @@ static int add_rules(scmp_filter_ctx context, const struct jail_rule *rules, siz
 						    : SCMP_ACT_ALLOW;
 		int call = seccomp_syscall_resolve_name(rule->call);
 
-		if (call < 0 ||
-		    seccomp_rule_add_array(context, action, call, test_count, tests))
+		if (call < 0 || seccomp_rule_add_array(context, action, call, test_count, tests))
 			return fail(err, ERR_INTERNAL, "libseccomp refuses the rule for %s",
 				    rule->call);
 	}

@@ -27,8 +27,8 @@ int policy_check_pattern(const char *pattern, struct error *err)
 int policy_check_header(const char *name, struct error *err)
 {
 	static const char *const reserved[] = {
-		"connection", "content-length", "expect",	     "host",	"keep-alive",
-		"te",	      "trailer",	"transfer-encoding", "upgrade",
+		"connection", "content-length",	   "expect",  "host", "keep-alive", "te",
+		"trailer",    "transfer-encoding", "upgrade",
 	};
 	const size_t len = strlen(name);
 
@@ -173,7 +173,8 @@ static int check_mappings(const struct policy *policy, struct error *err)
 		    !mapping->host_port || !mapping->guest_port)
 			return fail(err, ERR_INVALID, "mapping %u needs TCP or UDP, and two ports",
 				    i + 1);
-		for (const struct policy_mapping *other = policy->mappings; other < mapping; other++)
+		for (const struct policy_mapping *other = policy->mappings; other < mapping;
+		     other++)
 			if (other->protocol == mapping->protocol &&
 			    (other->host_port == mapping->host_port ||
 			     other->guest_port == mapping->guest_port))
@@ -212,7 +213,8 @@ int policy_check(const struct policy *policy, enum policy_layer layer, struct er
 		const struct policy_range *range = policy_range_of(policy->resolvers[i]);
 
 		if (range && range->never)
-			return fail(err, ERR_INVALID, "resolver %u cannot have that address", i + 1);
+			return fail(err, ERR_INVALID, "resolver %u cannot have that address",
+				    i + 1);
 	}
 	if (policy->flows > POLICY_FLOWS_MAX)
 		return fail(err, ERR_INVALID, "the limit on flows is over %d", POLICY_FLOWS_MAX);

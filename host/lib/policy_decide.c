@@ -208,10 +208,10 @@ static struct policy_answer ask_request(const struct policy *request, bool by_na
 		return (struct policy_answer){ .allowed = true };
 	for (uint32_t i = 0; i < request->allow_count; i++) {
 		const struct policy_rule *rule = &request->allow[i];
-		const bool holds = policy_rule_has_name(rule)
-					   ? by_name &&
-						     policy_name_matches(rule->name, question->name)
-					   : holds_address(rule, question->address);
+		const bool holds =
+			policy_rule_has_name(rule)
+				? by_name && policy_name_matches(rule->name, question->name)
+				: holds_address(rule, question->address);
 
 		if (holds && (!best || leniency(rule) > leniency(best)))
 			best = rule;
@@ -242,8 +242,8 @@ struct policy_answer policy_decide(const struct policy *ceiling, const struct po
 		return sandbox;
 	team.inspect |= sandbox.inspect && !opaque;
 	len = strlen(team.rule);
-	if (*sandbox.rule && snprintf(team.rule + len, sizeof(team.rule) - len, "; %s",
-				      sandbox.rule) < 0)
+	if (*sandbox.rule &&
+	    snprintf(team.rule + len, sizeof(team.rule) - len, "; %s", sandbox.rule) < 0)
 		team.rule[len] = '\0';
 	return team;
 }

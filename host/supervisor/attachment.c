@@ -50,7 +50,8 @@ const struct policy *attachment_request(const struct attachment *attachment)
 	return attachment->own ? attachment->own : &nothing;
 }
 
-/* It follows the clock, so that a new supervisor does not repeat an earlier one's recent numbers. */
+/* It follows the clock, so that a new supervisor does not repeat an earlier one's recent numbers.
+ */
 static uint32_t next_number(uint64_t *last)
 {
 	*last = MAX(*last + 1, clock_mono_ms());
@@ -152,7 +153,8 @@ void attachment_tell_secret(struct tenant *tenant, const struct team_secret *sec
 		buf_text(&tail, secret->value);
 	}
 	egress_send(tenant->egress,
-		    &(struct egress_order){ .op = gone ? EGRESS_SECRET_GONE : EGRESS_SECRET }, &tail);
+		    &(struct egress_order){ .op = gone ? EGRESS_SECRET_GONE : EGRESS_SECRET },
+		    &tail);
 }
 
 void attachment_brief(void *owner)
@@ -170,7 +172,8 @@ void attachment_brief(void *owner)
 static void compile_host(const struct policy *ceiling)
 {
 	const struct resolvers *system = uplink_resolvers();
-	const uint32_t *resolvers = ceiling->resolver_count ? ceiling->resolvers : system->addresses;
+	const uint32_t *resolvers =
+		ceiling->resolver_count ? ceiling->resolvers : system->addresses;
 	struct policy_rule own[POLICY_RESOLVERS_MAX + 1];
 	size_t count = ceiling->resolver_count ? ceiling->resolver_count : system->count;
 
@@ -191,7 +194,8 @@ static void compile_host(const struct policy *ceiling)
 
 static int put_tables(const struct tenant *tenant, struct error *err)
 {
-	const uint32_t guests = TABLE_OF_CEILING(tenant->number), host = TABLE_OF_HOST(tenant->number);
+	const uint32_t guests = TABLE_OF_CEILING(tenant->number),
+		       host = TABLE_OF_HOST(tenant->number);
 
 	policy_compile_ceiling(tenant->ceiling.policy, &table);
 	if (datapath_put(MAP_TABLES, &guests, &table, err) == 0) {
@@ -246,8 +250,8 @@ static int take_peer(struct attachment *attachment, bool resumes, struct error *
 		attachment->peer = PEER_NETWORK | (next_number(&last_peer) & ~PEER_MASK);
 		peer = htonl(attachment->peer);
 	} while (datapath_get(MAP_BINDINGS, &peer, &binding));
-	return datapath_put(MAP_BINDINGS, &peer, &(struct binding){ .ifindex = attachment->ifindex },
-			    err);
+	return datapath_put(MAP_BINDINGS, &peer,
+			    &(struct binding){ .ifindex = attachment->ifindex }, err);
 }
 
 int attachment_change(struct attachment *attachment, const struct buf *sealed, struct error *err)

@@ -43,10 +43,9 @@ static int load(const char *path, struct error *err)
 	int result = object ? bpf_object__load(object) : -1;
 
 	for (size_t i = 0; result >= 0 && i < OBJECT_COUNT; i++) {
-		const int fd =
-			i < MAP_COUNT
-				? bpf_object__find_map_fd_by_name(object, names[i])
-				: bpf_program__fd(bpf_object__find_program_by_name(object, names[i]));
+		const int fd = i < MAP_COUNT ? bpf_object__find_map_fd_by_name(object, names[i])
+					     : bpf_program__fd(bpf_object__find_program_by_name(
+						       object, names[i]));
 
 		fds[i] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 		result = fds[i];
@@ -59,7 +58,8 @@ static int load(const char *path, struct error *err)
 
 int datapath_open(const char *object_path, const char *pin_dir, struct error *err)
 {
-	AUTO_FREE char *last = pin_dir ? xasprintf("%s/%s", pin_dir, names[OBJECT_COUNT - 1]) : NULL;
+	AUTO_FREE char *last =
+		pin_dir ? xasprintf("%s/%s", pin_dir, names[OBJECT_COUNT - 1]) : NULL;
 	const bool pinned = last && access(last, F_OK) == 0;
 
 	if (!pinned && load(object_path, err) < 0)

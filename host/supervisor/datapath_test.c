@@ -25,14 +25,14 @@ static void a_team_with_no_policy_reaches_nothing(UNUSED void **state)
 static void special_ranges_stay_closed_under_allow_all(UNUSED void **state)
 {
 	static const char *const closed[] = {
-		"0.0.0.0/8",	 "10.0.0.0/8",	   "100.64.0.0/10",    "127.0.0.0/8",
-		"168.63.129.16", "169.254.0.0/16", "169.254.169.254",  "172.16.0.0/12",
-		"192.0.0.0/24",	 "192.88.99.0/24", "192.168.0.0/16",   "198.18.0.0/15",
+		"0.0.0.0/8",	 "10.0.0.0/8",	   "100.64.0.0/10",   "127.0.0.0/8",
+		"168.63.129.16", "169.254.0.0/16", "169.254.169.254", "172.16.0.0/12",
+		"192.0.0.0/24",	 "192.88.99.0/24", "192.168.0.0/16",  "198.18.0.0/15",
 		"224.0.0.0/4",	 "240.0.0.0/4",	   "100.100.100.200",
 	};
 	static const uint32_t beside[] = {
-		DOTTED(9, 255, 255, 255),   DOTTED(11, 0, 0, 0),     DOTTED(172, 15, 255, 255),
-		DOTTED(172, 32, 0, 0),	    DOTTED(169, 255, 0, 0),  DOTTED(192, 169, 0, 0),
+		DOTTED(9, 255, 255, 255),   DOTTED(11, 0, 0, 0),    DOTTED(172, 15, 255, 255),
+		DOTTED(172, 32, 0, 0),	    DOTTED(169, 255, 0, 0), DOTTED(192, 169, 0, 0),
 		DOTTED(223, 255, 255, 255), DOTTED(100, 128, 0, 0),
 	};
 
@@ -90,7 +90,8 @@ static void a_request_only_narrows(UNUSED void **state)
 
 static void each_flow_gets_a_reserved_port_and_its_answers_come_back(UNUSED void **state)
 {
-	const struct frame first = from_slot(0, SYN(SERVER, 80)), other = from_slot(1, SYN(SERVER, 80));
+	const struct frame first = from_slot(0, SYN(SERVER, 80)),
+			   other = from_slot(1, SYN(SERVER, 80));
 	struct frame answer = answer_to(&first, TH_SYN | TH_ACK), back = from_uplink(answer);
 
 	assert_true(went_out(first) && went_out(other) && reached_guest(back));
@@ -152,11 +153,13 @@ static void a_fragment_passes_only_behind_its_first(UNUSED void **state)
 
 	rest = UDP(.from = SERVER, .to = HOST, .fragment = 100);
 	assert_int_equal(from_uplink(rest).verdict, TCX_NEXT);
-	assert_true(reached_guest(from_uplink(UDP(.from = SERVER, .to = HOST, .from_port = 7,
-						  .to_port = FROM_PORT(&first), .fragment = IP_MF))));
+	assert_true(
+		reached_guest(from_uplink(UDP(.from = SERVER, .to = HOST, .from_port = 7,
+					      .to_port = FROM_PORT(&first), .fragment = IP_MF))));
 	assert_true(reached_guest(from_uplink(rest)));
 
-	assert_true(went_out(from_guest(TCP(TH_SYN, .to = SERVER, .to_port = 7, .fragment = IP_MF))));
+	assert_true(
+		went_out(from_guest(TCP(TH_SYN, .to = SERVER, .to_port = 7, .fragment = IP_MF))));
 	assert_int_equal(from_guest(TCP(0, .to = SERVER, .fragment = 1)).verdict, TCX_DROP);
 	REQUEST(.offline = true);
 	assert_int_equal(from_guest(later).verdict, TCX_DROP);
@@ -164,8 +167,8 @@ static void a_fragment_passes_only_behind_its_first(UNUSED void **state)
 
 static void segments_are_made_to_fit(UNUSED void **state)
 {
-	struct frame frame = from_guest(
-		TCP(TH_SYN, .to = SERVER, .from_port = 1, .to_port = 80, .options = "\2\4\5\xb4\1\1\1\1"));
+	struct frame frame = from_guest(TCP(TH_SYN, .to = SERVER, .from_port = 1, .to_port = 80,
+					    .options = "\2\4\5\xb4\1\1\1\1"));
 
 	assert_true(went_out(frame));
 	assert_int_equal(get(&frame, TRANSPORT_AT + 22, 2), MSS_MAX);
@@ -178,8 +181,8 @@ static void segments_are_made_to_fit(UNUSED void **state)
 	assert_true(reached_guest(frame));
 	assert_int_equal(get(&frame, TRANSPORT_AT + 1, 1), ICMP_FRAG_NEEDED);
 	assert_int_equal(get(&frame, TRANSPORT_AT + 6, 2), UPLINK_MTU);
-	assert_true(went_out(
-		from_guest(UDP(.to = SERVER, .from_port = 9, .to_port = 7, .len = UPLINK_MTU - 48))));
+	assert_true(went_out(from_guest(
+		UDP(.to = SERVER, .from_port = 9, .to_port = 7, .len = UPLINK_MTU - 48))));
 }
 
 static void what_is_forged_or_unknown_is_dropped(UNUSED void **state)
@@ -189,9 +192,9 @@ static void what_is_forged_or_unknown_is_dropped(UNUSED void **state)
 		uint32_t value;
 		const char *why;
 	} changes[] = {
-		{ 11, 1, 0x99, "source address" },	    { IP_AT + 12, 4, HOST, "source address" },
-		{ 12, 2, 0x86dd, "only plain IPv4" },	    { IP_AT, 1, 0x46, "only plain IPv4" },
-		{ IP_AT + 9, 1, 47, "only plain IPv4" },    { IP_AT + 2, 2, 24, "only plain IPv4" },
+		{ 11, 1, 0x99, "source address" },	  { IP_AT + 12, 4, HOST, "source address" },
+		{ 12, 2, 0x86dd, "only plain IPv4" },	  { IP_AT, 1, 0x46, "only plain IPv4" },
+		{ IP_AT + 9, 1, 47, "only plain IPv4" },  { IP_AT + 2, 2, 24, "only plain IPv4" },
 		{ IP_AT + 2, 2, 999, "only plain IPv4" },
 	};
 
@@ -204,7 +207,8 @@ static void what_is_forged_or_unknown_is_dropped(UNUSED void **state)
 		assert_int_equal(last_record().number, i + 1);
 	}
 	assert_int_equal(from_guest(ICMP(ICMP_REDIRECT, .to = SERVER)).verdict, TCX_DROP);
-	assert_true(was_refused(from_guest(TCP(TH_ACK, .to = SERVER, .from_port = 5, .to_port = 80))));
+	assert_true(
+		was_refused(from_guest(TCP(TH_ACK, .to = SERVER, .from_port = 5, .to_port = 80))));
 	assert_int_equal(from_uplink(TCP(TH_SYN, .from = sandboxes[0]->peer, .to = HOST)).verdict,
 			 TCX_DROP);
 }
@@ -228,7 +232,8 @@ static void the_gateway_answers_arp_and_ping(UNUSED void **state)
 
 static void a_changed_policy_cuts_open_flows_from_either_side(UNUSED void **state)
 {
-	const struct frame sending = from_guest(SYN(SERVER, 80)), reading = from_guest(SYN(SERVER, 81));
+	const struct frame sending = from_guest(SYN(SERVER, 80)),
+			   reading = from_guest(SYN(SERVER, 81));
 	const struct frame kept = from_guest(SYN(OTHER_SERVER, 80));
 	struct frame reset;
 
@@ -267,8 +272,9 @@ static void nothing_passes_while_the_supervisor_is_dead(UNUSED void **state)
 	assert_int_equal(from_guest(SYN(SERVER, 80)).verdict, TCX_DROP);
 	assert_int_equal(from_guest(SYN(SERVER, 81)).verdict, TCX_DROP);
 	assert_int_equal(from_uplink(answer_to(&sent, TH_ACK)).verdict, TCX_DROP);
-	assert_int_equal(from_uplink(TCP(TH_SYN, .from = SERVER, .to = HOST, .to_port = 443)).verdict,
-			 TCX_NEXT);
+	assert_int_equal(
+		from_uplink(TCP(TH_SYN, .from = SERVER, .to = HOST, .to_port = 443)).verdict,
+		TCX_NEXT);
 	assert_ok(heartbeat = datapath_start(&err));
 	assert_true(reached_guest(from_uplink(answer_to(&sent, TH_ACK))));
 }
@@ -378,8 +384,10 @@ static void a_flood_of_refusals_is_counted(UNUSED void **state)
 
 static void a_mapped_port_is_open_while_the_ceiling_allows_it(UNUSED void **state)
 {
-	const struct policy request = { .mapping_count = 1, .mappings = { { POLICY_TCP, 2000, 80 } } };
-	const struct frame syn = TCP(TH_SYN, .from = SERVER, .to = HOST, .from_port = 5, .to_port = 2000);
+	const struct policy request = { .mapping_count = 1,
+					.mappings = { { POLICY_TCP, 2000, 80 } } };
+	const struct frame syn =
+		TCP(TH_SYN, .from = SERVER, .to = HOST, .from_port = 5, .to_port = 2000);
 	struct frame frame;
 
 	assert_fails(request_check_mappings(tenant, &request, 0, &err), ERR_FORBIDDEN, "port 2000");

@@ -141,7 +141,8 @@ static inline struct frame build(struct spec spec)
 #define TCP(flag_bits, ...) \
 	build((struct spec){ .protocol = IPPROTO_TCP, .flags = (flag_bits), __VA_ARGS__ })
 #define UDP(...) build((struct spec){ .protocol = IPPROTO_UDP, __VA_ARGS__ })
-#define ICMP(type, ...) build((struct spec){ .protocol = IPPROTO_ICMP, .flags = (type), __VA_ARGS__ })
+#define ICMP(type, ...) \
+	build((struct spec){ .protocol = IPPROTO_ICMP, .flags = (type), __VA_ARGS__ })
 #define SYN(address, port) TCP(TH_SYN, .to = (address), .from_port = GUEST_PORT, .to_port = (port))
 
 static inline struct frame run(enum datapath_program program, uint32_t ifindex, struct frame in)
@@ -206,7 +207,8 @@ static inline bool was_refused(struct frame frame)
 	return reached_guest(frame) &&
 	       (PROTOCOL(&frame) == IPPROTO_TCP
 			? FLAGS(&frame) & TH_RST
-			: get(&frame, TRANSPORT_AT, 2) == (ICMP_DEST_UNREACH << 8 | ICMP_PKT_FILTERED));
+			: get(&frame, TRANSPORT_AT, 2) ==
+				  (ICMP_DEST_UNREACH << 8 | ICMP_PKT_FILTERED));
 }
 
 static inline void keep_flow(const struct control_flow *flow, void *last)
@@ -223,13 +225,13 @@ static inline struct control_flow last_record(void)
 	return last;
 }
 
-#define assert_recorded(was_allowed, words)                         \
-	do {                                                        \
+#define assert_recorded(was_allowed, words)                       \
+	do {                                                      \
 		const struct control_flow record = last_record(); \
-                                                                    \
-		if (!strstr(record.rule, words))                    \
-			fail_with_error(words, record.rule);        \
-		assert_int_equal(record.allowed, was_allowed);      \
+                                                                  \
+		if (!strstr(record.rule, words))                  \
+			fail_with_error(words, record.rule);      \
+		assert_int_equal(record.allowed, was_allowed);    \
 	} while (0)
 
 static inline struct policy_rule network(const char *text)

@@ -62,6 +62,7 @@ struct egress {
 	struct link outbox, waiters;
 	uint32_t serial_sent, serial_answered;
 	const char *fault; /* why we killed it, if that was not for being idle */
+	bool is_idle;
 	struct timer deadline, idle, restart;
 };
 
@@ -71,7 +72,8 @@ static struct buf filter;
 int egress_setup(const struct egress_hooks *given, struct error *err)
 {
 	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, CGROUPS_DIR, err);
-	AUTO_FD int events = dir_fd < 0 ? -1 : openat(dir_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+	AUTO_FD int events =
+		dir_fd < 0 ? -1 : openat(dir_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
 	char state[64] = "";
 
 	hooks = given;
@@ -367,6 +369,7 @@ static void on_spawned(struct job *job, const struct error *failure)
 	egress->serial_answered = 0;
 	hooks->brief(egress->owner);
 	send_sync(egress);
+	egress_set_idle(egress, egress->is_idle);
 }
 
 static void on_demand(struct watch *watch, UNUSED uint32_t events)
@@ -384,7 +387,9 @@ struct egress *egress_new(uint32_t team_number, const char *team, void *owner, s
 	struct egress *egress = xcalloc(1, sizeof(*egress));
 	bool listening = true;
 
-	*egress = (struct egress){ .number = team_number, .owner = owner, .pidfd = -1, .link_fd = -1 };
+	*egress = (struct egress){
+		.number = team_number, .owner = owner, .pidfd = -1, .link_fd = -1
+	};
 	TEXT_COPY(egress->team, team);
 	list_init(&egress->outbox);
 	list_init(&egress->waiters);
@@ -417,6 +422,7 @@ static void on_idle(struct timer *timer)
 
 void egress_set_idle(struct egress *egress, bool idle)
 {
+	egress->is_idle = idle;
 	if (idle)
 		timer_start(&egress->idle, IDLE_MS, on_idle);
 	else

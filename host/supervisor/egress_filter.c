@@ -1,7 +1,7 @@
 /*
- * egress_filter.c - the allow list of `egress`, beyond what jail_filter.c gives every program. It is
- * in the host's network, so it gets only the sockets that the cgroup programs judge: IPv4 TCP and
- * UDP, which it cannot bind or listen on.
+ * egress_filter.c - the allow list of `egress`, beyond what jail_filter.c gives every program. It
+ * is in the host's network, so it gets only the sockets that the cgroup programs judge: IPv4 TCP
+ * and UDP, which it cannot bind or listen on.
  */
 #include "egress_filter.h"
 
@@ -21,7 +21,8 @@ static const struct jail_rule rules[] = {
 	{ "socket", JAIL_ARG_IS(0, AF_INET), .zero_arg = 2 }, /* servers and resolvers */
 	{ .call = "connect" }, /* likewise */
 	{ "getsockopt", JAIL_ARG_IS(1, SOL_SOCKET) }, /* how a connect ended */
-	{ "setsockopt", JAIL_ARG_IS(1, IPPROTO_TCP) }, /* no delay, segment size, keep-alive times */
+	{ "setsockopt",
+	  JAIL_ARG_IS(1, IPPROTO_TCP) }, /* no delay, segment size, keep-alive times */
 	{ "setsockopt", JAIL_ARG_IS(1, SOL_SOCKET) }, /* keep-alive, closing with a reset */
 	{ .call = "read" }, /* both sides of a connection */
 	{ .call = "pread64" }, /* the public roots */

@@ -8,7 +8,8 @@
 /* Gives a restored guest the time, fresh entropy and its name. It blocks. */
 int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err);
 
-/* Gives the FRAME_CONFIGURE of a sandbox. `env` is the caller's, and goes over ours. `trust` is certificates, or empty. */
+/* Gives the FRAME_CONFIGURE of a sandbox. `env` is the caller's, and goes over ours. `trust` is
+ * certificates, or empty. */
 struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
 			       struct text_list env, const char *trust);
 

@@ -91,7 +91,8 @@ int network_change(uint32_t slot, const struct buf *sealed, struct error *err)
 	struct attachment *attachment = attachment_of_slot(slot);
 
 	recorder_drain(attachment->tenant);
-	return keep(attachment->id, sealed, err) < 0 ? -1 : attachment_change(attachment, sealed, err);
+	return keep(attachment->id, sealed, err) < 0 ? -1
+						     : attachment_change(attachment, sealed, err);
 }
 
 int network_adopt(const struct network_user *user, struct error *err)

@@ -136,8 +136,8 @@ int network_call_explain(struct call *call, struct error *err)
 	TEXT_SEAL(asked->method);
 	TEXT_SEAL(asked->path);
 	answer = policy_decide(attachment->tenant->ceiling.policy, attachment_request(attachment),
-			       &(struct policy_question){ asked->name, asked->address, asked->protocol,
-							  asked->port,
+			       &(struct policy_question){ asked->name, asked->address,
+							  asked->protocol, asked->port,
 							  *asked->method ? asked->method : NULL,
 							  *asked->path ? asked->path : NULL });
 	if (asked->address && uplink_is_own_address(asked->address))

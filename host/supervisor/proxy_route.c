@@ -96,11 +96,13 @@ int proxy_route_listen(uint32_t team_number, int type, struct error *err)
 	AUTO_FD int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	const struct sockaddr_in address = { .sin_family = AF_INET,
 					     .sin_port = htons(LISTENER_PORT),
-					     .sin_addr = { htonl(LISTENER_NETWORK + team_number) } };
+					     .sin_addr = {
+						     htonl(LISTENER_NETWORK + team_number) } };
 	const int on = 1;
 
 	if (fd < 0 || setsockopt(fd, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof(on)) < 0 ||
-	    (type == SOCK_STREAM && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0) ||
+	    (type == SOCK_STREAM &&
+	     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0) ||
 	    bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    (type == SOCK_STREAM && listen(fd, BACKLOG) < 0))
 		return fail_errno(err, "open a listener for the team's proxy");

@@ -43,7 +43,8 @@ static void only_what_a_name_might_allow_reaches_the_teams_listener(UNUSED void 
 	assert_true(was_refused(from_guest(UDP(.to = SERVER, .from_port = 9, .to_port = 443))));
 	assert_true(was_refused(from_guest(UDP(.to = SERVER, .from_port = 9, .to_port = 53))));
 	/* The host's own listener on that port is never a match. */
-	assert_true(was_refused(from_guest(TCP(TH_ACK, .to = SERVER, .from_port = 7, .to_port = 443))));
+	assert_true(
+		was_refused(from_guest(TCP(TH_ACK, .to = SERVER, .from_port = 7, .to_port = 443))));
 	assert_int_equal(accept(api, NULL, NULL), -1);
 }
 
@@ -54,7 +55,8 @@ static void with_no_listener_it_is_refused(UNUSED void **state)
 	assert_true(datapath_get(MAP_GUESTS, &sandboxes[0]->ifindex, &guest));
 	guest.team++;
 	assert_ok(datapath_put(MAP_GUESTS, &guest.ifindex, &guest, &err));
-	assert_true(was_refused(from_guest(UDP(.to = LINK_GATEWAY, .from_port = 9, .to_port = 53))));
+	assert_true(
+		was_refused(from_guest(UDP(.to = LINK_GATEWAY, .from_port = 9, .to_port = 53))));
 	assert_recorded(false, "no listener");
 }
 

@@ -75,7 +75,8 @@ static void want_sweep(void)
 
 static void note_unrecorded(struct attachment *attachment, uint32_t total)
 {
-	struct control_flow flow = { .kind = FLOW_UNRECORDED, .count = total - attachment->unrecorded };
+	struct control_flow flow = { .kind = FLOW_UNRECORDED,
+				     .count = total - attachment->unrecorded };
 
 	if ((int32_t)flow.count <= 0)
 		return;
@@ -99,8 +100,9 @@ static void name_rule(const struct attachment *attachment, const struct flow_rec
 	}
 	answer = policy_decide(attachment->tenant->ceiling.policy, attachment_request(attachment),
 			       &question);
-	TEXT_COPY(flow->rule, answer.allowed == flow->allowed ? answer.rule
-							      : "the policy that has just been replaced");
+	TEXT_COPY(flow->rule, answer.allowed == flow->allowed
+				      ? answer.rule
+				      : "the policy that has just been replaced");
 }
 
 static int on_record(UNUSED void *context, void *bytes, UNUSED size_t len)

@@ -76,7 +76,8 @@ static int check_header(struct tenant *tenant, const struct policy_header *heade
 
 		if (!secret)
 			return -1;
-		if (!policy_binds(tenant->ceiling.policy, &secret->bound, header->host, header->name))
+		if (!policy_binds(tenant->ceiling.policy, &secret->bound, header->host,
+				  header->name))
 			return fail(err, ERR_FORBIDDEN,
 				    "the secret %.48s is not bound to the header %.32s of %.64s, by"
 				    " itself or by the team's policy",

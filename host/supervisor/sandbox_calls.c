@@ -140,8 +140,7 @@ int sandbox_call_create(struct call *call, struct error *err)
 	TEXT_SEAL(create->template);
 	TEXT_SEAL(create->mask_host);
 	TEXT_SEAL(create->idempotency_key);
-	if (call->tail.bad ||
-	    metadata.items.left + sizeof(uint32_t) > CONTROL_METADATA_MAX ||
+	if (call->tail.bad || metadata.items.left + sizeof(uint32_t) > CONTROL_METADATA_MAX ||
 	    env.items.left + sizeof(uint32_t) > CONTROL_ENV_MAX)
 		return fail(err, ERR_INVALID,
 			    "the metadata or the environment is malformed or too large");

@@ -1,6 +1,7 @@
 /*
  * tap.h - a TAP for each slot. It is made once and never deleted. Until a sandbox is bound to it
- * (network.h), its program drops every frame. It has no address or route, so the host sends it none.
+ * (network.h), its program drops every frame. It has no address or route, so the host sends it
+ * none.
  */
 #pragma once
 

@@ -132,8 +132,9 @@ static int check_secret(const struct team_secret *secret, struct error *err)
 		return fail(err, ERR_INVALID, "a secret's value must have 1 to %lu bytes",
 			    SECRET_VALUE_MAX);
 	if (!policy_is_header_value(secret->value))
-		return fail(err, ERR_INVALID,
-			    "a secret goes in a header, so its value can hold no control character");
+		return fail(
+			err, ERR_INVALID,
+			"a secret goes in a header, so its value can hold no control character");
 	if (secret->metadata.items.left > CONTROL_METADATA_MAX || hosts.count > SECRET_HOSTS_MAX)
 		return fail(err, ERR_INVALID, "a secret has over %d hosts, or too much metadata",
 			    SECRET_HOSTS_MAX);

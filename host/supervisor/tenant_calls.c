@@ -41,7 +41,8 @@ static struct tenant *choose_tenant(struct call *call, struct error *err)
 		return tenant_of(call->key.team_id, err);
 	}
 	TEXT_SEAL(call->request.team.name);
-	if (!*name || strcmp(name, call->key.team_id) == 0 || strcmp(name, call->key.team_name) == 0)
+	if (!*name || strcmp(name, call->key.team_id) == 0 ||
+	    strcmp(name, call->key.team_name) == 0)
 		return tenant_of(call->key.team_id, err);
 	if (call->key.role < ROLE_ADMINISTRATOR) {
 		error_set(err, ERR_FORBIDDEN, "another team's policy needs an administrator's key");
@@ -57,8 +58,8 @@ static struct control_reply describe_ceiling(const struct ceiling *ceiling, stru
 	return (struct control_reply){ .revision = ceiling->revision };
 }
 
-static struct control_reply describe_secret(const struct call *call, const struct team_secret *secret,
-					    struct buf *tail)
+static struct control_reply describe_secret(const struct call *call,
+					    const struct team_secret *secret, struct buf *tail)
 {
 	struct control_reply reply = { .secret = secret->info };
 
@@ -154,12 +155,14 @@ static int check_create(struct tenant *tenant, struct call *call, struct error *
 
 	if (!*name || name[strspn(name, NAME_CHARACTERS)] ||
 	    strncmp(name, ID_PREFIX, strlen(ID_PREFIX)) == 0)
-		return fail(err, ERR_INVALID,
-			    "a secret's name is of a-z, 0-9, - and _, and does not start with " ID_PREFIX);
+		return fail(
+			err, ERR_INVALID,
+			"a secret's name is of a-z, 0-9, - and _, and does not start with " ID_PREFIX);
 	if (tenant_secret(tenant, name))
 		return fail(err, ERR_CONFLICT, "the secret \"%s\" already exists", name);
 	if (tenant->secret_count >= SECRETS_MAX)
-		return fail(err, ERR_EXHAUSTED, "the team is at its limit of %d secrets", SECRETS_MAX);
+		return fail(err, ERR_EXHAUSTED, "the team is at its limit of %d secrets",
+			    SECRETS_MAX);
 	TEXT_COPY(info.name, name);
 	info.updated_ms = info.created_ms;
 	secret_name(info.id + strlen(ID_PREFIX), RANDOM_NAME_SIZE);
@@ -168,7 +171,8 @@ static int check_create(struct tenant *tenant, struct call *call, struct error *
 		snprintf(info.placeholder, sizeof(info.placeholder), PLACEHOLDER_PREFIX "v2.%s}",
 			 random);
 	else
-		snprintf(info.placeholder, sizeof(info.placeholder), PLACEHOLDER_PREFIX "%s}", name);
+		snprintf(info.placeholder, sizeof(info.placeholder), PLACEHOLDER_PREFIX "%s}",
+			 name);
 	change.secret = team_secret_new(&info, call->tail, err);
 	return change.secret ? 0 : -1;
 }
@@ -271,7 +275,8 @@ static void on_stored(UNUSED struct job *job, const struct error *failure)
 		!failure && directory_team(change.team, &err) ? tenant_of(change.team, &err) : NULL;
 
 	if (tenant) {
-		event_emit((struct event_source){ change.team, change.call->key.id, change.team, false },
+		event_emit((struct event_source){ change.team, change.call->key.id, change.team,
+						  false },
 			   kind->action, "%s", change.secret ? change.secret->info.name : "");
 		kind->install(tenant);
 	} else {

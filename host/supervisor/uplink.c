@@ -77,7 +77,8 @@ static int add_own_addresses(const struct ifaddrs *all, struct error *err)
 
 		if (!own)
 			continue;
-		if (add_route((struct route_key){ 32, own }, &(struct route){ .source = own }, err) < 0)
+		if (add_route((struct route_key){ 32, own }, &(struct route){ .source = own },
+			      err) < 0)
 			return -1;
 		if (__builtin_popcount(mask) < 31 &&
 		    add_route((struct route_key){ 32, own | ~mask }, &(struct route){ 0 }, err) < 0)
@@ -205,7 +206,8 @@ static int watch_changes(struct error *err)
 {
 	const struct sockaddr_nl groups = { .nl_family = AF_NETLINK,
 					    .nl_groups = RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE };
-	AUTO_FD int sock = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+	AUTO_FD int sock =
+		socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
 	AUTO_FD int files = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 
 	if (sock < 0 || bind(sock, (const struct sockaddr *)&groups, sizeof(groups)) < 0 ||

@@ -37,7 +37,7 @@ static bool is_safe_offload(const struct virtio_net_hdr_v1 *header)
 		return false;
 	return !(header->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM) ||
 	       (header->csum_start >= TRANSPORT_AT &&
- header->csum_start + header->csum_offset >= TRANSPORT_AT + PORTS_LEN);
+		header->csum_start + header->csum_offset >= TRANSPORT_AT + PORTS_LEN);
 }
 
 /* As on any wire, a frame that cannot be sent is lost. */
