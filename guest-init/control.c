@@ -3,8 +3,6 @@
  */
 #include "control.h"
 
-#include <fcntl.h>
-
 #include "call.h"
 #include "identity.h"
 #include "journal.h"
@@ -38,42 +36,20 @@ static int renew(struct frame *request, struct error *err)
 	return is_new;
 }
 
-/* What the guest has done to its own disk must not keep it from resuming, so this only logs. */
-static void install_ca(const char *certificate)
-{
-	AUTO_FD int root_fd = open("/", O_PATH | O_CLOEXEC);
-	struct error err;
-
-	if (trust_install(root_fd, certificate, &err) < 0)
-		journal_add(true, "The proxy's CA could not be installed: %s", err.text);
-}
-
-static int trust(struct frame *request, struct error *err)
-{
-	const char *certificate = reader_text(&request->payload);
-
-	if (request_check(request, err) < 0)
-		return -1;
-	if (*certificate)
-		install_ca(certificate);
-	return 0;
-}
-
 static int configure(struct frame *request, struct error *err)
 {
 	uint64_t unix_ns = reader_u64(&request->payload);
 	const char *user = reader_text(&request->payload);
 	const char *workdir = reader_text(&request->payload);
 	struct text_list env = reader_list(&request->payload);
-	const char *certificate = request->payload.left ? reader_text(&request->payload) : "";
+	const char *certificates = request->payload.left ? reader_text(&request->payload) : "";
 
 	if (request_check(request, err) < 0 || identity_set_clock(unix_ns, err) < 0)
 		return -1;
 	scope_configure(user, workdir, env);
 	forget_commands();
 	metrics_start();
-	if (*certificate)
-		install_ca(certificate);
+	trust_adopt(certificates);
 	return 0;
 }
 
@@ -94,8 +70,6 @@ static int perform(struct frame *request, struct error *err)
 		return configure(request, err);
 	case FRAME_QUIESCE:
 		return quiesce(request, err);
-	case FRAME_TRUST:
-		return trust(request, err);
 	default:
 		return fail(err, ERR_UNSUPPORTED, "control request %u is unknown", request->type);
 	}

@@ -10,6 +10,7 @@
 #include "move.h"
 #include "process_calls.h"
 #include "transfer.h"
+#include "trust.h"
 #include "watcher.h"
 
 /* A request is either served on the loop, or is a job for a thread because it may block. */
@@ -40,6 +41,7 @@ static const struct route {
 	{ FRAME_DIAL, .serve = dial_serve },
 	{ FRAME_METRICS, .serve = metrics_serve },
 	{ FRAME_LOGS, .serve = journal_serve },
+	{ FRAME_TRUST, .serve = trust_serve },
 };
 
 static int dispatch(struct call *call, struct frame *request, struct error *err)

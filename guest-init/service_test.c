@@ -30,6 +30,7 @@ TEST(every_request_checks_its_payload)
 
 	assert_malformed(FRAME_START, FRAME_RESIZE, "\xff\xff\xff", 3);
 	assert_malformed(FRAME_READ, FRAME_WATCHER_FREE, "\xff\xff\xff", 3);
+	assert_malformed(FRAME_TRUST, FRAME_TRUST, "\xff\xff\xff", 3);
 	assert_malformed(FRAME_DIAL, FRAME_VARIABLES, "\xff\xff\xff", 3);
 
 	buf_text(&overlong, "");

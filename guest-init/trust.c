@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "journal.h"
 #include "lib/file.h"
 
 #define BUNDLE_MAX (16 * MIB)
@@ -109,6 +110,27 @@ int trust_install(int root_fd, const char *certificate, struct error *err)
 	}
 	main_bundle = first;
 	return 0;
+}
+
+/* What a guest has done to its own disk must not keep it from starting or resuming. */
+void trust_adopt(const char *certificates)
+{
+	AUTO_FD int root_fd = *certificates ? open("/", O_PATH | O_CLOEXEC) : -1;
+	struct error err;
+
+	if (*certificates && trust_install(root_fd, certificates, &err) < 0)
+		journal_add(true, "The proxy's CA could not be installed: %s", err.text);
+}
+
+int trust_serve(struct call *call, struct frame *request, struct error *err)
+{
+	const char *certificates = reader_text(&request->payload);
+
+	if (request_check(request, err) < 0)
+		return CALL_FAILED;
+	trust_adopt(certificates);
+	call_finish_ok(call);
+	return CALL_NEXT;
 }
 
 static void add_variables(struct buf *strings, const char *const *names, size_t count,

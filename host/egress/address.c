@@ -5,9 +5,11 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "bpf/layout.h"
 #include "lib/policy.h"
 
 static bool clean(const char *text, size_t len, char name[ADDRESS_NAME_SIZE])
@@ -53,7 +55,8 @@ int address_connect(int type, uint32_t address, uint16_t port, struct error *err
 	char text[POLICY_ADDRESS_SIZE];
 
 	policy_format_address(address, text);
-	if (fd < 0)
+	if (fd < 0 || (type == SOCK_STREAM &&
+		       setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &(int){ MSS_MAX }, sizeof(int)) < 0))
 		return fail_errno(err, "make a socket");
 	if (connect(fd, (const struct sockaddr *)&to, sizeof(to)) == 0 || errno == EINPROGRESS)
 		return take_fd(&fd);

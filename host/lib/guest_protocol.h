@@ -37,7 +37,6 @@ enum frame_type {
 	FRAME_RENEW = 16, /* u64 Unix ns, GUEST_ENTROPY_LEN bytes, text sandbox id */
 	FRAME_CONFIGURE = 17, /* u64 Unix ns, text default user, text workdir, list env */
 	FRAME_QUIESCE = 18, /* empty; flush the disk and get ready to be saved */
-	FRAME_TRUST = 19, /* text PEM certificate of a CA. CONFIGURE may end with the same field */
 
 	/*
 	 * text user, text cwd, text tag, u8 START_ flags, u16 columns, u16 rows, u64 timeout ms (0:
@@ -93,6 +92,7 @@ enum frame_type {
 	FRAME_METRICS = 97, /* empty -> SAMPLE... (oldest first, the last taken now), END */
 	FRAME_LOGS = 98, /* empty -> LOG... (oldest first), END */
 	FRAME_VARIABLES = 99, /* empty -> VARIABLE_LIST */
+	FRAME_TRUST = 100, /* text PEM certificates -> OK. CONFIGURE may end with the same field */
 
 	/*
 	 * u64 Unix ms, u32 CPUs, u32 CPU use in hundredths of a percent, then u64 bytes of: memory
