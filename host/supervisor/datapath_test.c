@@ -356,10 +356,11 @@ static void no_flow_opens_without_a_record(UNUSED void **state)
 
 	/* With its budgets renewed again and again, one sandbox can fill the unread ring. */
 	assert_true(datapath_get(MAP_BINDINGS, &peer, &binding));
-	do
+	do {
 		assert_ok(datapath_put(MAP_BINDINGS, &peer, &binding, &err));
-	while (++port && went_out(from_guest(SYN(SERVER, port))));
-	assert_int_not_equal(port, 0);
+		assert_int_not_equal(port, UINT16_MAX);
+		port++;
+	} while (went_out(from_guest(SYN(SERVER, port))));
 	assert_int_equal(last_record().kind, FLOW_UNRECORDED);
 	assert_int_equal(last_record().number, port);
 	assert_true(went_out(from_guest(SYN(SERVER, port))));
