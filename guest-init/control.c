@@ -11,6 +11,7 @@
 #include "metrics.h"
 #include "process.h"
 #include "scope.h"
+#include "trust.h"
 #include "workload.h"
 
 /* Those of the template, or of a rehearsal, are not the new sandbox's. */
@@ -44,12 +45,14 @@ static int configure(struct frame *request, struct error *err)
 	const char *user = reader_text(&request->payload);
 	const char *workdir = reader_text(&request->payload);
 	struct text_list env = reader_list(&request->payload);
+	const char *certificates = request->payload.left ? reader_text(&request->payload) : "";
 
 	if (request_check(request, err) < 0 || identity_set_clock(unix_ns, err) < 0)
 		return -1;
 	scope_configure(user, workdir, env);
 	forget_commands();
 	metrics_start();
+	trust_adopt(certificates);
 	return 0;
 }
 

@@ -179,7 +179,8 @@ static int on_guest_alive(struct request *req, UNUSED struct frame *frame, struc
 {
 	const struct proxy *p = req->state;
 
-	return req->call.gate_serial == p->gate_serial ? reply_end(req) : call_lost(&req->call, err);
+	return req->call.gate_serial == p->gate_serial ? reply_end(req)
+						       : call_lost(&req->call, err);
 }
 
 static int relay(struct request *req, struct error *err)
@@ -197,7 +198,8 @@ static int relay(struct request *req, struct error *err)
 			err, ERR_UNAVAILABLE,
 			"the server on port %u closed the connection before its reply was complete",
 			req->port);
-	/* The end of the sandbox would look the same. An answer from the same guest rules that out. */
+	/* The end of the sandbox would look the same. An answer from the same guest rules that out.
+	 */
 	p->gate_serial = req->call.gate_serial;
 	request_set_deadline(req, CONTROL_TIMEOUT_MS);
 	return request_call(req, FRAME_PROCESSES, NULL, on_guest_alive, err);

@@ -84,9 +84,21 @@ static const struct route routes[] = {
 	SERVED("DELETE", OWN "/certificate", ADMINISTRATOR, certificate_reset,       0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/ports/:port", MEMBER, tunnel_open, 0),
 
+	SERVED("PUT",    "/sandboxes/:sandbox/network",      MEMBER,        network_update, TAKES_JSON | SLOW),
+	SERVED("GET",    "/secrets",                         READ_ONLY,     secrets_list,   0),
+	SERVED("POST",   "/secrets",                         MEMBER,        secrets_create, TAKES_JSON),
+	SERVED("GET",    "/secrets/:secret",                 READ_ONLY,     secrets_get,    0),
+	SERVED("POST",   "/secrets/:secret",                 MEMBER,        secrets_update, TAKES_JSON),
+	SERVED("DELETE", "/secrets/:secret",                 MEMBER,        secrets_delete, 0),
+	SERVED("GET",    OWN "/policy",                      READ_ONLY,     ceiling_get,    0),
+	SERVED("PUT",    OWN "/policy",                      ADMINISTRATOR, ceiling_set,    TAKES_JSON),
+	SERVED("GET",    OWN "/teams/:team/policy",          ADMINISTRATOR, ceiling_get,    0),
+	SERVED("PUT",    OWN "/teams/:team/policy",          ADMINISTRATOR, ceiling_set,    TAKES_JSON),
+	SERVED("PUT",    OWN "/sandboxes/:sandbox/mappings", MEMBER,        network_map,    TAKES_JSON | SLOW),
+	SERVED("GET",    OWN "/sandboxes/:sandbox/flows",    READ_ONLY,     flows_list,     0),
+	SERVED("GET",    OWN "/sandboxes/:sandbox/explain",  READ_ONLY,     flows_explain,  0),
+
 	UNBUILT("/sandboxes/:sandbox/paused-retention", "retention of paused sandboxes"),
-	UNBUILT("/sandboxes/:sandbox/network",          "network options"),
-	UNBUILT("/secrets*",                            "secrets"),
 	UNBUILT("/volumes*",                            "volumes"),
 	UNBUILT("/volumecontent*",                      "volumes"),
 	UNBUILT("/templates*",                          "template builds or tags"),
@@ -153,7 +165,8 @@ static int read_target(struct request *req, const struct url_params *params, str
 
 static int run_handler(struct request *req, UNUSED struct error *err)
 {
-	request_set_deadline(req, req->route->flags & SLOW ? CAPTURE_TIMEOUT_MS : CONTROL_TIMEOUT_MS);
+	request_set_deadline(req,
+			     req->route->flags & SLOW ? CAPTURE_TIMEOUT_MS : CONTROL_TIMEOUT_MS);
 	req->step = req->route->handle;
 	return 0;
 }

@@ -94,6 +94,7 @@ enum frame_type {
 	FRAME_METRICS = 97, /* empty -> SAMPLE... (oldest first, the last taken now), END */
 	FRAME_LOGS = 98, /* empty -> LOG... (oldest first), END */
 	FRAME_VARIABLES = 99, /* empty -> VARIABLE_LIST */
+	FRAME_TRUST = 100, /* text PEM certificates -> OK. CONFIGURE may end with the same field */
 
 	/*
 	 * u64 Unix ms, u32 CPUs, u32 CPU use in hundredths of a percent, then u64 bytes of: memory

@@ -41,7 +41,8 @@ enum vmm_op {
 
 	VMM_ADD_GATE, /* with a gate */
 	VMM_TELL_GUEST, /* tail: a control frame. Done when the guest answers OK */
-	VMM_REHEARSE, /* tail: a FRAME_START. Done when the command has exited with 0 */
+	VMM_CALL_GUEST, /* tail: a request for the call port. Done at OK, or at an exit with 0 */
+	VMM_THAW, /* sends FRAME_THAW. It alone gets no report */
 	VMM_CONNECT, /* with a socket: a stream to the call port that is no client's, and is never
 			held */
 	VMM_IDLE_TIME, /* -> ms for which there has been no call and no packet */

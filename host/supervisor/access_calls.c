@@ -38,10 +38,11 @@ static int grant(struct call *call, struct sandbox *sandbox, struct error *err)
 	if (operation_bars_calls(sandbox))
 		return operation_defer(sandbox, call, err);
 	if (sandbox->state == SB_PAUSED && record->info.disk_only)
-		return fail(err, ERR_NOT_FOUND, 
-			    "sandbox %s was not found running: it is paused with no memory, and only "
-			    "connecting resumes it",
-			    record->info.id);
+		return fail(
+			err, ERR_NOT_FOUND,
+			"sandbox %s was not found running: it is paused with no memory, and only "
+			"connecting resumes it",
+			record->info.id);
 	if (sandbox->state == SB_PAUSED)
 		return pause_resume(sandbox, call,
 				    MAX(record->timeout_s, AUTO_RESUME_TIMEOUT_MIN_S), false, true,

@@ -6,6 +6,7 @@
 
 #include "guest.h"
 #include "lib/clock.h"
+#include "network.h"
 #include "pool.h"
 #include "slot.h"
 
@@ -42,17 +43,26 @@ int claim_complete(struct sandbox *sandbox, struct error *err)
 	return 0;
 }
 
-static void configure(struct sandbox *sandbox)
+static int send_configuration(struct sandbox *sandbox, struct error *err)
 {
 	const struct record *record = &sandbox->record;
-	AUTO_BUF struct buf frame =
-		guest_configuration(record->info.id, record->info.template_id, record->machine.user,
-				    profile_list(&sandbox->profile, PART_ENV));
+	AUTO_FREE char *trust = network_trust(record->team, err);
+	AUTO_BUF struct buf frame = { 0 };
+
+	if (!trust)
+		return -1;
+	frame = guest_configuration(record->info.id, record->info.template_id, record->machine.user,
+				    profile_list(&sandbox->profile, PART_ENV), trust);
+	return vm_send(&sandbox->vm, VMM_TELL_GUEST, &frame, -1, err);
+}
+
+static void configure(struct sandbox *sandbox)
+{
 	struct error err;
 
 	sandbox_step(sandbox, EV_CLAIM);
 	sandbox->record.due_ms = clock_mono_ms() + VM_DEADLINE_MS;
-	if (vm_send(&sandbox->vm, VMM_TELL_GUEST, &frame, -1, &err) < 0)
+	if (sandbox_bind(sandbox, &sandbox->vm, &err) < 0 || send_configuration(sandbox, &err) < 0)
 		sandbox_fail(sandbox, &err);
 	else
 		sandbox_attend(sandbox);

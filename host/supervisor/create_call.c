@@ -8,6 +8,7 @@
 #include "handlers.h"
 #include "launch.h"
 #include "lib/clock.h"
+#include "network.h"
 #include "pool.h"
 #include "secret.h"
 #include "snapshot.h"
@@ -73,6 +74,14 @@ static void assign(struct sandbox *sandbox, const struct call *call,
 	*profile = (struct profile){ 0 };
 }
 
+/* The rest of the call's tail is its policy. */
+static int prepare_network(const struct call *call, const struct buf *fallback,
+			   struct profile *profile, struct error *err)
+{
+	return network_prepare(call->key.team_id, call->tail, fallback,
+			       profile_list(profile, PART_ENV), &profile->parts[PART_NETWORK], err);
+}
+
 static void on_claimed(struct claim *claim, struct sandbox *sandbox, const struct error *failure)
 {
 	AUTO_FREE struct claiming *claiming = CONTAINER_OF(claim, struct claiming, claim);
@@ -94,7 +103,8 @@ static int create_from_pool(struct call *call, struct profile *profile, struct e
 		return -1;
 	if (!template_is_named(template->info.id, template->info.name, create->template))
 		return fail(err, ERR_NOT_FOUND, "template \"%s\" does not exist", create->template);
-	if (usage_admit_sandbox(call->key.team_id, &template->info, create->timeout_s, err) < 0)
+	if (usage_admit_sandbox(call->key.team_id, &template->info, create->timeout_s, err) < 0 ||
+	    prepare_network(call, NULL, profile, err) < 0)
 		return -1;
 	sandbox = pool_take(template, err);
 	if (!sandbox)
@@ -183,6 +193,7 @@ static int create_from_snapshot(struct call *call, struct snapshot *snapshot,
 	TEXT_COPY(template.name, snapshot->info.name);
 	*strchrnul(template.name, ':') = '\0';
 	if (inherit_env(profile, snapshot, err) < 0 ||
+	    prepare_network(call, &snapshot->network, profile, err) < 0 ||
 	    usage_admit_sandbox(call->key.team_id, &template, call->request.create.timeout_s, err) <
 		    0)
 		return -1;
@@ -212,7 +223,7 @@ static int read_profile(struct call *call, struct profile *profile, struct error
 {
 	buf_list(&profile->parts[PART_METADATA], reader_list(&call->tail));
 	buf_list(&profile->parts[PART_ENV], reader_list(&call->tail));
-	if (!reader_done(&call->tail) || profile->parts[PART_METADATA].len > CONTROL_METADATA_MAX ||
+	if (call->tail.bad || profile->parts[PART_METADATA].len > CONTROL_METADATA_MAX ||
 	    profile->parts[PART_ENV].len > CONTROL_ENV_MAX)
 		return fail(err, ERR_INVALID,
 			    "the metadata or the environment is malformed or too large");

@@ -29,9 +29,15 @@ static const char *const migrations[DB_VERSION] = {
 	" name TEXT NOT NULL, sandbox TEXT NOT NULL, saved TEXT NOT NULL,"
 	" created_ms INTEGER NOT NULL, vcpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL,"
 	" disk_mib INTEGER NOT NULL, disk_only INTEGER NOT NULL, disk_synced INTEGER NOT NULL,"
-	" stored_mib INTEGER NOT NULL, env BLOB NOT NULL) STRICT;"
+	" stored_mib INTEGER NOT NULL, env BLOB NOT NULL, network BLOB NOT NULL) STRICT;"
 	"CREATE TABLE templates (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
-	" build TEXT NOT NULL, created_ms INTEGER NOT NULL) STRICT;",
+	" build TEXT NOT NULL, created_ms INTEGER NOT NULL) STRICT;"
+	"CREATE TABLE ceilings (team TEXT PRIMARY KEY REFERENCES teams ON DELETE CASCADE,"
+	" revision INTEGER NOT NULL, sealed BLOB NOT NULL) STRICT;"
+	"CREATE TABLE secrets (team TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,"
+	" id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, randomized INTEGER NOT NULL,"
+	" version INTEGER NOT NULL, created_ms INTEGER NOT NULL, updated_ms INTEGER NOT NULL,"
+	" sealed BLOB NOT NULL, UNIQUE (team, name)) STRICT;",
 };
 
 static const char *db_path;
@@ -89,7 +95,7 @@ bool db_next(struct db *db)
 	return status == SQLITE_ROW;
 }
 
-static int bind_buf(sqlite3_stmt *row, int index, const struct buf *bytes)
+static int bind_bytes(sqlite3_stmt *row, int index, const struct buf *bytes)
 {
 	return sqlite3_bind_blob(row, index, bytes->len ? (const void *)bytes->data : "",
 				 (int)bytes->len, SQLITE_TRANSIENT);
@@ -108,11 +114,11 @@ bool db_run(struct db *db, const char *sql, const char *types, ...)
 		if (types[i - 1] == 't')
 			check(db, sqlite3_bind_text(db->row, i, va_arg(args, const char *), -1,
 						    SQLITE_TRANSIENT));
-		else if (types[i - 1] == 'b')
-			check(db, bind_buf(db->row, i, va_arg(args, const struct buf *)));
 		else if (types[i - 1] == 'd')
 			check(db, sqlite3_bind_blob(db->row, i, va_arg(args, const uint8_t *),
 						    DIGEST_LEN, SQLITE_TRANSIENT));
+		else if (types[i - 1] == 'b')
+			check(db, bind_bytes(db->row, i, va_arg(args, const struct buf *)));
 		else
 			check(db, sqlite3_bind_int64(db->row, i, (int64_t)va_arg(args, uint64_t)));
 	}
@@ -133,7 +139,7 @@ const char *db_text(struct db *db, int column)
 	return text ? (const char *)text : "";
 }
 
-struct reader db_blob(struct db *db, int column)
+struct reader db_bytes(struct db *db, int column)
 {
 	const void *bytes = sqlite3_column_blob(db->row, column);
 

@@ -3,7 +3,7 @@
  *
  * A struct db is one transaction, and failure sticks: run the statements, then see what db_commit()
  * says. In `sql`, each ? takes an argument, whose type is a letter of `types`: t for text, n for a
- * uint64_t, d for a digest, b for a pointer to a struct buf.
+ * uint64_t, d for a digest, b for a const struct buf *.
  */
 #pragma once
 
@@ -37,4 +37,4 @@ bool db_next(struct db *db);
 uint64_t db_number(struct db *db, int column);
 /* Good until the next row. */
 const char *db_text(struct db *db, int column);
-struct reader db_blob(struct db *db, int column);
+struct reader db_bytes(struct db *db, int column);

@@ -11,6 +11,7 @@
 #include "handlers.h"
 #include "launch.h"
 #include "lib/clock.h"
+#include "network.h"
 #include "pause.h"
 #include "usage.h"
 
@@ -158,18 +159,23 @@ static struct sandbox *conceive(const struct sandbox *parent, const struct call 
 	struct control_template template = { .vcpus = info->vcpus,
 					     .memory_mib = info->memory_mib,
 					     .disk_mib = info->disk_mib };
+	struct buf network = { 0 };
 	struct sandbox *child;
 
 	TEXT_COPY(template.id, info->template_id);
 	TEXT_COPY(template.name, info->template_name);
 	if (usage_admit_sandbox(call->key.team_id, &template, call->request.fork.timeout_s, err) <
-	    0)
+		    0 ||
+	    network_inherit(call->key.team_id, &parent->profile.parts[PART_NETWORK], &network,
+			    err) < 0)
 		return NULL;
 	child = sandbox_allocate();
 	sandbox_assign(child, &call->key, &template, info->private_ports);
 	TEXT_COPY(child->record.info.mask_host, info->mask_host);
 	child->record.info.lifecycle = info->lifecycle;
 	child->profile = profile_copy(&parent->profile);
+	buf_free(&child->profile.parts[PART_NETWORK]);
+	child->profile.parts[PART_NETWORK] = network;
 	sandbox_step(child, EV_LAUNCH);
 	return child;
 }

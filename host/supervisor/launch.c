@@ -9,6 +9,7 @@
 
 #include "chain.h"
 #include "guest.h"
+#include "network.h"
 #include "slot.h"
 
 static int introduce(struct launch *launch, struct error *err)
@@ -19,14 +20,13 @@ static int introduce(struct launch *launch, struct error *err)
 
 	if (guest_renew(&launch->vm, info->id, err) < 0)
 		return -1;
-	if (launch->is_stranger || launch->manifest.layers == 0) {
-		configuration = guest_configuration(info->id, info->template_id,
-						    launch->manifest.machine.user,
-						    profile_list(&sandbox->profile, PART_ENV));
-		if (vm_call(&launch->vm, VMM_TELL_GUEST, &configuration, -1, err) < 0)
-			return -1;
-	}
-	return launch->is_throwaway ? 0 : guest_thaw(&launch->vm, err);
+	/* The team's certificates may have changed since the guest was saved. */
+	if (!launch->is_stranger && launch->manifest.layers)
+		return *launch->trust ? guest_trust(&launch->vm, launch->trust, err) : 0;
+	configuration =
+		guest_configuration(info->id, info->template_id, launch->manifest.machine.user,
+				    profile_list(&sandbox->profile, PART_ENV), launch->trust);
+	return vm_call(&launch->vm, VMM_TELL_GUEST, &configuration, -1, err);
 }
 
 static int start_guest(struct launch *launch, int source, struct error *err)
@@ -65,23 +65,42 @@ static int work(struct operation *operation, struct error *err)
 	return -1;
 }
 
+/* The old vmm leaves the network before the new one joins it, and only then do commands run. */
+static int take_over(struct launch *launch, struct error *err)
+{
+	struct sandbox *sandbox = launch->operation.sandbox;
+	struct vm old = sandbox->vm;
+	int result = 0;
+
+	if (vm_exists(&old))
+		network_unbind(old.slot);
+	sandbox->vm = launch->vm;
+	sandbox->record.machine = launch->manifest.machine;
+	if (!launch->is_throwaway &&
+	    (sandbox_bind(sandbox, &sandbox->vm, err) < 0 ||
+	     vm_send(&sandbox->vm, VMM_THAW, NULL, -1, err) < 0 ||
+	     (vm_exists(&old) && record_move(old.slot, sandbox->vm.slot, err) < 0))) {
+		vm_break(&sandbox->vm, err);
+		result = -1;
+	}
+	if (vm_exists(&old))
+		sandbox_retire(&old);
+	return result;
+}
+
 static void finish(struct operation *operation, const struct error *failure)
 {
 	struct launch *launch = CONTAINER_OF(operation, struct launch, operation);
-	struct sandbox *sandbox = operation->sandbox;
-	struct error ignored; /* it is written again in any case */
+	struct error err;
 
+	free(launch->trust);
 	if (failure && vm_exists(&launch->vm))
-		sandbox_retire(sandbox, &launch->vm);
-	if (!failure && vm_exists(&sandbox->vm)) {
-		record_move(sandbox->vm.slot, launch->vm.slot, &ignored);
-		sandbox_retire(sandbox, &sandbox->vm);
-	}
-	if (!failure) {
-		sandbox->vm = launch->vm;
-		sandbox->record.machine = launch->manifest.machine;
-	}
+		sandbox_retire(&launch->vm);
+	if (!failure && take_over(launch, &err) < 0)
+		failure = &err;
 	launch->finish(launch, failure);
+	if (failure && operation->call)
+		call_fail(operation_take_call(operation), failure);
 }
 
 void *launch_new(size_t size, struct sandbox *sandbox, struct call *call)
@@ -94,7 +113,11 @@ void *launch_new(size_t size, struct sandbox *sandbox, struct call *call)
 void launch_start(struct launch *launch)
 {
 	launch->vm = VM_NONE;
-	slot_take(&launch->vm.slot, &launch->vm.fault);
+	launch->trust = launch->is_throwaway ? xstrdup("")
+					     : network_trust(launch->operation.sandbox->record.team,
+							     &launch->vm.fault);
+	if (launch->trust) /* if either fails, work() reports it */
+		slot_take(&launch->vm.slot, &launch->vm.fault);
 	operation_start(&launch->operation);
 }
 

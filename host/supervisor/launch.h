@@ -17,6 +17,7 @@ struct launch {
 	/* Called as finish() is. If it worked, the sandbox has the new vmm, not yet on record. */
 	void (*finish)(struct launch *, const struct error *failure);
 
+	char *trust;
 	struct vm vm;
 	struct manifest manifest;
 };

@@ -15,6 +15,7 @@
 #include "identity.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "network.h"
 #include "pause.h"
 #include "pool.h"
 #include "setup.h"
@@ -90,11 +91,12 @@ static int start(struct error *err)
 	    loop_open(err) < 0 || watch_for_shutdown(err) < 0 || job_setup(err) < 0 ||
 	    event_setup(RUN_DIR "/events", err) < 0 || db_setup(DATA_DIR "/state.db", err) < 0 ||
 	    setup_run(SETUP_DIR, err) < 0 || load_directory(err) < 0 ||
-	    identity_setup(&settings, call_push_identity, err) < 0)
+	    identity_setup(&settings, call_push_identity, err) < 0 ||
+	    network_setup(&settings, err) < 0)
 		return -1;
 	pool_setup(settings.pool_size);
 	status_setup(&settings);
-	if (load_sandboxes(err) < 0)
+	if (load_sandboxes(err) < 0 || network_start(err) < 0)
 		return -1;
 	template_setup(on_template_settled);
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);

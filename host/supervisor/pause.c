@@ -127,7 +127,7 @@ static void on_saved(struct operation *operation, const struct error *failure)
 		postpone(sandbox, failure);
 	if (failure)
 		return;
-	sandbox_retire(sandbox, &sandbox->vm);
+	sandbox_retire(&sandbox->vm);
 	sandbox->record = pausing->record;
 	enter_pause(sandbox);
 	event_emit(sandbox_source(sandbox, operation->actor, false), "sandbox.paused", "%s; %s",
@@ -205,7 +205,7 @@ static void refuse_resume(struct resuming *resuming, struct error err)
 		error_wrap(&err,
 			   "its memory cannot be restored; memory: false starts it from its disk");
 	if (vm_exists(&sandbox->vm))
-		sandbox_retire(sandbox, &sandbox->vm);
+		sandbox_retire(&sandbox->vm);
 	enter_pause(sandbox);
 	event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, true), "sandbox.unresumed", "%s",
 		   err.text);
@@ -365,7 +365,7 @@ static void load_row(struct db *db, struct buf *stale)
 	struct sandbox *sandbox;
 	struct error ignored;
 
-	db->failed = record_decode(db_blob(db, 0), &record, &profile, db->err) < 0;
+	db->failed = record_decode(db_bytes(db, 0), &record, &profile, db->err) < 0;
 	if (db->failed || sandbox_find(record.info.id, NULL, &ignored)) {
 		buf_text(stale, record.info.id);
 		profile_free(&profile);

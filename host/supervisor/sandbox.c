@@ -13,6 +13,7 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "merge.h"
+#include "network.h"
 #include "operation.h"
 #include "pause.h"
 #include "secret.h"
@@ -113,6 +114,19 @@ struct event_source sandbox_source(const struct sandbox *sandbox, const char *ac
 				      is_fault };
 }
 
+static struct network_user network_user_of(const struct sandbox *sandbox, const struct vm *vm)
+{
+	return (struct network_user){ vm->slot, sandbox->record.team, sandbox->record.info.id,
+				      vm->gate, &sandbox->profile.parts[PART_NETWORK] };
+}
+
+int sandbox_bind(const struct sandbox *sandbox, const struct vm *vm, struct error *err)
+{
+	const struct network_user user = network_user_of(sandbox, vm);
+
+	return network_bind(&user, err);
+}
+
 static int release_retiree(struct job *job, UNUSED struct error *err)
 {
 	vm_release(&CONTAINER_OF(job, struct retiree, job)->vm);
@@ -127,17 +141,18 @@ static void on_retired(struct job *job, UNUSED const struct error *failure)
 }
 
 /* From here on, a new supervisor would end it too. */
-static void disown(UNUSED const struct sandbox *sandbox, struct vm *vm)
+static void disown(const struct vm *vm)
 {
 	record_delete(vm->slot);
+	network_unbind(vm->slot);
 	vm_kill(vm);
 }
 
-void sandbox_retire(const struct sandbox *sandbox, struct vm *vm)
+void sandbox_retire(struct vm *vm)
 {
 	struct retiree *retiree = xcalloc(1, sizeof(*retiree));
 
-	disown(sandbox, vm);
+	disown(vm);
 	retiree->vm = *vm;
 	*vm = VM_NONE;
 	job_start(&retiree->job, release_retiree, on_retired);
@@ -173,7 +188,7 @@ void sandbox_stop(struct sandbox *sandbox)
 {
 	sandbox_ignore(sandbox);
 	if (vm_exists(&sandbox->vm))
-		disown(sandbox, &sandbox->vm);
+		disown(&sandbox->vm);
 	sandbox_step(sandbox, EV_STOP);
 	job_start(&sandbox->job, release, on_released);
 }
@@ -308,6 +323,7 @@ static void adopt(uint32_t slot)
 {
 	static const struct operation_type adoption = { greet_adopted, .leaves_guest_alone = true };
 	struct sandbox *sandbox = sandbox_allocate();
+	struct network_user user;
 	struct error err;
 	bool recorded = record_read(slot, &sandbox->record, &sandbox->profile, &err) == 0;
 
@@ -321,6 +337,9 @@ static void adopt(uint32_t slot)
 		return;
 	}
 	sandbox_step(sandbox, EV_ADOPT);
+	user = network_user_of(sandbox, &sandbox->vm);
+	if (!sandbox->vm.is_broken && network_adopt(&user, &err) < 0)
+		vm_break(&sandbox->vm, &err);
 	operation_start(operation_new(sizeof(struct operation), &adoption, sandbox, NULL));
 }
 

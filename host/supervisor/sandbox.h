@@ -96,8 +96,10 @@ int sandbox_begin_run(struct sandbox *sandbox, uint32_t timeout_s, struct error 
 int sandbox_set_timeout(struct sandbox *sandbox, uint64_t timeout_ms, const char *actor,
 			struct error *err);
 
+/* Puts a vmm that is to be its own on the network. */
+int sandbox_bind(const struct sandbox *sandbox, const struct vm *vm, struct error *err);
 /* Ends a vmm that it has no more use for, in the background. Its gate is dead at once. */
-void sandbox_retire(const struct sandbox *sandbox, struct vm *vm);
+void sandbox_retire(struct vm *vm);
 
 /* These three end it; not while it has an operation. `actor` is a key's id. */
 void sandbox_stop(struct sandbox *sandbox);

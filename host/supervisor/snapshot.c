@@ -99,6 +99,7 @@ static void on_files_deleted(struct job *job, UNUSED const struct error *failure
 	struct snapshot *snapshot = CONTAINER_OF(job, struct snapshot, job);
 
 	buf_free(&snapshot->env);
+	buf_free(&snapshot->network);
 	free(snapshot);
 }
 
@@ -211,11 +212,11 @@ int snapshot_store(struct snapshot *draft, struct error *err)
 	info->disk_only = manifest.layers == 0;
 	info->stored_mib = saved_measure_mib(dir, 1);
 	db = db_begin(err);
-	db_run(&db, "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       "tttttnnnnnnnb", info->id, draft->team, info->name, info->sandbox, draft->saved,
+	db_run(&db, "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       "tttttnnnnnnnbb", info->id, draft->team, info->name, info->sandbox, draft->saved,
 	       info->created_ms, (uint64_t)info->vcpus, (uint64_t)info->memory_mib,
 	       (uint64_t)info->disk_mib, (uint64_t)info->disk_only, (uint64_t)info->disk_synced,
-	       info->stored_mib, &draft->env);
+	       info->stored_mib, &draft->env, &draft->network);
 	return db_commit(&db);
 }
 
@@ -266,7 +267,7 @@ static void load_row(struct db *db)
 {
 	struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));
 	struct control_snapshot *info = &snapshot->info;
-	const struct reader env = db_blob(db, 12);
+	const struct reader env = db_bytes(db, 12), network = db_bytes(db, 13);
 
 	TEXT_COPY(info->id, db_text(db, 0));
 	TEXT_COPY(snapshot->team, db_text(db, 1));
@@ -281,6 +282,7 @@ static void load_row(struct db *db)
 	info->disk_synced = db_number(db, 10) != 0;
 	info->stored_mib = db_number(db, 11);
 	buf_add(&snapshot->env, env.at, env.left);
+	buf_add(&snapshot->network, network.at, network.left);
 	list_append(&catalogue, &snapshot_hold(snapshot)->link);
 }
 

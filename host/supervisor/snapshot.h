@@ -14,6 +14,7 @@ struct snapshot {
 	char team[UUID_SIZE];
 	char saved[UUID_SIZE]; /* its directory */
 	struct buf env; /* an encoded list */
+	struct buf network; /* a request, as in network.h */
 
 	struct link link;
 	size_t holders;

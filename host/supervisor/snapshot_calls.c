@@ -87,6 +87,8 @@ int snapshot_call_create(struct call *call, struct error *err)
 		return -1;
 	TEXT_COPY(draft->info.sandbox, sandbox->record.info.id);
 	buf_list(&draft->env, profile_list(&sandbox->profile, PART_ENV));
+	buf_add(&draft->network, sandbox->profile.parts[PART_NETWORK].data,
+		sandbox->profile.parts[PART_NETWORK].len);
 	taking = operation_new(sizeof(*taking), &type, sandbox, call);
 	taking->draft = draft;
 	operation_start(&taking->operation);

@@ -1,5 +1,5 @@
 /*
- * guest_control.c - the control stream, and rehearsals.
+ * guest_control.c - the control stream, and calls of our own.
  * Runs in: vmm. Trusts: no guest to answer. Answers come in order, so the one that is waited for
  * is the last that is owed.
  */
@@ -12,7 +12,7 @@
 #define UNANSWERED_MAX 16
 
 static struct device *device;
-static struct guest_link control, rehearsal;
+static struct guest_link control, call;
 static struct timer retry, patience;
 static void (*on_lost)(const struct error *cause);
 static answer_fn *waiter;
@@ -23,7 +23,7 @@ void guest_control_abandon(void)
 {
 	waiter = NULL;
 	timer_stop(&patience);
-	guest_link_close(&rehearsal);
+	guest_link_close(&call);
 }
 
 static void answer(const struct error *failure)
@@ -39,7 +39,7 @@ static void on_control_answer(const struct error *failure)
 {
 	booting = false;
 	buf_free(&greeting);
-	if (control.awaited == 0 && !watch_active(&rehearsal.watch))
+	if (control.awaited == 0 && !watch_active(&call.watch))
 		answer(failure);
 }
 
@@ -62,9 +62,9 @@ static void on_control_closed(void)
 					 "the guest's init closed its control stream" });
 }
 
-static void on_rehearsal_closed(void)
+static void on_call_closed(void)
 {
-	answer(&(struct error){ ERR_UNAVAILABLE, "the guest dropped the command" });
+	answer(&(struct error){ ERR_UNAVAILABLE, "the guest dropped the call" });
 }
 
 void guest_control_open(struct device *vsock, bool is_booting,
@@ -74,7 +74,7 @@ void guest_control_open(struct device *vsock, bool is_booting,
 	booting = is_booting;
 	on_lost = lost;
 	control = (struct guest_link){ .answered = on_control_answer, .closed = on_control_closed };
-	rehearsal = (struct guest_link){ .answered = answer, .closed = on_rehearsal_closed };
+	call = (struct guest_link){ .answered = answer, .closed = on_call_closed };
 	dial(NULL);
 }
 
@@ -94,16 +94,24 @@ void guest_control_ask(const struct buf *frame, answer_fn *answered, uint32_t pa
 		guest_link_ask(&control, frame->data, frame->len);
 }
 
+void guest_control_thaw(void)
+{
+	AUTO_BUF struct buf frame = { 0 };
+
+	frame_add(&frame, FRAME_THAW, NULL, 0);
+	guest_control_ask(&frame, NULL, 0);
+}
+
 bool guest_control_is_stuck(void)
 {
 	return control.awaited >= UNANSWERED_MAX;
 }
 
-int guest_control_rehearse(const struct buf *frame, answer_fn *answered, struct error *err)
+int guest_control_call(const struct buf *frame, answer_fn *answered, struct error *err)
 {
-	if (guest_link_open(&rehearsal, device, GUEST_PORT_CALL, err) < 0)
+	if (guest_link_open(&call, device, GUEST_PORT_CALL, err) < 0)
 		return -1;
 	waiter = answered;
-	guest_link_ask(&rehearsal, frame->data, frame->len);
+	guest_link_ask(&call, frame->data, frame->len);
 	return 0;
 }

@@ -14,11 +14,12 @@ void guest_control_open(struct device *vsock, bool booting,
 
 /* Sends a control frame. With no `answered`, nobody waits; with no `patience_ms`, for ever. */
 void guest_control_ask(const struct buf *frame, answer_fn *answered, uint32_t patience_ms);
+void guest_control_thaw(void);
 /* Whether so many requests are unanswered that no more should be sent. */
 bool guest_control_is_stuck(void);
 
-/* Runs the command of a FRAME_START. An exit with 0 counts as OK. */
-int guest_control_rehearse(const struct buf *frame, answer_fn *answered, struct error *err);
+/* Sends a request to the call port. An exit with 0 counts as OK. */
+int guest_control_call(const struct buf *frame, answer_fn *answered, struct error *err);
 
 /* Nobody waits any longer for the answer to either. */
 void guest_control_abandon(void);

@@ -103,9 +103,16 @@ static int tell_guest(struct order *order, struct error *err)
 	return 0;
 }
 
-static int rehearse(struct order *order, struct error *err)
+static int call_guest(struct order *order, struct error *err)
 {
-	return guest_control_rehearse(&order->tail, finish, err);
+	return guest_control_call(&order->tail, finish, err);
+}
+
+static int thaw(UNUSED struct order *order, UNUSED struct error *err)
+{
+	busy = false;
+	guest_control_thaw();
+	return 0;
 }
 
 static int connect_service(struct order *order, UNUSED struct error *err)
@@ -171,7 +178,8 @@ static const struct {
 	[VMM_MERGE] = { merge, EMPTY },
 	[VMM_ADD_GATE] = { add_gate, STARTED },
 	[VMM_TELL_GUEST] = { tell_guest, STARTED },
-	[VMM_REHEARSE] = { rehearse, STARTED },
+	[VMM_CALL_GUEST] = { call_guest, STARTED },
+	[VMM_THAW] = { thaw, STARTED },
 	[VMM_CONNECT] = { connect_service, STARTED },
 	[VMM_IDLE_TIME] = { tell_idle_time, STARTED },
 	[VMM_PAUSE] = { begin_pause, STARTED },

@@ -6,7 +6,6 @@
 
 #include "guest_control.h"
 #include "lib/clock.h"
-#include "lib/guest_protocol.h"
 #include "virtio/devices.h"
 
 static struct machine *machine;
@@ -64,16 +63,13 @@ void pause_begin(const struct buf *frame, uint32_t patience_ms, void (*paused)(b
 
 void pause_end(void)
 {
-	AUTO_BUF struct buf thaw = { 0 };
-
 	if (phase != PAUSING && phase != PAUSED)
 		return;
 	if (phase == PAUSED)
 		machine_resume(machine);
 	phase = RUNNING;
-	frame_add(&thaw, FRAME_THAW, NULL, 0);
 	if (owes_thaw)
-		guest_control_ask(&thaw, NULL, 0);
+		guest_control_thaw();
 	vsock_hold_calls(machine->devices[DEVICE_VSOCK], false);
 }
 

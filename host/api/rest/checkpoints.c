@@ -11,13 +11,12 @@ static json_t *describe(const struct control_reply *reply, UNUSED struct reader 
 {
 	const struct control_checkpoint *checkpoint = &reply->checkpoint;
 
-	return json_pack("{so so so so so sb sb}", "number", json_of_number(checkpoint->number),
-			 "parent",
-			 checkpoint->number ? json_of_number(checkpoint->parent) : json_null(),
-			 "label", json_of_text(checkpoint->label), "createdAt",
-			 json_of_time(checkpoint->time_ms), "storedMB",
-			 json_of_number(checkpoint->stored_mib), "automatic", checkpoint->automatic,
-			 "head", checkpoint->is_head);
+	return json_pack(
+		"{so so so so so sb sb}", "number", json_of_number(checkpoint->number), "parent",
+		checkpoint->number ? json_of_number(checkpoint->parent) : json_null(), "label",
+		json_of_text(checkpoint->label), "createdAt", json_of_time(checkpoint->time_ms),
+		"storedMB", json_of_number(checkpoint->stored_mib), "automatic",
+		checkpoint->automatic, "head", checkpoint->is_head);
 }
 
 static struct control_request message_for(const struct request *req, enum control_op op)

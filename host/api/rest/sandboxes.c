@@ -51,7 +51,7 @@ static int on_found(struct request *req, const struct answer *answer, UNUSED str
 	json_object_update_new(out, sandboxes_describe_access(sandbox));
 	json_object_set_new(out, "network", network);
 	json_object_set_new(out, "lifecycle", pausing_describe_lifecycle(&sandbox->lifecycle));
-	return reply_json(req, 200, out);
+	return network_reply_with_options(req, out);
 }
 
 int sandboxes_get(struct request *req, UNUSED struct error *err)

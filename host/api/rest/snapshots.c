@@ -96,8 +96,8 @@ static int on_all(struct request *req, const struct answer *answer, UNUSED struc
 {
 	const struct page *page = req->state;
 	struct reader items = buf_reader(&answer->items), tail;
-	AUTO_FREE struct control_snapshot *found = xcalloc(
-		answer->items.len / sizeof(struct control_reply) + 1, sizeof(*found));
+	AUTO_FREE struct control_snapshot *found =
+		xcalloc(answer->items.len / sizeof(struct control_reply) + 1, sizeof(*found));
 	struct control_reply item;
 	size_t count = 0;
 

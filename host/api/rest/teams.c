@@ -18,9 +18,10 @@ static json_t *describe(const struct control_reply *reply, UNUSED struct reader 
 	json_t *quota = describe_resources(&team->quota);
 
 	json_object_set_new(quota, "lifetimeSeconds", json_of_number(team->quota.lifetime_s));
-	return json_pack("{ss so so so so sb}", "teamID", team->id, "name", json_of_text(team->name),
-			 "createdAt", json_of_time(team->created_ms), "quota", quota, "used",
-			 describe_resources(&team->used), "pauseOnShutdown", team->pause_on_shutdown);
+	return json_pack("{ss so so so so sb}", "teamID", team->id, "name",
+			 json_of_text(team->name), "createdAt", json_of_time(team->created_ms),
+			 "quota", quota, "used", describe_resources(&team->used), "pauseOnShutdown",
+			 team->pause_on_shutdown);
 }
 
 static void read_quota(struct fields *f, json_t *body, struct quota *quota)
@@ -71,7 +72,8 @@ int teams_create(struct request *req, struct error *err)
 	struct control_request message = request_message(req, OP_TEAM_CREATE);
 	struct fields f = { err, false };
 
-	field_only(&f, req->json, (const char *const[]){ "name", "quota", "pauseOnShutdown", NULL });
+	field_only(&f, req->json,
+		   (const char *const[]){ "name", "quota", "pauseOnShutdown", NULL });
 	field_require(&f, req->json, "name");
 	FIELD_COPY(&f, req->json, "name", message.team.name);
 	read_quota(&f, req->json, &message.team.quota);

@@ -38,8 +38,9 @@ int templates_list(struct request *req, UNUSED struct error *err)
 
 static int reply_found(struct request *req, const char *id, bool is_public)
 {
-	return reply_json(req, 200,
-			  json_pack("{so sb}", "templateID", json_of_text(id), "public", is_public));
+	return reply_json(
+		req, 200,
+		json_pack("{so sb}", "templateID", json_of_text(id), "public", is_public));
 }
 
 static int on_snapshots(struct request *req, const struct answer *answer, struct error *err)
