@@ -23,6 +23,7 @@
 #define METRICS_SANDBOXES_MAX 100
 #define METRICS_SAMPLES_MAX 4096
 #define LOG_PAGE_MAX 1000
+#define FLOWS_PAGE_MAX 500
 #define GUEST_LOG_BYTES_MAX (128 * KIB)
 
 #define CONNECTIONS_PER_PEER 2048
@@ -39,6 +40,7 @@
 
 #define RECEIVE_TIMEOUT_MS 30000 /* for a handshake, a request's head, or a JSON body */
 #define CONTROL_TIMEOUT_MS 55000 /* just under the SDKs' own, so that they show our message */
+#define CAPTURE_TIMEOUT_MS 1800000 /* for a request that may save or restore a guest */
 #define REPORT_TIMEOUT_MS 15000 /* for a guest's log or metrics, where a reply can do without */
 #define DRAIN_TIMEOUT_MS 60000 /* for the rest of a body that has been answered */
 #define IDLE_TIMEOUT_MS 620000 /* longer than any SDK keeps an idle connection */

@@ -15,10 +15,14 @@ enum { API_FD_GATE = 3, API_FD_TLS_LISTENER = 4, API_FD_PLAIN_LISTENER = 5 };
 /* What the supervisor inherits from init. */
 enum { SUPERVISOR_FD_GATE = 3 };
 
-#define CONTROL_TAIL_MAX (96 * KIB)
+#define CONTROL_TAIL_MAX (128 * KIB)
 #define CONTROL_METADATA_MAX (16 * KIB) /* encoded */
 #define CONTROL_ENV_MAX (64 * KIB) /* encoded */
 #define CONTROL_PAGE_MAX 100
+#define CONTROL_FORKS_MAX 100
+#define CHECKPOINTS_MAX 1000 /* of one sandbox */
+#define CHECKPOINT_NOW UINT32_MAX /* in place of a checkpoint's number; 0 is where it started */
+#define LABEL_SIZE 201
 #define CONTROL_PENDING_MAX 512 /* unanswered requests on one connection */
 
 /* Sizes of character arrays, with the NUL. */
@@ -28,6 +32,11 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #define NAME_SIZE 129
 #define HOST_SIZE 256
 #define UUID_SIZE 37
+
+#define SECRETS_MAX 256 /* of one team */
+#define SECRET_VALUE_MAX (8 * KIB)
+#define SECRET_HOSTS_MAX 32
+#define FLOWS_KEPT 2048 /* of one sandbox */
 
 #define ENVD_PORT 49983
 
@@ -46,9 +55,32 @@ enum control_op {
 
 	/* With a member's key. */
 	OP_SANDBOX_CREATE, /* create, tail: list metadata, list env -> as GET */
-	OP_SANDBOX_CONNECT, /* sandbox; only lengthens the deadline -> as GET */
+	OP_SANDBOX_CONNECT, /* sandbox; resumes it, or only lengthens the deadline -> as GET */
 	OP_SANDBOX_TIMEOUT, /* sandbox */
 	OP_SANDBOX_KILL, /* sandbox.id */
+
+	/*
+	 * Saved state. Listing takes a key of any role, and the rest a member's. Calls on one
+	 * sandbox are carried out one at a time, in the order that they came.
+	 */
+	OP_SANDBOX_PAUSE, /* capture.id, capture.disk_only -> as GET. ERR_CONFLICT if it is paused
+			   */
+	OP_SANDBOX_FORK, /* fork -> ITEM forked..., `count` of them */
+	OP_CHECKPOINT_CREATE, /* checkpoint.id, checkpoint.label -> checkpoint */
+	OP_CHECKPOINT_LIST, /* checkpoint.id -> ITEM checkpoint..., oldest first */
+	OP_CHECKPOINT_DELETE, /* checkpoint.id, checkpoint.number */
+	OP_CHECKPOINT_ROLLBACK, /* checkpoint.id, checkpoint.number -> as GET */
+	/*
+	 * checkpoint.id, checkpoint.number -> sandbox, with only a new id filled in; a gate. It
+	 * leads to a throwaway restore with no network, no volumes and its commands frozen, which
+	 * ends with OP_INSPECTION_END or after ten minutes.
+	 */
+	OP_INSPECTION_BEGIN,
+	OP_INSPECTION_END, /* sandbox.id, as BEGIN gave it */
+	/* capture -> snapshot. One of the same name is replaced, and keeps its id */
+	OP_SNAPSHOT_CREATE,
+	OP_SNAPSHOT_LIST, /* -> ITEM snapshot..., all of the team's, oldest first */
+	OP_SNAPSHOT_DELETE, /* capture.name, or an id */
 
 	/* With an administrator's key. */
 	OP_TEAM_CREATE, /* team.name, team.quota -> team */
@@ -63,19 +95,50 @@ enum control_op {
 			       own */
 
 	/*
-	 * With no key. All give ERR_NOT_FOUND unless the sandbox is running.
+	 * With no key. All give ERR_NOT_FOUND unless the sandbox is running, though the two that
+	 * open first resume one that has lifecycle.auto_resume.
 	 * OPEN checks the access token for ENVD_PORT (ERR_UNAUTHENTICATED) and, for another port,
 	 * the traffic token if there is one (ERR_FORBIDDEN). What it accepts holds for the
 	 * sandbox's life, so api may remember it until the gate hangs up.
 	 */
 	OP_SANDBOX_PROBE, /* open.id */
-	OP_SANDBOX_OPEN, /* open -> sandbox, with only id and mask_host filled in; a gate */
+	OP_SANDBOX_OPEN, /* open -> sandbox, with only id, mask_host and lifecycle; a gate */
 	/*
 	 * open.id (may be empty), open.token (the signature), tail: text before, text after -> as
 	 * OPEN, for the sandbox whose access token gives that signature between the two texts.
 	 * ERR_UNAUTHENTICATED if none does. Failed searches without an id are rate-limited.
 	 */
 	OP_SANDBOX_OPEN_SIGNED,
+	/* open.id, open.token (the access token), tail: text label. For lifecycle.auto_checkpoints
+	 */
+	OP_SANDBOX_BEFORE_COMMAND,
+
+	/*
+	 * The network. A policy (policy.h) is the rest of a tail. OP_SANDBOX_CREATE's tail may go
+	 * on with one, the request. A policy that comes back has no password and no header's value.
+	 * Reading takes a key of any role, and changing a member's; a ceiling, an administrator's.
+	 */
+	OP_NETWORK_GET, /* sandbox.id -> tail: request */
+	OP_NETWORK_SET, /* sandbox.id, tail: request, but for its mappings. Done once in force */
+	OP_NETWORK_MAP, /* sandbox.id, tail: a request, of which only the mappings count */
+	OP_NETWORK_LOG, /* flows -> ITEM flow..., oldest first, page.more; also after its end */
+	OP_NETWORK_EXPLAIN, /* explain -> flow */
+	/* team.name (or id; empty for the caller's, which alone needs no administrator) */
+	OP_POLICY_GET, /* -> revision, tail: ceiling */
+	/*
+	 * team.revision, tail: ceiling -> as GET, once it is in force. A proxy with no password
+	 * keeps the one that it had, if its kind, host, port, user and TLS are as they were.
+	 */
+	OP_POLICY_SET,
+	/*
+	 * secret, tail: text value, list metadata, text header, list hosts -> secret, tail: list
+	 * metadata, text header, list hosts
+	 */
+	OP_SECRET_CREATE,
+	OP_SECRET_UPDATE, /* as CREATE; secret.name may be an id */
+	OP_SECRET_GET, /* secret.name (or id) -> as CREATE */
+	OP_SECRET_LIST, /* -> ITEM secret with its tail..., all of them, oldest first */
+	OP_SECRET_DELETE, /* secret.name (or id) */
 	OP_COUNT
 };
 
@@ -85,6 +148,17 @@ struct quota {
 	uint64_t sandboxes, vcpus, memory_mib, disk_mib;
 	uint64_t lifetime_s; /* of one sandbox */
 };
+
+struct control_lifecycle {
+	uint8_t auto_pause; /* at the deadline, in place of a kill */
+	uint8_t auto_pause_disk_only;
+	uint8_t auto_resume; /* on traffic */
+	uint32_t standby_s; /* the idle time after which its vCPUs stop; 0: never */
+	uint32_t auto_checkpoints; /* take one before each command, and keep this many; 0: none */
+};
+
+enum { LIST_RUNNING = 1, LIST_PAUSED = 2 };
+enum choice { CHOICE_KEEP, CHOICE_NO, CHOICE_YES };
 
 /* A position in the order of start times. A zeroed cursor is the beginning. */
 struct control_cursor {
@@ -102,6 +176,7 @@ struct control_request {
 			uint32_t timeout_s;
 			uint8_t private_ports; /* issue a traffic token and require it */
 			char mask_host[HOST_SIZE];
+			struct control_lifecycle lifecycle;
 			char idempotency_key[HOST_SIZE]; /* may be empty */
 			uint8_t body_digest[32]; /* tells a repeat from another request with that
 						    key */
@@ -109,10 +184,30 @@ struct control_request {
 		struct {
 			char id[SANDBOX_ID_SIZE];
 			uint32_t timeout_s;
+			uint8_t from_disk; /* of CONNECT: boot a paused one, and drop its memory */
+			uint8_t only_running; /* of CONNECT: a paused one is not found */
 		} sandbox;
+		/* Each that names a sandbox has its id first, as `sandbox` does. */
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint8_t disk_only;
+			uint8_t must_sync; /* of PAUSE: refuse it if the guest does not flush */
+			char name[NAME_SIZE]; /* a snapshot's, with an optional :tag; may be empty
+					       */
+		} capture;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint32_t checkpoint, count, timeout_s;
+		} fork;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint32_t number;
+			char label[LABEL_SIZE];
+		} checkpoint;
 		struct control_list {
 			uint32_t limit; /* 1 to CONTROL_PAGE_MAX */
 			uint8_t ascending;
+			uint8_t states; /* LIST_RUNNING, LIST_PAUSED, or both */
 			char template[NAME_SIZE]; /* may be empty */
 			uint64_t started_after_ms;
 			struct control_cursor after;
@@ -125,6 +220,8 @@ struct control_request {
 		struct {
 			char name[NAME_SIZE];
 			struct quota quota;
+			uint8_t pause_on_shutdown; /* a choice */
+			uint64_t revision; /* ERR_CONFLICT unless it is the ceiling's, or 0 */
 		} team;
 		struct {
 			char team[NAME_SIZE]; /* name or id; empty for the caller's */
@@ -135,6 +232,24 @@ struct control_request {
 		struct {
 			char id[UUID_SIZE];
 		} revoke;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			uint64_t after; /* a flow's number, or 0 */
+			uint32_t limit; /* 1 to FLOWS_KEPT */
+		} flows;
+		struct {
+			char id[SANDBOX_ID_SIZE];
+			char name[HOST_SIZE]; /* a name, an address, or both */
+			uint32_t address;
+			uint8_t protocol; /* POLICY_TCP and so on */
+			uint16_t port;
+			char method[16], path[HOST_SIZE]; /* may be empty */
+		} explain;
+		struct {
+			char name[NAME_SIZE];
+			uint8_t randomized; /* of CREATE */
+			uint8_t keep_metadata, keep_binding; /* of UPDATE */
+		} secret;
 	};
 };
 
@@ -146,7 +261,30 @@ struct control_sandbox {
 	char mask_host[HOST_SIZE];
 	uint8_t private_ports;
 	uint32_t vcpus, memory_mib, disk_mib;
-	uint64_t started_ms, end_ms;
+	uint64_t started_ms, end_ms; /* a paused one's end is when it was paused */
+	struct control_lifecycle lifecycle;
+	uint8_t paused, standby;
+	uint8_t resumed; /* by this very request */
+	/* Of a paused one. */
+	uint8_t disk_only, disk_synced;
+	uint64_t expires_ms; /* 0: it is kept until it is killed */
+};
+
+struct control_checkpoint {
+	uint32_t number, parent; /* 0 is its own parent */
+	uint64_t time_ms, stored_mib;
+	uint8_t automatic;
+	uint8_t is_head; /* the sandbox has run on from this one */
+	char label[LABEL_SIZE];
+};
+
+struct control_snapshot {
+	char id[NAME_SIZE];
+	char name[NAME_SIZE]; /* with its :tag; may be empty */
+	char sandbox[SANDBOX_ID_SIZE]; /* that it was taken of; empty if it was imported */
+	uint32_t vcpus, memory_mib, disk_mib;
+	uint8_t disk_only, disk_synced;
+	uint64_t created_ms, stored_mib;
 };
 
 struct control_template {
@@ -168,6 +306,7 @@ struct control_event {
 struct control_team {
 	char id[UUID_SIZE], name[NAME_SIZE];
 	struct quota quota, used; /* used.lifetime_s is 0 */
+	uint8_t pause_on_shutdown;
 	uint64_t created_ms;
 };
 
@@ -189,6 +328,38 @@ struct control_status {
 	uint64_t memory_total_mib, memory_available_mib, disk_total_mib, disk_available_mib;
 };
 
+enum flow_kind {
+	FLOW_DIRECT, /* the kernel decided it */
+	FLOW_INBOUND, /* to a mapped port: `address` is the client's, `port` the guest's */
+	FLOW_LOOKUP,
+	FLOW_PROXIED, /* a connection through `egress` */
+	FLOW_REQUEST, /* an HTTP request on such a connection */
+	FLOW_UNRECORDED, /* `count` refusals came too fast to be recorded each */
+	FLOW_KIND_COUNT
+};
+
+struct control_flow {
+	uint64_t number; /* from 1, for each sandbox: a gap shows what is no longer kept */
+	uint64_t time_ms;
+	uint8_t kind, allowed;
+	uint8_t protocol; /* POLICY_TCP and so on; 0 for any other */
+	uint16_t port;
+	uint32_t address; /* in the host's byte order; 0 if there is none */
+	uint32_t count;
+	char name[HOST_SIZE];
+	char method[16], path[96]; /* without the query. A lookup's method is its type, as "A" */
+	char rule[160]; /* the rule that decided, or why else it failed */
+	char secrets[64]; /* the names of those that were added */
+};
+
+struct control_secret {
+	char id[UUID_SIZE], name[NAME_SIZE];
+	char placeholder[144]; /* empty for read-only keys */
+	uint8_t randomized;
+	uint32_t version;
+	uint64_t created_ms, updated_ms;
+};
+
 enum control_reply_kind {
 	CONTROL_DONE,
 	CONTROL_ITEM,
@@ -207,11 +378,20 @@ struct control_reply {
 	union {
 		struct error error;
 		struct control_sandbox sandbox;
+		struct {
+			struct control_sandbox sandbox; /* its id is empty if it failed */
+			struct error error;
+		} forked;
+		struct control_checkpoint checkpoint;
+		struct control_snapshot snapshot;
 		struct control_template template;
 		struct control_event event;
 		struct control_team team;
 		struct control_key key;
 		struct control_status status;
+		struct control_flow flow;
+		struct control_secret secret;
+		uint64_t revision; /* of a ceiling: from 1, and new at each change */
 		struct {
 			uint8_t more;
 			struct control_cursor next;

@@ -25,7 +25,7 @@ int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err)
 }
 
 struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
-			       struct text_list env)
+			       struct text_list env, const char *trust)
 {
 	AUTO_FREE char *sandbox = xasprintf("E2B_SANDBOX_ID=%s", sandbox_id);
 	AUTO_FREE char *template = xasprintf("E2B_TEMPLATE_ID=%s", template_id);
@@ -41,6 +41,8 @@ struct buf guest_configuration(const char *sandbox_id, const char *template_id, 
 		buf_text(&frame, ours[i]);
 	for (uint32_t i = 0; i < env.count; i++)
 		buf_text(&frame, reader_text(&env.items));
+	if (*trust)
+		buf_text(&frame, trust);
 	frame_end(&frame, begun);
 	return frame;
 }
@@ -62,15 +64,17 @@ int guest_rehearse(struct vm *vm, const char *user, struct error *err)
 		buf_text(&frame, argv[i]);
 	buf_u32(&frame, 0); /* environment */
 	frame_end(&frame, begun);
-	if (vm_call(vm, VMM_REHEARSE, &frame, -1, err) < 0)
+	if (vm_call(vm, VMM_CALL_GUEST, &frame, -1, err) < 0)
 		return fail_wrap(err, "run a first command");
 	return 0;
 }
 
-int guest_quiesce(struct vm *vm, struct error *err)
+int guest_trust(struct vm *vm, const char *certificates, struct error *err)
 {
 	AUTO_BUF struct buf frame = { 0 };
+	const size_t begun = frame_begin(&frame, FRAME_TRUST);
 
-	frame_add(&frame, FRAME_QUIESCE, NULL, 0);
-	return vm_call(vm, VMM_TELL_GUEST, &frame, -1, err);
+	buf_text(&frame, certificates);
+	frame_end(&frame, begun);
+	return vm_call(vm, VMM_CALL_GUEST, &frame, -1, err);
 }

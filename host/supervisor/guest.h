@@ -8,9 +8,10 @@
 /* Gives a restored guest the time, fresh entropy and its name. It blocks. */
 int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err);
 
-/* Gives the FRAME_CONFIGURE of a sandbox. `env` is the caller's, and goes over ours. */
+/* Gives the FRAME_CONFIGURE of a sandbox. `env` is the caller's, and goes over ours. `trust` is
+ * certificates, or empty. */
 struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
-			       struct text_list env);
+			       struct text_list env, const char *trust);
 
 /*
  * Runs a login shell as the SDKs do, so that a real command finds each page that it needs already
@@ -18,5 +19,5 @@ struct buf guest_configuration(const char *sandbox_id, const char *template_id, 
  */
 int guest_rehearse(struct vm *vm, const char *user, struct error *err);
 
-/* Has it flush its disk, so that it can be saved. It blocks. */
-int guest_quiesce(struct vm *vm, struct error *err);
+/* Replaces the certificates that CONFIGURE gave it. It blocks. */
+int guest_trust(struct vm *vm, const char *certificates, struct error *err);

@@ -2,6 +2,8 @@
  * redoubt.c - Redoubt as a subject: the SDK's requests, on one open TLS connection.
  * Runs in: bench-driver.
  */
+#include "redoubt.h"
+
 #include "cli/process.h"
 #include "lib/clock.h"
 #include "meter.h"
@@ -15,13 +17,24 @@ static struct client client;
 static struct process_spec command = { .timeout_s = COMMAND_TIMEOUT_S };
 static struct sandbox sandboxes[SANDBOXES_MAX];
 
+struct client *redoubt_client(void)
+{
+	return &client;
+}
+
+struct sandbox *redoubt_sandbox(size_t number)
+{
+	return &sandboxes[number];
+}
+
 static int redoubt_open(const json_t *job, struct error *err)
 {
 	if (server_load(&server, err) < 0)
 		return -1;
 	client_open(&client, &server);
 	command.argv = subject_words(json_object_get(job, "command"));
-	return 0;
+	return client_call(&client, "PUT", "/redoubt/v1/policy", json_object_get(job, "policy"),
+			   NULL, err);
 }
 
 static int redoubt_exec(size_t number, struct error *err)

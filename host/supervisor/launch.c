@@ -1,0 +1,145 @@
+/*
+ * launch.c - restoring or booting a guest that has a past.
+ * Runs in: supervisor. No command of that past runs until the guest has the time, fresh entropy and
+ * its own name.
+ */
+#include "launch.h"
+
+#include <fcntl.h>
+
+#include "chain.h"
+#include "guest.h"
+#include "network.h"
+#include "slot.h"
+
+static int introduce(struct launch *launch, struct error *err)
+{
+	const struct sandbox *sandbox = launch->operation.sandbox;
+	const struct control_sandbox *info = &sandbox->record.info;
+	AUTO_BUF struct buf configuration = { 0 };
+
+	if (guest_renew(&launch->vm, info->id, err) < 0)
+		return -1;
+	/* The team's certificates may have changed since the guest was saved. */
+	if (!launch->is_stranger && launch->manifest.layers)
+		return *launch->trust ? guest_trust(&launch->vm, launch->trust, err) : 0;
+	configuration =
+		guest_configuration(info->id, info->template_id, launch->manifest.machine.user,
+				    profile_list(&sandbox->profile, PART_ENV), launch->trust);
+	return vm_call(&launch->vm, VMM_TELL_GUEST, &configuration, -1, err);
+}
+
+static int start_guest(struct launch *launch, int source, struct error *err)
+{
+	if (saved_read_manifest(source, &launch->manifest, err) < 0)
+		return -1;
+	if (launch->from_disk)
+		launch->manifest.layers = 0;
+	if (vm_start(&launch->vm, &launch->manifest, source, -1, err) < 0 ||
+	    chain_start(launch->vm.slot, source, launch->manifest.layers, err) < 0 ||
+	    introduce(launch, err) < 0) {
+		/* Whatever a vmm or a guest called it, the caller's request was not at fault. */
+		if (err->kind != ERR_INCOMPATIBLE && err->kind != ERR_EXHAUSTED)
+			err->kind = ERR_INTERNAL;
+		return -1;
+	}
+	return 0;
+}
+
+static int work(struct operation *operation, struct error *err)
+{
+	struct launch *launch = CONTAINER_OF(operation, struct launch, operation);
+	struct vm *old = &operation->sandbox->vm;
+	AUTO_FD int source = vm_exists(&launch->vm) ? launch->open_source(launch, err) : -1;
+	struct capture stop = { 0 };
+	struct error ignored; /* a guest that is beyond help is the likeliest to be rolled back */
+
+	if (!vm_exists(&launch->vm))
+		*err = launch->vm.fault;
+	if (source < 0)
+		return -1;
+	stop.is_paused = vm_exists(old) && vm_call(old, VMM_PAUSE, NULL, -1, &ignored) == 0;
+	if (start_guest(launch, source, err) == 0)
+		return 0;
+	capture_end(&stop, old);
+	return -1;
+}
+
+/* The old vmm leaves the network before the new one joins it, and only then do commands run. */
+static int take_over(struct launch *launch, struct error *err)
+{
+	struct sandbox *sandbox = launch->operation.sandbox;
+	struct vm old = sandbox->vm;
+	int result = 0;
+
+	if (vm_exists(&old))
+		network_unbind(old.slot);
+	sandbox->vm = launch->vm;
+	sandbox->record.machine = launch->manifest.machine;
+	if (!launch->is_throwaway &&
+	    (sandbox_bind(sandbox, &sandbox->vm, err) < 0 ||
+	     vm_send(&sandbox->vm, VMM_THAW, NULL, -1, err) < 0 ||
+	     (vm_exists(&old) && record_move(old.slot, sandbox->vm.slot, err) < 0))) {
+		vm_break(&sandbox->vm, err);
+		result = -1;
+	}
+	if (vm_exists(&old))
+		sandbox_retire(&old);
+	return result;
+}
+
+static void finish(struct operation *operation, const struct error *failure)
+{
+	struct launch *launch = CONTAINER_OF(operation, struct launch, operation);
+	struct error err;
+
+	free(launch->trust);
+	if (failure && vm_exists(&launch->vm))
+		sandbox_retire(&launch->vm);
+	if (!failure && take_over(launch, &err) < 0)
+		failure = &err;
+	launch->finish(launch, failure);
+	if (failure && operation->call)
+		call_fail(operation_take_call(operation), failure);
+}
+
+void *launch_new(size_t size, struct sandbox *sandbox, struct call *call)
+{
+	static const struct operation_type type = { work, finish, .leaves_guest_alone = false };
+
+	return operation_new(size, &type, sandbox, call);
+}
+
+void launch_start(struct launch *launch)
+{
+	launch->vm = VM_NONE;
+	launch->trust = launch->is_throwaway ? xstrdup("")
+					     : network_trust(launch->operation.sandbox->record.team,
+							     &launch->vm.fault);
+	if (launch->trust) /* if either fails, work() reports it */
+		slot_take(&launch->vm.slot, &launch->vm.fault);
+	operation_start(&launch->operation);
+}
+
+int launch_open_origin(struct launch *launch, struct error *err)
+{
+	if (operation_open_history(&launch->operation, err) < 0)
+		return -1;
+	return saved_open(AT_FDCWD, history_path(launch->operation.sandbox->record.info.id, 0).text,
+			  err);
+}
+
+int launch_conclude(struct launch *launch, const struct error *failure, uint32_t timeout_s,
+		    struct error *err)
+{
+	struct sandbox *sandbox = launch->operation.sandbox;
+
+	if (failure)
+		*err = *failure;
+	if (failure || sandbox_begin_run(sandbox, timeout_s, err) < 0) {
+		sandbox_fail(sandbox, err);
+		return -1;
+	}
+	sandbox_step(sandbox, EV_READY);
+	return 0;
+}
