@@ -16,26 +16,20 @@ INLINE int refuse(struct __sk_buff *skb, const struct packet *packet, const stru
 	return answer_refusal(skb, packet);
 }
 
-/* The connection that `egress` already has for this packet, or NULL. */
+/* The connection that `egress` already has for this packet, or NULL. hide_listeners() sees to it
+ * that it is no listener. */
 INLINE struct bpf_sock *proxied_connection(struct __sk_buff *skb, const struct flow_key *key)
 {
 	struct bpf_sock_tuple tuple = { .ipv4 = { key->local, key->remote, key->local_port,
 						  key->remote_port } };
-	struct bpf_sock *socket =
-		bpf_skc_lookup_tcp(skb, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS, 0);
 
-	if (socket && socket->state == BPF_TCP_LISTEN) {
-		bpf_sk_release(socket);
-		return NULL;
-	}
-	return socket;
+	return bpf_skc_lookup_tcp(skb, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS, 0);
 }
 
 INLINE struct bpf_sock *team_listener(struct __sk_buff *skb, __u32 team, const struct flow_key *key)
 {
 	const __be32 address = bpf_htonl(LISTENER_NETWORK + team);
-	struct bpf_sock_tuple tuple = { .ipv4 = { key->local, address, 0,
-						  bpf_htons(LISTENER_PORT) } };
+	struct bpf_sock_tuple tuple = { .ipv4 = { 0, address, 0, bpf_htons(LISTENER_PORT) } };
 	struct bpf_sock *socket =
 		key->protocol == IPPROTO_TCP
 			? bpf_sk_lookup_tcp(skb, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS, 0)
@@ -134,6 +128,7 @@ INLINE enum outcome open_direct(const struct owner *owner, const struct flow_key
 	return flow_open(owner, key, &flow);
 }
 
+/* A listener gets even a segment that opens nothing: it may bring back a SYN cookie. */
 INLINE int send_first(struct __sk_buff *skb, const struct packet *packet, const struct owner *owner,
 		      const struct flow_key *key)
 {
@@ -148,6 +143,8 @@ INLINE int send_first(struct __sk_buff *skb, const struct packet *packet, const 
 	route = flow_route(&owner->guest, key);
 	if (route == ROUTE_PROXY && key->protocol == IPPROTO_TCP)
 		return to_listener(skb, packet, owner, key);
+	if (!packet_opens(packet))
+		return answer_refusal(skb, packet);
 	if (route == ROUTE_DIRECT)
 		outcome = open_direct(owner, key);
 	if (outcome != OUTCOME_ALLOWED)
@@ -167,10 +164,8 @@ INLINE int send(struct __sk_buff *skb, const struct packet *packet, const struct
 						       : answer_refusal(skb, packet);
 	if (flow)
 		flow_delete(owner->binding, key, flow);
-	if (packet_opens(packet))
-		return send_first(skb, packet, owner, key);
-	socket = proxied_connection(skb, key);
-	return socket ? hand_over(skb, packet, key, socket) : answer_refusal(skb, packet);
+	socket = key->protocol == IPPROTO_TCP ? proxied_connection(skb, key) : NULL;
+	return socket ? hand_over(skb, packet, key, socket) : send_first(skb, packet, owner, key);
 }
 
 INLINE bool is_from_guest(struct __sk_buff *skb, const struct packet *packet)

@@ -44,6 +44,15 @@ int on_send(struct bpf_sock_addr *call)
 	return judge_socket(call, true);
 }
 
+/* The host's stack finds no listener for a guest's packet by itself, such as that of `api`. */
+int hide_listeners(struct bpf_sk_lookup *lookup);
+
+SEC("sk_lookup")
+int hide_listeners(struct bpf_sk_lookup *lookup)
+{
+	return (bpf_ntohl(lookup->remote_ip4) & PEER_MASK) == PEER_NETWORK ? SK_DROP : SK_PASS;
+}
+
 struct sweep {
 	__u64 now_ns;
 	__u32 left;

@@ -335,9 +335,19 @@ static bool is_attached_guest(const void *key)
 
 static bool is_attached_mapping(const void *key)
 {
+	const struct attachment *attachment;
 	struct mapping mapping;
 
-	return datapath_get(MAP_MAPPINGS, key, &mapping) && is_attached_peer(&mapping.peer);
+	attachment = datapath_get(MAP_MAPPINGS, key, &mapping)
+			     ? attachment_of_peer(ntohl(mapping.peer))
+			     : NULL;
+	for (uint32_t i = 0; attachment && i < attachment_request(attachment)->mapping_count; i++) {
+		const struct mapping_key asked = request_mapping_key(&attachment->own->mappings[i]);
+
+		if (memcmp(&asked, key, sizeof(asked)) == 0)
+			return true;
+	}
+	return false;
 }
 
 /* A team's tables are written anew before it has a sandbox or an `egress`. */

@@ -32,6 +32,7 @@ static const char *const names[OBJECT_COUNT] = {
 	[MAP_COUNT + PROGRAM_FROM_PROXY] = "from_proxy",
 	[MAP_COUNT + PROGRAM_ON_CONNECT] = "on_connect",
 	[MAP_COUNT + PROGRAM_ON_SEND] = "on_send",
+	[MAP_COUNT + PROGRAM_HIDE_LISTENERS] = "hide_listeners",
 	[MAP_COUNT + PROGRAM_EXPIRE] = "expire",
 };
 
@@ -117,6 +118,17 @@ void datapath_prune(enum datapath_map map, bool (*keep)(const void *key))
 	}
 }
 
+/* The link is never closed, and so lasts at least as long as the heartbeat. */
+static int hide_listeners(struct error *err)
+{
+	AUTO_FD int namespace = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+
+	if (namespace < 0 || bpf_link_create(datapath_program(PROGRAM_HIDE_LISTENERS), namespace,
+					     BPF_SK_LOOKUP, NULL) < 0)
+		return fail_errno(err, "hide the host's listeners from guests");
+	return 0;
+}
+
 int datapath_start(struct error *err)
 {
 	AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -126,6 +138,8 @@ int datapath_start(struct error *err)
 	const uint32_t first = 0;
 	const int on = 1;
 
+	if (hide_listeners(err) < 0)
+		return -1;
 	/* The map takes only a bound socket. Nothing can be sent to this one. */
 	if (fd < 0 || setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on)) < 0 ||
 	    bind(fd, (const struct sockaddr *)&local, sizeof(local)) < 0)

@@ -10,25 +10,125 @@
 #include "lib/vmm_protocol.h"
 
 /* Frames go through a real TAP here, since only then can a program give one to a socket. */
-static struct frame exchange(struct frame frame)
+static void transmit(struct frame frame)
 {
 	uint8_t header[VMM_NET_HEADER_LEN] = { 0 };
-	struct iovec parts[] = { { header, sizeof(header) }, { frame.bytes, frame.len } };
+	const struct iovec parts[] = { { header, sizeof(header) }, { frame.bytes, frame.len } };
 
 	assert_int_equal(writev(taps[0], parts, 2), sizeof(header) + frame.len);
-	assert_int_equal(poll(&(struct pollfd){ taps[0], POLLIN, 0 }, 1, 30000), 1);
-	assert_true(readv(taps[0], parts, 2) > TRANSPORT_AT);
+}
+
+static struct frame receive(uint16_t port)
+{
+	uint8_t header[VMM_NET_HEADER_LEN];
+	struct frame frame;
+	const struct iovec parts[] = { { header, sizeof(header) },
+				       { frame.bytes, sizeof(frame.bytes) } };
+
+	do {
+		assert_int_equal(poll(&(struct pollfd){ taps[0], POLLIN, 0 }, 1, 30000), 1);
+		assert_true(readv(taps[0], parts, 2) > TRANSPORT_AT);
+	} while (TO_PORT(&frame) != port);
 	return frame;
+}
+
+static struct frame exchange(struct frame frame)
+{
+	transmit(frame);
+	return receive(FROM_PORT(&frame));
+}
+
+/* Gives a listener on the port that the guests' HTTPS goes to, as `api` has. */
+static int listen_as_api(void)
+{
+	const struct sockaddr_in any = { .sin_family = AF_INET, .sin_port = htons(443) };
+	const int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), on = 1;
+
+	assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), 0);
+	assert_int_equal(bind(fd, (const struct sockaddr *)&any, sizeof(any)), 0);
+	assert_int_equal(listen(fd, 1), 0);
+	return fd;
+}
+
+/* Takes a connection from the team's listener, as `egress` would. */
+static int accept_as_egress(void)
+{
+	for (int fd = 0; fd < FD_SETSIZE; fd++) {
+		struct sockaddr_in name = { 0 };
+		socklen_t len = sizeof(name);
+		int connection;
+
+		if (getsockname(fd, (struct sockaddr *)&name, &len) == 0 &&
+		    name.sin_addr.s_addr == htonl(LISTENER_NETWORK + tenant->number) &&
+		    (connection = accept(fd, NULL, NULL)) >= 0)
+			return connection;
+	}
+	return -1;
+}
+
+static struct frame segment(uint16_t port, uint8_t flags, uint32_t sequence, uint32_t acknowledged)
+{
+	struct frame frame = TCP(flags, .to = SERVER, .from_port = port, .to_port = 443);
+
+	set(&frame, TRANSPORT_AT + 4, 4, sequence);
+	set(&frame, TRANSPORT_AT + 8, 4, acknowledged);
+	seal(&frame);
+	return frame;
+}
+
+static int open_connection(uint16_t port, uint32_t sequence, uint32_t *expected)
+{
+	const struct frame answer = exchange(segment(port, TH_SYN, sequence, 0));
+	struct sockaddr_in name;
+	socklen_t len = sizeof(name);
+	int fd;
+
+	assert_int_equal(FLAGS(&answer), TH_SYN | TH_ACK);
+	*expected = get(&answer, TRANSPORT_AT + 4, 4) + 1;
+	transmit(segment(port, TH_ACK, sequence + 1, *expected));
+	fd = accept_as_egress();
+	assert_int_equal(getsockname(fd, (struct sockaddr *)&name, &len), 0);
+	assert_int_equal(ntohl(name.sin_addr.s_addr), SERVER);
+	assert_int_equal(getpeername(fd, (struct sockaddr *)&name, &len), 0);
+	assert_int_equal(ntohl(name.sin_addr.s_addr), sandboxes[0]->peer);
+	return fd;
+}
+
+static void a_guest_can_use_a_port_again_at_once(UNUSED void **state)
+{
+	AUTO_FD int api = listen_as_api();
+	struct frame frame;
+	uint32_t expected;
+
+	CEILING(.allow_count = 1, .allow = { { .name = "allowed.test" } });
+	close(open_connection(1, 100, &expected));
+	frame = receive(1);
+	assert_true(FLAGS(&frame) & TH_FIN);
+	exchange(segment(1, TH_FIN | TH_ACK, 101, expected + 1));
+
+	/* The host's end lingers and says so; a guest resets it, and tries again. */
+	frame = exchange(segment(1, TH_SYN, 900000, 0));
+	assert_int_equal(FLAGS(&frame), TH_ACK);
+	transmit(segment(1, TH_RST, get(&frame, TRANSPORT_AT + 8, 4), 0));
+	close(open_connection(1, 900000, &expected));
+	assert_int_equal(accept(api, NULL, NULL), -1);
+}
+
+static void a_flood_of_half_open_connections_shuts_no_one_out(UNUSED void **state)
+{
+	uint32_t expected;
+
+	CEILING(.allow_count = 1, .allow = { { .name = "allowed.test" } });
+	assert_ok(file_set(AT_FDCWD, "/proc/sys/net/ipv4/tcp_syncookies", &err, "2")); /* as if */
+	close(open_connection(2, 100, &expected));
+	assert_ok(file_set(AT_FDCWD, "/proc/sys/net/ipv4/tcp_syncookies", &err, "1"));
 }
 
 static void only_what_a_name_might_allow_reaches_the_teams_listener(UNUSED void **state)
 {
-	const struct sockaddr_in any = { .sin_family = AF_INET, .sin_port = htons(443) };
-	AUTO_FD int api = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+	AUTO_FD int api = listen_as_api();
 	struct frame answer;
 
-	assert_int_equal(bind(api, (const struct sockaddr *)&any, sizeof(any)), 0);
-	assert_int_equal(listen(api, 1), 0);
 	CEILING(.allow_count = 1, .allow = { { .name = "allowed.test" } });
 	answer = exchange(SYN(SERVER, 443));
 	assert_int_equal(FLAGS(&answer), TH_SYN | TH_ACK);
@@ -43,8 +143,8 @@ static void only_what_a_name_might_allow_reaches_the_teams_listener(UNUSED void 
 	assert_true(was_refused(from_guest(UDP(.to = SERVER, .from_port = 9, .to_port = 443))));
 	assert_true(was_refused(from_guest(UDP(.to = SERVER, .from_port = 9, .to_port = 53))));
 	/* The host's own listener on that port is never a match. */
-	assert_true(
-		was_refused(from_guest(TCP(TH_ACK, .to = SERVER, .from_port = 7, .to_port = 443))));
+	answer = exchange(segment(7, TH_ACK, 1, 1));
+	assert_int_equal(FLAGS(&answer), TH_RST);
 	assert_int_equal(accept(api, NULL, NULL), -1);
 }
 
@@ -129,6 +229,8 @@ int main(UNUSED int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(only_what_a_name_might_allow_reaches_the_teams_listener),
+		TEST(a_guest_can_use_a_port_again_at_once),
+		TEST(a_flood_of_half_open_connections_shuts_no_one_out),
 		TEST(with_no_listener_it_is_refused),
 		TEST(a_teams_resolver_answers_only_its_own_guests),
 		TEST(the_hosts_sockets_are_held_to_the_ceiling),
