@@ -17,6 +17,7 @@
 #include "process.h"
 #include "root.h"
 #include "service.h"
+#include "trust.h"
 #include "tuning.h"
 #include "workload.h"
 
@@ -97,6 +98,7 @@ static int boot(struct error *err)
 	    network_configure(err) < 0 || identity_open(err) < 0 || workload_open(err) < 0 ||
 	    loop_open(err) < 0 || process_open(err) < 0)
 		return -1;
+	trust_open(open("/", O_PATH | O_CLOEXEC));
 	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
 		if (listen_on(&listeners[i], err) < 0)
 			return -1;

@@ -13,6 +13,7 @@
 #include "lib/file.h"
 
 #define BUNDLE_MAX (16 * MIB)
+#define COMPLETE_AFTER_MS 3000
 #define OWN_FILE "usr/local/share/ca-certificates/redoubt.crt"
 
 /* Debian and Alpine; Fedora; SUSE; LibreSSL. An image that has none is given the first. */
@@ -37,21 +38,28 @@ static const char *const bundle_variables[] = {
 
 static const char *const addition_variables[] = { "NODE_EXTRA_CA_CERTS", "DENO_CERT" };
 
-static const char *main_bundle; /* NULL until a CA is installed */
+static struct {
+	int root_fd;
+	const char *bundle; /* the first that the image has */
+	char *certificates; /* NULL until there are some */
+	bool is_complete;
+	struct timer timer;
+} trust;
 
-static void make_parents(int root_fd, const char *path)
+static void make_parents(const char *path)
 {
 	for (const char *end = path; (end = strchr(end + 1, '/'));) {
 		AUTO_FREE char *parent = xmemdup(path, (size_t)(end - path));
 
-		mkdirat(root_fd, parent, 0755);
+		mkdirat(trust.root_fd, parent, 0755);
 	}
 }
 
 /* Root in the guest may have put anything there, and opening a FIFO must not stop the loop. */
-static int open_regular(int root_fd, const char *path, int flags, struct error *err)
+static int open_regular(const char *path, int flags, struct error *err)
 {
-	AUTO_FD int fd = openat(root_fd, path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0644);
+	AUTO_FD int fd =
+		openat(trust.root_fd, path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0644);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -61,65 +69,97 @@ static int open_regular(int root_fd, const char *path, int flags, struct error *
 	return take_fd(&fd);
 }
 
-static bool holds(int root_fd, const char *path, const char *certificate)
+static bool exists(const char *path)
+{
+	return faccessat(trust.root_fd, path, F_OK, 0) == 0;
+}
+
+void trust_open(int root_fd)
 {
 	struct error ignored;
-	AUTO_FD int fd = open_regular(root_fd, path, O_RDONLY, &ignored);
+
+	timer_stop(&trust.timer);
+	free(trust.certificates);
+	memset(&trust, 0, sizeof(trust));
+	trust.root_fd = root_fd;
+	for (size_t i = 0; i < ARRAY_LEN(bundles) && !trust.bundle; i++) {
+		/* Opening it to write copies it from the image to the disk. */
+		AUTO_FD int fd = open_regular(bundles[i], O_WRONLY, &ignored);
+
+		trust.bundle = fd >= 0 ? bundles[i] : NULL;
+	}
+}
+
+static bool is_in(const char *path)
+{
+	struct error ignored;
+	AUTO_FD int fd = open_regular(path, O_RDONLY, &ignored);
 	AUTO_BUF struct buf text = { 0 };
 
 	return fd >= 0 && fd_read_all(fd, BUNDLE_MAX, &text, &ignored) == 0 &&
-	       strstr((const char *)text.data, certificate);
+	       strstr((const char *)text.data, trust.certificates);
 }
 
 /* `how` is O_APPEND or O_TRUNC. */
-static int put(int root_fd, const char *path, int how, const char *certificate, struct error *err)
+static int put(const char *path, int how, struct error *err)
 {
-	AUTO_FREE char *text = xasprintf("%s%s", how == O_APPEND ? "\n" : "", certificate);
-	AUTO_FD int fd = -1;
+	AUTO_FREE char *text = xasprintf("%s%s", how == O_APPEND ? "\n" : "", trust.certificates);
+	AUTO_FD int fd = open_regular(path, O_WRONLY | O_CREAT | how, err);
 
-	if (holds(root_fd, path, certificate))
-		return 0;
-	fd = open_regular(root_fd, path, O_WRONLY | O_CREAT | how, err);
 	if (fd < 0)
 		return -1;
 	return fd_write(fd, text, strlen(text)) < 0 ? fail_errno(err, "write /%s", path) : 0;
 }
 
-int trust_install(int root_fd, const char *certificate, struct error *err)
+static int install(struct error *err)
 {
-	const char *first = NULL;
 	struct error ignored;
 
-	make_parents(root_fd, OWN_FILE);
-	if (put(root_fd, OWN_FILE, O_TRUNC, certificate, err) < 0)
-		return -1;
+	if (!trust.bundle)
+		trust.bundle = bundles[0];
+	make_parents(trust.bundle);
+	for (size_t i = 0; i < ARRAY_LEN(bundles); i++)
+		if ((bundles[i] == trust.bundle || exists(bundles[i])) && !is_in(bundles[i]) &&
+		    put(bundles[i], O_APPEND, err) < 0)
+			return -1;
 	for (size_t i = 0; i < ARRAY_LEN(other_anchors); i++)
-		put(root_fd, other_anchors[i], O_TRUNC, certificate, &ignored);
-	for (size_t i = 0; i < ARRAY_LEN(bundles); i++) {
-		if (faccessat(root_fd, bundles[i], F_OK, 0) < 0)
-			continue;
-		if (put(root_fd, bundles[i], O_APPEND, certificate, err) < 0)
-			return -1;
-		first = first ? first : bundles[i];
-	}
-	if (!first) {
-		first = bundles[0];
-		make_parents(root_fd, first);
-		if (put(root_fd, first, O_APPEND, certificate, err) < 0)
-			return -1;
-	}
-	main_bundle = first;
-	return 0;
+		put(other_anchors[i], O_TRUNC, &ignored);
+	make_parents(OWN_FILE);
+	return put(OWN_FILE, O_TRUNC, err);
 }
 
 /* What a guest has done to its own disk must not keep it from starting or resuming. */
-void trust_adopt(const char *certificates)
+static void complete(struct timer *timer)
 {
-	AUTO_FD int root_fd = *certificates ? open("/", O_PATH | O_CLOEXEC) : -1;
 	struct error err;
 
-	if (*certificates && trust_install(root_fd, certificates, &err) < 0)
+	timer_stop(timer);
+	trust.is_complete = install(&err) == 0;
+	if (!trust.is_complete)
 		journal_add(true, "The proxy's CA could not be installed: %s", err.text);
+}
+
+/* Gives whether they are new. */
+static bool take(const char *certificates)
+{
+	if (!*certificates || (trust.certificates && strcmp(certificates, trust.certificates) == 0))
+		return false;
+	free(trust.certificates);
+	trust.certificates = xstrdup(certificates);
+	trust.is_complete = false;
+	return true;
+}
+
+void trust_adopt(const char *certificates)
+{
+	struct error err;
+
+	if (!take(certificates))
+		return;
+	if (trust.bundle && put(trust.bundle, O_APPEND, &err) == 0)
+		timer_start(&trust.timer, COMPLETE_AFTER_MS, complete);
+	else
+		complete(&trust.timer);
 }
 
 int trust_serve(struct call *call, struct frame *request, struct error *err)
@@ -128,7 +168,9 @@ int trust_serve(struct call *call, struct frame *request, struct error *err)
 
 	if (request_check(request, err) < 0)
 		return CALL_FAILED;
-	trust_adopt(certificates);
+	take(certificates);
+	if (trust.certificates && !trust.is_complete)
+		complete(&trust.timer);
 	call_finish_ok(call);
 	return CALL_NEXT;
 }
@@ -144,8 +186,9 @@ static void add_variables(struct buf *strings, const char *const *names, size_t 
 
 void trust_add_variables(struct buf *strings)
 {
-	if (!main_bundle)
+	if (!trust.certificates)
 		return;
-	add_variables(strings, bundle_variables, ARRAY_LEN(bundle_variables), main_bundle);
-	add_variables(strings, addition_variables, ARRAY_LEN(addition_variables), OWN_FILE);
+	add_variables(strings, bundle_variables, ARRAY_LEN(bundle_variables), trust.bundle);
+	add_variables(strings, addition_variables, ARRAY_LEN(addition_variables),
+		      trust.is_complete ? OWN_FILE : trust.bundle);
 }

@@ -1,16 +1,21 @@
 /*
- * trust.h - makes the sandbox's programs trust the CA of the host's proxy.
+ * trust.h - makes the sandbox's programs trust the CAs of the host's proxy, given as PEM text.
+ * Paths start at `root_fd`. It belongs to the loop's thread.
  */
 #pragma once
 
 #include "call.h"
 
-/* Installs PEM certificates, if there are any. A failure only goes to the sandbox's log. */
+/* At boot: does once for the template what would be slow in each sandbox. Keeps `root_fd`. */
+void trust_open(int root_fd);
+
+/*
+ * For a sandbox that is starting: does what its first commands need, and the rest a little later.
+ * It does nothing if `certificates` is empty or the same as before. Failures go to the log.
+ */
 void trust_adopt(const char *certificates);
-/* The same, for FRAME_TRUST. Gives a call_step. */
+/* The same for FRAME_TRUST, but all at once. Gives a call_step. */
 int trust_serve(struct call *call, struct frame *request, struct error *err);
 
-/* Installs in the tree at `root_fd`. A second call with the same text writes nothing. */
-int trust_install(int root_fd, const char *certificate, struct error *err);
-/* Appends "NAME=value" and a NUL for each variable that leads a tool to it, if one is installed. */
+/* Appends "NAME=value" and a NUL for each variable that leads a tool to them, if there are any. */
 void trust_add_variables(struct buf *strings);

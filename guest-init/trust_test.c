@@ -1,97 +1,98 @@
 #include "trust.h"
 
-#include <ftw.h>
-#include <stdio.h>
-#include <sys/stat.h>
-
-#include "lib/test.h"
+#include "journal.h"
+#include "testing.h"
 
 #define CA "-----BEGIN CERTIFICATE-----\nours\n-----END CERTIFICATE-----\n"
-#define DEBIAN_BUNDLE "etc/ssl/certs/ca-certificates.crt"
+#define SITE_CA "-----BEGIN CERTIFICATE-----\nthe site's\n-----END CERTIFICATE-----\n"
+#define BUNDLE "etc/ssl/certs/ca-certificates.crt"
 #define OWN_FILE "usr/local/share/ca-certificates/redoubt.crt"
+#define SHOW_VARIABLES "echo $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS"
 
-static char root[32];
-static int root_fd;
-
-static int make_root(UNUSED void **state)
+/* The test's folder is the root. */
+static void boot(const char *script)
 {
-	TEXT_COPY(root, "/tmp/trust-XXXXXX");
-	root_fd = mkdtemp(root) ? open(root, O_DIRECTORY | O_CLOEXEC) : -1;
-	return root_fd < 0 ? -1 : mkdirat(root_fd, "etc", 0755);
+	AUTO_FREE char *whole = xasprintf("rm -rf etc usr; %s", script);
+
+	run_command((struct start){ .script = whole });
+	trust_open(AT_FDCWD);
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
-			UNUSED struct FTW *walk)
+static void call_trust(const char *certificates)
 {
-	return remove(path);
+	AUTO_PEER struct peer peer = peer_begin(FRAME_TRUST);
+
+	buf_text(&peer.out, certificates);
+	peer_end(&peer);
+	peer_expect(&peer, FRAME_OK);
 }
 
-static int remove_root(UNUSED void **state)
+static void assert_variables(const char *expected)
 {
-	close(root_fd);
-	return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	const struct outcome result = run_command((struct start){ .script = SHOW_VARIABLES });
+
+	assert_string_equal(result.out, expected);
 }
 
-static void make_debian_folders(void)
+TEST(the_bundle_gains_the_ca_at_once_and_only_once)
 {
-	assert_int_equal(mkdirat(root_fd, "etc/ssl", 0755), 0);
-	assert_int_equal(mkdirat(root_fd, "etc/ssl/certs", 0755), 0);
+	boot("mkdir -p etc/ssl/certs; printf roots >" BUNDLE
+	     "; ln -s certs/ca-certificates.crt etc/ssl/cert.pem");
+	trust_adopt("");
+	assert_variables("\n");
+	assert_true(file_is(BUNDLE, "roots"));
+
+	trust_adopt(CA);
+	trust_adopt(CA);
+	assert_true(file_is(BUNDLE, "roots\n" CA));
+	AWAIT(access(OWN_FILE, F_OK) == 0);
+	assert_true(file_is(BUNDLE, "roots\n" CA) && file_is(OWN_FILE, CA));
+	assert_variables("/" BUNDLE " /" OWN_FILE "\n");
 }
 
-static void assert_file(const char *path, const char *expected)
-{
-	AUTO_BUF struct buf text = { 0 };
-
-	assert_ok(file_read(root_fd, path, KIB, &text, &err));
-	assert_string_equal((const char *)text.data, expected);
-}
-
-static bool has_variable(const char *variable)
+TEST(until_its_own_file_is_written_every_variable_names_the_bundle)
 {
 	AUTO_BUF struct buf strings = { 0 };
 
+	boot("mkdir -p etc/ssl/certs; touch " BUNDLE);
+	trust_adopt(CA);
 	trust_add_variables(&strings);
-	return strings.len && memmem(strings.data, strings.len, variable, strlen(variable) + 1);
+	assert_non_null(memmem(strings.data, strings.len, "NODE_EXTRA", strlen("NODE_EXTRA")));
+	assert_null(memmem(strings.data, strings.len, OWN_FILE, strlen(OWN_FILE)));
 }
 
-static void the_bundle_keeps_its_roots_and_gains_the_ca_once(UNUSED void **state)
+TEST(a_running_guest_takes_new_cas_though_its_image_has_no_bundle)
 {
-	make_debian_folders();
-	assert_ok(file_replace(root_fd, DEBIAN_BUNDLE, "roots", 5, &err));
-	assert_int_equal(symlinkat("certs/ca-certificates.crt", root_fd, "etc/ssl/cert.pem"), 0);
-	assert_false(has_variable("SSL_CERT_FILE=/" DEBIAN_BUNDLE));
-
-	assert_ok(trust_install(root_fd, CA, &err));
-	assert_ok(trust_install(root_fd, CA, &err));
-	assert_file(DEBIAN_BUNDLE, "roots\n" CA);
-	assert_file(OWN_FILE, CA);
-	assert_true(has_variable("SSL_CERT_FILE=/" DEBIAN_BUNDLE));
-	assert_true(has_variable("NODE_EXTRA_CA_CERTS=/" OWN_FILE));
+	boot("true");
+	call_trust(CA);
+	assert_true(file_is(BUNDLE, "\n" CA));
+	call_trust(CA SITE_CA);
+	assert_true(file_is(BUNDLE, "\n" CA "\n" CA SITE_CA) && file_is(OWN_FILE, CA SITE_CA));
 }
 
-static void an_image_with_no_bundle_gets_one(UNUSED void **state)
+TEST(a_bundle_that_is_no_file_is_logged_and_not_waited_for)
 {
-	assert_ok(trust_install(root_fd, CA, &err));
-	assert_file(DEBIAN_BUNDLE, "\n" CA);
-}
+	AUTO_PEER struct peer log = peer_connect(service_accept);
+	struct reader line;
 
-static void a_bundle_that_is_no_file_is_an_error_and_no_wait(UNUSED void **state)
-{
-	make_debian_folders();
-	assert_int_equal(mkfifoat(root_fd, DEBIAN_BUNDLE, 0644), 0);
-	assert_int_equal(trust_install(root_fd, CA, &err), -1);
-	assert_non_null(strstr(err.text, DEBIAN_BUNDLE));
+	boot("mkdir -p etc/ssl/certs; mkfifo " BUNDLE);
+	journal_clear();
+	trust_adopt(CA);
+	peer_send(&log, FRAME_LOGS, NULL, 0);
+	line = peer_expect(&log, FRAME_LOG);
+	reader_u64(&line);
+	assert_true(reader_u8(&line));
+	assert_contains(reader_text(&line), BUNDLE);
 }
-
-#define IN_A_ROOT(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		IN_A_ROOT(the_bundle_keeps_its_roots_and_gains_the_ca_once),
-		IN_A_ROOT(an_image_with_no_bundle_gets_one),
-		IN_A_ROOT(a_bundle_that_is_no_file_is_an_error_and_no_wait),
+		cmocka_unit_test(the_bundle_gains_the_ca_at_once_and_only_once),
+		cmocka_unit_test(until_its_own_file_is_written_every_variable_names_the_bundle),
+		cmocka_unit_test(a_running_guest_takes_new_cas_though_its_image_has_no_bundle),
+		cmocka_unit_test(a_bundle_that_is_no_file_is_logged_and_not_waited_for),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, guest_open, guest_close);
 }
