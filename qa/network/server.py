@@ -136,4 +136,4 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self._reply(200, self.server.name.encode())
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = _serve  # noqa: N815
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = _serve

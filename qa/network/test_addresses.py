@@ -76,13 +76,12 @@ def test_a_request_never_widens_the_ceiling(guest, allow):
     assert not reaches(guest, OTHER)
 
 
-def test_one_teams_ceiling_is_not_anothers(allow, new_guest, team, site):
+def test_one_teams_ceiling_is_not_anothers(allow, team, new_guest):
     allow(EVERYWHERE)
     redoubt_ok("policy", "allow", "--team", team.name, OTHER)
     stranger = new_guest(api_key=team.key)
     assert reaches(stranger, OTHER)
     assert not reaches(stranger, ALLOWED)
-    stranger.sandbox.kill()
 
 
 @pytest.mark.parametrize("layer", ["team", "sandbox"])

@@ -78,7 +78,7 @@ def test_a_redirect_takes_the_secret_only_to_its_own_host(injecting, site, value
         ("curl -fsS https://allowed.test", "allowed.test"),
         ("git clone -q https://allowed.test/git/greeting && cat greeting/README", GREETING),
         (
-            """node -e 'require("https").get("https://allowed.test", r => r.pipe(process.stdout))'""",
+            """node -e 'https.get("https://allowed.test", r => r.pipe(process.stdout))'""",
             "allowed.test",
         ),
         (

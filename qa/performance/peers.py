@@ -10,7 +10,7 @@ MEMORY_MIB = 512  # the base template's
 NAME = "{name}"  # the driver puts the sandbox's name here
 
 SERVER = "203.0.113.2"  # as in add-network
-TRANSFER_MIB = 256  # as in driver/rows.c
+TRANSFER_MIB = 64  # as in driver/rows.c
 CONNECT, BYTES = f"exec 3<>/dev/tcp/{SERVER}/19", TRANSFER_MIB << 20
 TRANSFERS = {
     "net": f"{CONNECT}; echo get {BYTES} >&3; test $(wc -c <&3) = {BYTES} && echo ok",

@@ -9,7 +9,7 @@
 #include "meter.h"
 
 #define WARM_UPS 2 /* runs that fill the caches and are not counted */
-#define TRANSFER_MIB 256 /* as in peers.py */
+#define TRANSFER_MIB 64 /* as in peers.py */
 #define SETTLE_TRIES 3000
 
 /* So that no sample pays for the one before it. */
