@@ -10,7 +10,7 @@
 #include "saved_rows.h"
 
 #define WARM_UPS 2 /* runs that fill the caches and are not counted */
-#define TRANSFER_MIB 256 /* as in peers.py */
+#define TRANSFER_MIB 64 /* as in peers.py */
 #define SETTLE_TRIES 3000
 
 int row_settle(const struct subject *subject, struct error *err)
