@@ -56,6 +56,11 @@ static char *lifetime_cell(const json_t *team, const char *key)
 	return seconds ? xasprintf("%llds", seconds) : xstrdup("-");
 }
 
+static char *shutdown_cell(const json_t *team, const char *key)
+{
+	return xstrdup(json_is_true(json_object_get(team, key)) ? "pause" : "kill");
+}
+
 static const struct column team_columns[] = {
 	{ "ID", "teamID", NULL },
 	{ "NAME", "name", NULL },
@@ -64,6 +69,7 @@ static const struct column team_columns[] = {
 	{ "MEMORY(MiB)", "memoryMB", use_cell },
 	{ "DISK(MiB)", "diskMB", use_cell },
 	{ "LIFETIME", "lifetimeSeconds", lifetime_cell },
+	{ "ON-SHUTDOWN", "pauseOnShutdown", shutdown_cell },
 	{ NULL },
 };
 
@@ -102,11 +108,17 @@ static int save_team(struct client *client, const struct arguments *args, bool i
 	AUTO_JSON json_t *request = json_pack("{s{}}", "quota");
 	AUTO_JSON json_t *team = NULL, *rows = NULL;
 	json_t *quota = json_object_get(request, "quota");
+	const char *action = args->option[OPT_ON_SHUTDOWN];
 
 	if (read_quota(args, quota, err) < 0 ||
 	    member_set_text(request, "name", is_new ? args->words[0] : NULL, err) < 0)
 		return -1;
-	if (!is_new && !json_object_size(quota))
+	if (action && strcmp(action, "pause") != 0 && strcmp(action, "kill") != 0)
+		return fail(err, ERR_INVALID, "--on-shutdown takes kill or pause");
+	if (action)
+		json_object_set_new(request, "pauseOnShutdown",
+				    json_boolean(strcmp(action, "pause") == 0));
+	if (!is_new && !action && !json_object_size(quota))
 		return fail(err, ERR_INVALID, "no quota was given; see redoubt team set --help");
 	if (client_call(client, is_new ? "POST" : "PATCH", is_new ? OWN_ROUTES "/teams" : existing,
 			request, &team, err) < 0)

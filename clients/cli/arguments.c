@@ -28,6 +28,14 @@ static const struct {
 	[OPT_RECURSIVE] = { 'r', "recursive", NULL, "copy a directory and all in it" },
 	[OPT_FOLLOW] = { 'f', "follow", NULL, "go on until the sandbox ends" },
 	[OPT_LISTEN] = { 0, "listen", "ADDRESS", "the local address (default: 127.0.0.1)" },
+	[OPT_AUTO_PAUSE] = { 0, "auto-pause", NULL, "pause it at its timeout, and do not kill it" },
+	[OPT_AUTO_RESUME] = { 0, "auto-resume", NULL, "let any request resume it" },
+	[OPT_STANDBY] = { 0, "standby", "DURATION", "stop its vCPUs when idle for this long" },
+	[OPT_CHECKPOINTS] = { 0, "checkpoints", "N", "take one before each command, and keep N" },
+	[OPT_DISK_ONLY] = { 0, "disk-only", NULL, "drop its memory: it boots from its disk" },
+	[OPT_COPIES] = { 0, "count", "N", "make this many (default: 1)" },
+	[OPT_AT] = { 0, "at", "CHECKPOINT", "start from this, not from the present" },
+	[OPT_ON_SHUTDOWN] = { 0, "on-shutdown", "ACTION", "kill (default) or pause its sandboxes" },
 	[OPT_SANDBOXES] = { 0, "sandboxes", "N", "sandboxes at once; 0 is no limit" },
 	[OPT_CPUS] = { 0, "cpus", "N", "vCPUs in all; 0 is no limit" },
 	[OPT_MEMORY] = { 0, "memory", "MIB", "memory in all; 0 is no limit" },
@@ -51,13 +59,13 @@ static int code_of(int id)
 	return options[id].letter ? options[id].letter : LONG_ONLY + id;
 }
 
-static void make_tables(uint32_t wanted, struct getopt_tables *tables)
+static void make_tables(uint64_t wanted, struct getopt_tables *tables)
 {
 	struct option *name = tables->names;
 	char *letter = stpcpy(tables->letters, "-:");
 
 	for (int id = 0; id < OPT_COUNT; id++) {
-		if (!(wanted & 1U << id))
+		if (!(wanted & 1ULL << id))
 			continue;
 		*name++ =
 			(struct option){ options[id].name, !!options[id].value, NULL, code_of(id) };
@@ -150,14 +158,14 @@ int arguments_duration(const struct arguments *args, enum option_id id, uint64_t
 	return 0;
 }
 
-void arguments_print_options(FILE *out, uint32_t wanted)
+void arguments_print_options(FILE *out, uint64_t wanted)
 {
 	for (int id = 0; id < OPT_COUNT; id++) {
 		AUTO_FREE char *form = xasprintf("--%s %s", options[id].name,
 						 options[id].value ? options[id].value : "");
 		const char letter[] = { '-', options[id].letter, ',', '\0' };
 
-		if (wanted & 1U << id)
+		if (wanted & 1ULL << id)
 			fprintf(out, "  %3s %-22s %s\n", options[id].letter ? letter : "", form,
 				options[id].help);
 	}

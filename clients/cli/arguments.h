@@ -20,6 +20,14 @@ enum option_id {
 	OPT_RECURSIVE,
 	OPT_FOLLOW,
 	OPT_LISTEN,
+	OPT_AUTO_PAUSE,
+	OPT_AUTO_RESUME,
+	OPT_STANDBY,
+	OPT_CHECKPOINTS,
+	OPT_DISK_ONLY,
+	OPT_COPIES,
+	OPT_AT,
+	OPT_ON_SHUTDOWN,
 	OPT_SANDBOXES,
 	OPT_CPUS,
 	OPT_MEMORY,
@@ -34,10 +42,10 @@ enum option_id {
 	OPT_COUNT
 };
 
-#define OPTION(id) (1U << OPT_##id)
+#define OPTION(id) (1ULL << OPT_##id)
 
 struct syntax {
-	uint32_t options; /* of OPTION() */
+	uint64_t options; /* of OPTION() */
 	int min_words, max_words;
 	/* The last word that is required starts a command: all after it is the command's. */
 	bool ends_in_command;
@@ -61,4 +69,4 @@ int arguments_number(const struct arguments *args, enum option_id id, uint64_t *
 int arguments_duration(const struct arguments *args, enum option_id id, uint64_t *out,
 		       struct error *err);
 
-void arguments_print_options(FILE *out, uint32_t options);
+void arguments_print_options(FILE *out, uint64_t options);

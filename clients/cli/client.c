@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#define SLOW_TIMEOUT_S 1860 /* just over the server's own */
 #define REPLY_MAX (64 * MIB)
 
 static const char *setting(const char *name)
@@ -127,6 +128,16 @@ void client_begin(struct client *client, const char *method, const char *target)
 {
 	http_begin(&client->api, method, target);
 	http_header(&client->api, "X-API-Key", "%s", client->server->key);
+}
+
+int client_call_slow(struct client *client, const char *method, const char *target,
+		     const json_t *request, json_t **reply, struct error *err)
+{
+	client_begin(client, method, target);
+	client->api.timeout_s = SLOW_TIMEOUT_S;
+	if (client_send_json(&client->api, request, err) < 0)
+		return -1;
+	return client_read_json(&client->api, reply, err);
 }
 
 int client_call(struct client *client, const char *method, const char *target,

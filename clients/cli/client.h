@@ -34,6 +34,9 @@ void client_begin(struct client *client, const char *method, const char *target)
 /* `request` and `reply` may be NULL. A refusal becomes an error with the server's message. */
 int client_call(struct client *client, const char *method, const char *target,
 		const json_t *request, json_t **reply, struct error *err);
+/* As client_call(), for a request that saves or restores a guest, and may take minutes. */
+int client_call_slow(struct client *client, const char *method, const char *target,
+		     const json_t *request, json_t **reply, struct error *err);
 /* GETs every page of a list. Gives one array, or NULL. */
 json_t *client_list(struct client *client, const char *target, struct error *err);
 

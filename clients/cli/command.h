@@ -17,6 +17,10 @@ command_fn command_create, command_run, command_exec, command_shell;
 command_fn command_ls, command_kill, command_logs, command_status;
 /* copy.c, forward.c */
 command_fn command_cp, command_port_forward;
+/* saving.c */
+command_fn command_pause, command_resume, command_fork;
+command_fn command_snapshot, command_snapshot_ls, command_snapshot_rm;
+command_fn command_checkpoint, command_checkpoint_rm, command_history, command_rollback;
 /* admin.c */
 command_fn command_team_ls, command_team_create, command_team_set, command_team_rm;
 command_fn command_key_ls, command_key_create, command_key_revoke;

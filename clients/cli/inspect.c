@@ -33,12 +33,18 @@ static char *template_cell(const json_t *row, const char *key)
 	return table_value(row, *member_text(row, "alias") ? "alias" : key);
 }
 
+static char *sandbox_state_cell(const json_t *row, const char *key)
+{
+	return json_is_true(json_object_get(row, "standby")) ? xstrdup("standby")
+							     : table_value(row, key);
+}
+
 int command_ls(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column columns[] = {
 		{ "ID", "sandboxID", NULL },
 		{ "TEMPLATE", "templateID", template_cell },
-		{ "STATE", "state", NULL },
+		{ "STATE", "state", sandbox_state_cell },
 		{ "CPUS", "cpuCount", NULL },
 		{ "MEMORY(MiB)", "memoryMB", NULL },
 		{ "STARTED", "startedAt", table_time },

@@ -18,6 +18,7 @@ enum { EXIT_USAGE = 2, EXIT_NOT_RUN = 125 };
 #define STDIO (OPTION(TTY) | OPTION(NO_STDIN))
 #define LIST (OPTION(QUIET) | OPTION(JSON))
 #define QUOTA (OPTION(SANDBOXES) | OPTION(CPUS) | OPTION(MEMORY) | OPTION(DISK) | OPTION(LIFETIME))
+#define SAVING (OPTION(AUTO_PAUSE) | OPTION(AUTO_RESUME) | OPTION(STANDBY) | OPTION(CHECKPOINTS))
 #define NEW_KEY (OPTION(TEAM) | OPTION(ROLE) | OPTION(EXPIRES) | OPTION(JSON))
 
 /* clang-format off */
@@ -29,7 +30,7 @@ static const struct command {
 	{ "run", "-- COMMAND [ARGUMENT...]", "run a command in a new sandbox, then kill it",
 	  command_run, { NEW_SANDBOX | PROCESS | STDIO, 1, INT_MAX, true } },
 	{ "create", "", "start a sandbox and print its id",
-	  command_create, { NEW_SANDBOX | OPTION(ENV) | OPTION(TIMEOUT), 0, 0, false } },
+	  command_create, { NEW_SANDBOX | SAVING | OPTION(ENV) | OPTION(TIMEOUT), 0, 0, false } },
 	{ "exec", "ID -- COMMAND [ARGUMENT...]", "run a command in a sandbox",
 	  command_exec, { PROCESS | STDIO, 2, INT_MAX, true } },
 	{ "shell", "[ID]", "open a terminal in a sandbox, or in a new one",
@@ -44,14 +45,34 @@ static const struct command {
 	  command_logs, { OPTION(FOLLOW) | OPTION(JSON), 1, 1, false } },
 	{ "kill", "ID...", "end sandboxes",
 	  command_kill, { 0, 1, INT_MAX, false } },
+	{ "pause", "ID", "save a sandbox to disk and stop it",
+	  command_pause, { OPTION(DISK_ONLY), 1, 1, false } },
+	{ "resume", "ID", "start a paused sandbox again",
+	  command_resume, { OPTION(DISK_ONLY) | OPTION(TIMEOUT), 1, 1, false } },
+	{ "fork", "ID", "start copies of a sandbox and print their ids",
+	  command_fork, { OPTION(COPIES) | OPTION(AT) | OPTION(TIMEOUT), 1, 1, false } },
+	{ "snapshot ls", "", "list your team's snapshots",
+	  command_snapshot_ls, { LIST, 0, 0, false } },
+	{ "snapshot rm", "NAME", "delete a snapshot",
+	  command_snapshot_rm, { 0, 1, 1, false } },
+	{ "snapshot", "ID [NAME]", "save a sandbox as a template, and print its name",
+	  command_snapshot, { OPTION(DISK_ONLY), 1, 2, false } },
+	{ "checkpoint rm", "ID CHECKPOINT", "delete a checkpoint",
+	  command_checkpoint_rm, { 0, 2, 2, false } },
+	{ "checkpoint", "ID [LABEL]", "mark a state to come back to, and print its number",
+	  command_checkpoint, { 0, 1, 2, false } },
+	{ "history", "ID", "show a sandbox's checkpoints as a tree",
+	  command_history, { LIST, 1, 1, false } },
+	{ "rollback", "ID [CHECKPOINT]", "go back to a checkpoint, by default the last",
+	  command_rollback, { 0, 1, 2, false } },
 	{ "status", "", "show the appliance's state; fail unless it is ready",
 	  command_status, { OPTION(JSON), 0, 0, false } },
 	{ "team ls", "", "list teams, with use and quotas",
 	  command_team_ls, { LIST, 0, 0, false } },
 	{ "team create", "NAME", "add a team",
-	  command_team_create, { QUOTA | OPTION(JSON), 1, 1, false } },
+	  command_team_create, { QUOTA | OPTION(ON_SHUTDOWN) | OPTION(JSON), 1, 1, false } },
 	{ "team set", "NAME", "change a team's quotas",
-	  command_team_set, { QUOTA | OPTION(JSON), 1, 1, false } },
+	  command_team_set, { QUOTA | OPTION(ON_SHUTDOWN) | OPTION(JSON), 1, 1, false } },
 	{ "team rm", "NAME", "delete a team that has no sandboxes, and its keys",
 	  command_team_rm, { 0, 1, 1, false } },
 	{ "key ls", "", "list keys",

@@ -8,6 +8,29 @@
 #include "command.h"
 #include "session.h"
 
+static void set_reserved(const struct arguments *args, const char *key, uint64_t number)
+{
+	if (number)
+		json_object_set_new(args->metadata, key,
+				    json_sprintf("%llu", (unsigned long long)number));
+}
+
+static int add_lifecycle(const struct arguments *args, json_t *request, struct error *err)
+{
+	uint64_t standby_s = 0, checkpoints = 0;
+
+	if (arguments_duration(args, OPT_STANDBY, &standby_s, err) < 0 ||
+	    arguments_number(args, OPT_CHECKPOINTS, &checkpoints, err) < 0)
+		return -1;
+	set_reserved(args, "redoubt.standby", standby_s);
+	set_reserved(args, "redoubt.checkpoints", checkpoints);
+	if (args->option[OPT_AUTO_PAUSE])
+		json_object_set_new(request, "autoPause", json_true());
+	if (args->option[OPT_AUTO_RESUME])
+		json_object_set_new(request, "autoResume", json_pack("{sb}", "enabled", true));
+	return 0;
+}
+
 /* `timeout_s` of 0 and a NULL `env` leave those to the server. */
 static int create(struct client *client, const struct arguments *args, uint64_t timeout_s,
 		  json_t *env, struct sandbox *sandbox, struct error *err)
@@ -15,7 +38,8 @@ static int create(struct client *client, const struct arguments *args, uint64_t 
 	AUTO_JSON json_t *request = json_pack("{sssOsO*}", "templateID", "base", "metadata",
 					      args->metadata, "envVars", env);
 
-	if (member_set_text(request, "templateID", args->option[OPT_TEMPLATE], err) < 0)
+	if (member_set_text(request, "templateID", args->option[OPT_TEMPLATE], err) < 0 ||
+	    add_lifecycle(args, request, err) < 0)
 		return -1;
 	if (timeout_s)
 		json_object_set_new(request, "timeout", json_integer((json_int_t)timeout_s));
