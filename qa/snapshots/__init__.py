@@ -1,0 +1,1 @@
+"""The `snapshots` suite: pauses, snapshots, checkpoints, forks and volumes."""

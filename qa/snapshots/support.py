@@ -1,0 +1,54 @@
+"""What the tests of saved state share, other than fixtures."""
+
+from typing import Any
+
+from e2b import Sandbox
+
+from functional.support import OWN, PATIENCE_S
+from rig import Rig
+
+
+def call(rig: Rig, sandbox: Sandbox, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+    """Makes a request with the sandbox's own key. `{}` in `path` stands for its id."""
+    key = sandbox.connection_config.api_key
+    return rig.request(method, path.format(sandbox.sandbox_id), body, key, PATIENCE_S)
+
+
+def details(rig: Rig, sandbox: Sandbox) -> dict[str, Any]:
+    """All that the API says of a sandbox, with the fields that the SDKs drop."""
+    status, reply = call(rig, sandbox, "GET", "/sandboxes/{}")
+    assert status == 200, reply
+    return reply
+
+
+class History:
+    """A sandbox's checkpoints, for which the SDKs have no calls."""
+
+    def __init__(self, rig: Rig, sandbox: Sandbox) -> None:
+        self.rig, self.sandbox = rig, sandbox
+
+    def request(self, method: str, path: str = "", body: Any = None) -> tuple[int, Any]:
+        return call(self.rig, self.sandbox, method, f"{OWN}/sandboxes/{{}}/checkpoints{path}", body)
+
+    def _expect(self, wanted: int, method: str, path: str = "", body: Any = None) -> Any:
+        status, reply = self.request(method, path, body)
+        assert status == wanted, reply
+        return reply
+
+    def checkpoint(self, label: str = "") -> int:
+        return self._expect(201, "POST", body={"label": label})["number"]
+
+    def entries(self) -> dict[int, dict[str, Any]]:
+        return {entry["number"]: entry for entry in self._expect(200, "GET")}
+
+    def rollback(self, number: int) -> None:
+        self._expect(204, "POST", f"/{number}/rollback", {})
+
+    def delete(self, number: int) -> None:
+        self._expect(204, "DELETE", f"/{number}")
+
+    def fork(self, number: int) -> Sandbox:
+        (result,) = self._expect(201, "POST", f"/{number}/fork", {"timeout": 1800})
+        assert "sandbox" in result, result
+        key = self.sandbox.connection_config.api_key
+        return Sandbox.connect(result["sandbox"]["sandboxID"], api_key=key)
