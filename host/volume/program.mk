@@ -1,0 +1,3 @@
+PROGRAMS += volume
+volume_DIR := host/volume
+volume_LIBS := sqlite3
