@@ -1,2 +1,3 @@
 PROGRAMS += guest-init
 guest-init_DIR := guest-init
+guest-init_LIBS := z

@@ -72,6 +72,18 @@ static const struct {
 	{ "/dev/stderr", "/proc/self/fd/2" },
 };
 
+/* Docker's own overlays cannot keep their upper layers on an overlay. */
+static struct graft {
+	const char *name, *target; /* on the writable disk, and in the root */
+	mode_t mode;
+	bool is_attached;
+} grafts[ROOT_GRAFT_COUNT] = {
+	{ "tmp", "/tmp", 01777, false },
+	{ "docker", "/var/lib/docker", 0710, false },
+};
+
+static int image_fd = -1, disk_fd = -1; /* no path leads to them from the new root */
+
 static const char *const public_devices[] = { "/dev/fuse", "/dev/net/tun" };
 
 /* Makes the directories above `path`, and then `path` itself if it ends with a slash. */
@@ -120,16 +132,20 @@ static int await_image(struct error *err)
 	}
 }
 
-/* Gives a mount of a directory on the writable disk, not yet attached anywhere. */
-static int detach_directory(const char *path, mode_t mode, struct error *err)
+static int clone_mount(const char *path)
 {
+	return (int)syscall(SYS_open_tree, AT_FDCWD, path, TREE_CLONE | O_CLOEXEC);
+}
+
+/* Gives a mount of its directory, not yet attached anywhere. */
+static int detach_graft(const struct graft *graft, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("/disk/%s", graft->name);
 	int fd;
 
 	if (make_directory(path, err) < 0)
 		return -1;
-	fd = chmod(path, mode) < 0
-		     ? -1
-		     : (int)syscall(SYS_open_tree, AT_FDCWD, path, TREE_CLONE | O_CLOEXEC);
+	fd = chmod(path, graft->mode) < 0 ? -1 : clone_mount(path);
 	return fd < 0 ? fail_errno(err, "prepare %s", path) : fd;
 }
 
@@ -147,15 +163,16 @@ static bool has_entries(const char *path)
 }
 
 /* If the image has files there, they stay in sight: the overlay writes to the same disk. */
-static int attach_directory(int fd, const char *target, struct error *err)
+static int attach_graft(int fd, struct graft *graft, struct error *err)
 {
-	if (has_entries(target))
+	if (has_entries(graft->target))
 		return 0;
-	if (make_directory(target, err) < 0)
+	if (make_directory(graft->target, err) < 0)
 		return -1;
-	if (syscall(SYS_move_mount, fd, "", AT_FDCWD, target,
+	if (syscall(SYS_move_mount, fd, "", AT_FDCWD, graft->target,
 		    MOVE_FROM_FD | MOVE_FOLLOWING_TARGET) < 0)
-		return fail_errno(err, "mount the disk on %s", target);
+		return fail_errno(err, "mount the disk on %s", graft->target);
+	graft->is_attached = true;
 	return 0;
 }
 
@@ -201,15 +218,15 @@ int root_assemble(struct error *err)
 	if (mount_all(&devices, 1, err) < 0 || await_image(err) < 0 ||
 	    mount_all(disks, ARRAY_LEN(disks), err) < 0)
 		return -1;
-	tmp_fd = detach_directory("/disk/tmp", 01777, err);
-	if (tmp_fd < 0)
-		return -1;
-	/* Docker's own overlays cannot keep their upper layers on an overlay. */
-	docker_fd = detach_directory("/disk/docker", 0710, err);
-	if (docker_fd < 0 || switch_root(err) < 0 ||
+	image_fd = open("/image", O_PATH | O_CLOEXEC);
+	disk_fd = open("/disk", O_PATH | O_CLOEXEC);
+	if (image_fd < 0 || disk_fd < 0)
+		return fail_errno(err, "keep the root's layers");
+	if ((tmp_fd = detach_graft(&grafts[0], err)) < 0 ||
+	    (docker_fd = detach_graft(&grafts[1], err)) < 0 || switch_root(err) < 0 ||
 	    mount_all(kernel_mounts, ARRAY_LEN(kernel_mounts), err) < 0 ||
-	    attach_directory(tmp_fd, "/tmp", err) < 0 ||
-	    attach_directory(docker_fd, "/var/lib/docker", err) < 0 || link_mount_table(err) < 0)
+	    attach_graft(tmp_fd, &grafts[0], err) < 0 ||
+	    attach_graft(docker_fd, &grafts[1], err) < 0 || link_mount_table(err) < 0)
 		return -1;
 	return furnish_devices(err);
 }
@@ -227,4 +244,32 @@ int root_bind_file(const char *source, const char *target, struct error *err)
 	    mount(source, target, NULL, MS_BIND, NULL) < 0)
 		return fail_errno(err, "provide %s", target);
 	return 0;
+}
+
+int root_open_layers(struct root_layers *layers, struct error *err)
+{
+	bool opened;
+
+	layers->merged_fd = clone_mount("/");
+	layers->image_fd = openat(image_fd, ".", O_PATH | O_CLOEXEC);
+	layers->upper_fd = openat(disk_fd, "upper", O_PATH | O_CLOEXEC);
+	opened = layers->merged_fd >= 0 && layers->image_fd >= 0 && layers->upper_fd >= 0;
+	for (size_t i = 0; i < ROOT_GRAFT_COUNT; i++) {
+		const struct graft *graft = &grafts[i];
+
+		layers->grafts[i].path = graft->target;
+		layers->grafts[i].fd =
+			graft->is_attached ? openat(disk_fd, graft->name, O_PATH | O_CLOEXEC) : -1;
+		opened &= !graft->is_attached || layers->grafts[i].fd >= 0;
+	}
+	return opened ? 0 : fail_errno(err, "open the root's layers");
+}
+
+void root_close_layers(struct root_layers *layers)
+{
+	drop_fd(&layers->merged_fd);
+	drop_fd(&layers->image_fd);
+	drop_fd(&layers->upper_fd);
+	for (size_t i = 0; i < ROOT_GRAFT_COUNT; i++)
+		drop_fd(&layers->grafts[i].fd);
 }

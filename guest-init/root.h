@@ -7,7 +7,22 @@
 
 #define ROOT_PRIVATE_DIR "/run/redoubt" /* a tmpfs for guest-init's own files */
 
+#define ROOT_GRAFT_COUNT 2
+
+/* What the root is made of, with nothing else that has been mounted on it. */
+struct root_layers {
+	int merged_fd, image_fd, upper_fd;
+	struct {
+		const char *path;
+		int fd; /* the directory of the writable disk that stands there, or -1 */
+	} grafts[ROOT_GRAFT_COUNT];
+};
+
 /* Leaves the initrd for an overlay of the writable disk on the image, with all else mounted. */
 int root_assemble(struct error *err);
 /* Makes a file under ROOT_PRIVATE_DIR appear at `target`, as Docker does with /etc/hosts. */
 int root_bind_file(const char *source, const char *target, struct error *err);
+
+/* Close them whether or not this succeeds. */
+int root_open_layers(struct root_layers *layers, struct error *err);
+void root_close_layers(struct root_layers *layers);

@@ -9,6 +9,7 @@
 #include "metrics.h"
 #include "move.h"
 #include "process_calls.h"
+#include "survey.h"
 #include "transfer.h"
 #include "trust.h"
 #include "watcher.h"
@@ -38,6 +39,7 @@ static const struct route {
 	{ FRAME_WATCHER_NEW, .job = watcher_collect },
 	{ FRAME_WATCHER_POLL, .serve = watcher_poll },
 	{ FRAME_WATCHER_FREE, .serve = watcher_remove },
+	{ FRAME_SURVEY, .job = survey_serve },
 	{ FRAME_DIAL, .serve = dial_serve },
 	{ FRAME_METRICS, .serve = metrics_serve },
 	{ FRAME_LOGS, .serve = journal_serve },

@@ -4,7 +4,6 @@
  */
 #include "walk.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -22,8 +21,7 @@ struct walk_level {
 	size_t count, next;
 };
 
-/* 1 with an entry, 0 at the end, or -1 with errno. */
-static int read_entry(DIR *dir, const char **name, unsigned char *type)
+int walk_read_entry(DIR *dir, const char **name, unsigned char *type)
 {
 	for (;;) {
 		const struct dirent *entry;
@@ -51,7 +49,7 @@ static int sort_level(struct walk *walk, struct walk_level *level, struct error 
 	unsigned char type;
 	int found;
 
-	while ((found = read_entry(level->dir, &name, &type)) > 0) {
+	while ((found = walk_read_entry(level->dir, &name, &type)) > 0) {
 		if (walk->names_len + level->records.len > WALK_NAMES_MAX)
 			return fail(err, ERR_EXHAUSTED, "'%s' has over %lu MiB of names to sort",
 				    walk->path, WALK_NAMES_MAX / MIB);
@@ -134,7 +132,7 @@ int walk_enter(struct walk *walk, struct error *err)
 static int next_in_level(struct walk_level *level, const char **name, unsigned char *type)
 {
 	if (!level->sorted)
-		return read_entry(level->dir, name, type);
+		return walk_read_entry(level->dir, name, type);
 	if (level->next == level->count)
 		return 0;
 	*type = (unsigned char)level->sorted[level->next][0];

@@ -3,6 +3,8 @@
  */
 #pragma once
 
+#include <dirent.h>
+
 #include "lib/buf.h"
 #include "lib/error.h"
 
@@ -38,6 +40,9 @@ int walk_next(struct walk *walk, struct error *err);
 int walk_enter(struct walk *walk, struct error *err);
 void walk_close(struct walk *walk);
 #define AUTO_WALK __attribute__((cleanup(walk_close)))
+
+/* readdir(), less "." and "..": 1 with an entry, 0 at the end, or -1 with errno. */
+int walk_read_entry(DIR *dir, const char **name, unsigned char *type);
 
 /* Removes `path` and all beneath it. It is no error if it is not there. */
 int walk_remove(const char *path, struct error *err);

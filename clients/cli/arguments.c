@@ -34,7 +34,7 @@ static const struct {
 	[OPT_CHECKPOINTS] = { 0, "checkpoints", "N", "take one before each command, and keep N" },
 	[OPT_DISK_ONLY] = { 0, "disk-only", NULL, "drop its memory: it boots from its disk" },
 	[OPT_COPIES] = { 0, "count", "N", "make this many (default: 1)" },
-	[OPT_AT] = { 0, "at", "CHECKPOINT", "start from this, not from the present" },
+	[OPT_FROM] = { 0, "from", "CHECKPOINT", "start from this, not from the present" },
 	[OPT_ON_SHUTDOWN] = { 0, "on-shutdown", "ACTION", "kill (default) or pause its sandboxes" },
 	[OPT_SANDBOXES] = { 0, "sandboxes", "N", "sandboxes at once; 0 is no limit" },
 	[OPT_CPUS] = { 0, "cpus", "N", "vCPUs in all; 0 is no limit" },

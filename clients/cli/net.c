@@ -116,15 +116,6 @@ int command_net_log(struct client *client, const struct arguments *args, struct 
 	}
 }
 
-static void add_parameter(struct buf *query, const char *name, const char *value)
-{
-	AUTO_FREE char *escaped = value ? url_escape(value) : NULL;
-
-	if (escaped)
-		buf_printf(query, "%s%s=%s", query->data[query->len - 1] == '?' ? "" : "&", name,
-			   escaped);
-}
-
 /* Takes [http[s]://]HOST[:PORT][/PATH]. */
 static char *explain_suffix(const struct arguments *args)
 {
@@ -136,14 +127,14 @@ static char *explain_suffix(const struct arguments *args)
 	char *port = authority;
 	AUTO_BUF struct buf suffix = { 0 };
 
-	buf_printf(&suffix, "/explain?");
-	add_parameter(&suffix, "host", strsep(&port, ":"));
-	add_parameter(&suffix, "port", port ? port : is_plain ? "80" : NULL);
-	add_parameter(&suffix, "address", args->option[OPT_AT]);
-	add_parameter(&suffix, "protocol", args->option[OPT_PROTOCOL]);
+	buf_printf(&suffix, "/explain");
+	url_add_parameter(&suffix, "host", strsep(&port, ":"));
+	url_add_parameter(&suffix, "port", port ? port : is_plain ? "80" : NULL);
+	url_add_parameter(&suffix, "address", args->option[OPT_AT]);
+	url_add_parameter(&suffix, "protocol", args->option[OPT_PROTOCOL]);
 	if (is_url || *path || method) {
-		add_parameter(&suffix, "method", method ? method : "GET");
-		add_parameter(&suffix, "path", *path ? path : "/");
+		url_add_parameter(&suffix, "method", method ? method : "GET");
+		url_add_parameter(&suffix, "path", *path ? path : "/");
 	}
 	return text_of(&suffix);
 }

@@ -81,7 +81,7 @@ int command_resume(struct client *client, const struct arguments *args, struct e
 
 int command_fork(struct client *client, const struct arguments *args, struct error *err)
 {
-	const char *id = args->words[0], *at = args->option[OPT_AT];
+	const char *id = args->words[0], *at = args->option[OPT_FROM];
 	AUTO_FREE char *target =
 		at ? checkpoint_target(id, at, "/fork") : sandbox_target(id, "/fork");
 	AUTO_JSON json_t *request = json_object(), *results = NULL;

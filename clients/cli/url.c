@@ -68,3 +68,12 @@ char *url_escape(const char *text)
 	}
 	return text_of(&out);
 }
+
+void url_add_parameter(struct buf *target, const char *name, const char *value)
+{
+	AUTO_FREE char *escaped = value ? url_escape(value) : NULL;
+	const bool has_query = target->len && memchr(target->data, '?', target->len);
+
+	if (escaped)
+		buf_printf(target, "%c%s=%s", has_query ? '&' : '?', name, escaped);
+}

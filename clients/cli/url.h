@@ -19,3 +19,5 @@ int url_parse(const char *text, struct url *url, struct error *err);
 
 /* Gives `text` as one path segment or query value. The caller frees it. */
 char *url_escape(const char *text);
+/* Appends ?NAME=VALUE to a target, or &NAME=VALUE if it has a query. Nothing if `value` is NULL. */
+void url_add_parameter(struct buf *target, const char *name, const char *value);

@@ -103,7 +103,8 @@ struct question *control_ask(const struct control_request *message, const struct
 
 static void kill_unwanted(const struct question *question, const char *id)
 {
-	struct control_request kill = { .op = OP_SANDBOX_KILL };
+	const bool is_throwaway = question->message.op == OP_INSPECTION_BEGIN;
+	struct control_request kill = { .op = is_throwaway ? OP_INSPECTION_END : OP_SANDBOX_KILL };
 
 	TEXT_COPY(kill.key, question->message.key);
 	TEXT_COPY(kill.sandbox.id, id);
@@ -117,7 +118,8 @@ static void undo_abandoned_create(const struct question *question)
 	const uint32_t op = question->message.op;
 	struct control_reply item;
 
-	if (op == OP_SANDBOX_CREATE && !question->message.create.idempotency_key[0] &&
+	if ((op == OP_INSPECTION_BEGIN ||
+	     (op == OP_SANDBOX_CREATE && !question->message.create.idempotency_key[0])) &&
 	    question->answer.reply.kind == CONTROL_DONE)
 		kill_unwanted(question, question->answer.reply.sandbox.id);
 	while (op == OP_SANDBOX_FORK && control_next_item(&items, &item, &tail))

@@ -23,7 +23,10 @@ struct question;
 void control_open(int gate, void (*identified)(void));
 void control_close(void);
 
-/* Wakes `owner` once there is an answer. Every question ends in control_release(). */
+/*
+ * Wakes `owner` once there is an answer, and must end in control_release(). With no owner, it is
+ * sent and forgotten.
+ */
 struct question *control_ask(const struct control_request *message, const struct buf *tail,
 			     struct task *owner);
 /* NULL until it has come. */

@@ -68,6 +68,7 @@ static const struct route routes[] = {
 	SERVED("DELETE", OWN "/sandboxes/:sandbox/checkpoints/:number",          MEMBER,    checkpoints_delete,   SLOW),
 	SERVED("POST",   OWN "/sandboxes/:sandbox/checkpoints/:number/rollback", MEMBER,    checkpoints_rollback, TAKES_JSON | SLOW),
 	SERVED("POST",   OWN "/sandboxes/:sandbox/checkpoints/:number/fork",     MEMBER,    forks_of_checkpoint,  TAKES_JSON | SLOW),
+	SERVED("GET",    OWN "/sandboxes/:sandbox/diff",                         MEMBER,    diff_get,             SLOW),
 
 	SERVED("GET",    "/health",          NONE,          status_health,           0),
 	SERVED("GET",    "/ca.pem",          NONE,          status_ca,               0),

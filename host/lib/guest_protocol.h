@@ -21,6 +21,7 @@
 #define FRAME_PAYLOAD_MAX MIB
 #define FRAME_DATA_MAX (64 * KIB) /* for the types that carry plain bytes */
 #define GUEST_ENTROPY_LEN 32
+#define SURVEY_PATH_MAX (32 * KIB)
 
 /*
  * In the layouts: `user` is a name, or empty for the template's. `env` and `metadata` are lists of
@@ -76,6 +77,7 @@ enum frame_type {
 	FRAME_WATCHER_NEW = 72, /* as WATCH -> WATCHER */
 	FRAME_WATCHER_POLL = 73, /* text id -> CHANGE..., END */
 	FRAME_WATCHER_FREE = 74, /* text id -> OK */
+	FRAME_SURVEY = 75, /* text user, text path -> DIFFERENCE..., depth first and by name, END */
 
 	FRAME_OPENED = 80, /* u64 size by stat (0 under /proc), u64 modified Unix ns */
 	/*
@@ -87,6 +89,11 @@ enum frame_type {
 	FRAME_CHANGE =
 		82, /* u8 change_kind, text relative name, u8 has entry, ENTRY's fields if so */
 	FRAME_WATCHER = 83, /* text id */
+	/*
+	 * text path, u32 st_mode in the image, then as it is now: u32 st_mode, u32 uid, u32 gid,
+	 * u64 size, u32 CRC-32. A mode is 0 where there is no such file.
+	 */
+	FRAME_DIFFERENCE = 84,
 
 	/* u16 TCP port -> OK; the stream is then that connection, unframed. Closed: ERR_UNAVAILABLE
 	 */

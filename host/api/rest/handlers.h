@@ -21,6 +21,7 @@ step_fn pausing_pause, pausing_resume;
 step_fn forks_of_present, forks_of_checkpoint;
 step_fn snapshots_create, snapshots_list, snapshots_delete;
 step_fn checkpoints_create, checkpoints_list, checkpoints_delete, checkpoints_rollback;
+step_fn diff_get;
 step_fn status_health, status_ca, status_get;
 step_fn teams_list, teams_create, teams_update, teams_delete;
 step_fn keys_whoami, keys_list, keys_create, keys_revoke;
