@@ -95,17 +95,19 @@ static int open_socket(uint32_t slot, bool listening, struct error *err)
 static int send_gate(struct vm *vm, const struct vmm_request *request, const struct buf *tail,
 		     struct error *err)
 {
-	AUTO_FD int far_end = -1;
+	AUTO_FD int near_end = -1, far_end = -1;
 	int pair[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return fail_errno(err, "make a gate");
-	drop_fd(&vm->gate);
-	vm->gate = pair[0];
+	near_end = pair[0];
 	far_end = pair[1];
-	/* Nothing comes back through a gate, so a vmm cannot send api anything but streams' bytes.
-	 */
-	shutdown(vm->gate, SHUT_RD);
+	/* Nothing comes back through a gate, so a vmm can send api only streams' bytes. */
+	shutdown(near_end, SHUT_RD);
+	if (vm->gate < 0)
+		vm->gate = take_fd(&near_end);
+	else if (dup3(near_end, vm->gate, O_CLOEXEC) < 0)
+		return fail_errno(err, "replace a gate");
 	return vm_send_request(vm, request, tail, far_end, err);
 }
 

@@ -16,7 +16,7 @@ struct vm {
 	uint32_t slot;
 	int pidfd;
 	int link; /* requests and reports */
-	int gate; /* api gets copies */
+	int gate; /* api gets copies. Its number stays until vm_release() */
 	uint32_t answer; /* the value of the last VMM_DONE */
 	_Atomic bool asleep; /* in standby */
 	bool is_broken; /* it can take no more requests, because of `fault` */
