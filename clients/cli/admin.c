@@ -119,7 +119,7 @@ static int save_team(struct client *client, const struct arguments *args, bool i
 		json_object_set_new(request, "pauseOnShutdown",
 				    json_boolean(strcmp(action, "pause") == 0));
 	if (!is_new && !action && !json_object_size(quota))
-		return fail(err, ERR_INVALID, "no quota was given; see redoubt team set --help");
+		return fail(err, ERR_INVALID, "no change was given; see redoubt team set --help");
 	if (client_call(client, is_new ? "POST" : "PATCH", is_new ? OWN_ROUTES "/teams" : existing,
 			request, &team, err) < 0)
 		return -1;

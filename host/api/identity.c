@@ -39,21 +39,36 @@ static int no_passphrase(UNUSED char *out, UNUSED int size, UNUSED int writing, 
 	return -1;
 }
 
+static int count_certificates(const char *pem)
+{
+	int count = 0;
+
+	for (; (pem = strstr(pem, "BEGIN CERTIFICATE-")); pem++)
+		count++;
+	return count;
+}
+
 static int use_chain(SSL_CTX *tls, const char *pem, struct error *err)
 {
 	BIO *text = BIO_new_mem_buf(pem, -1);
 	X509 *certificate = PEM_read_bio_X509(text, NULL, no_passphrase, NULL);
 	bool sound = certificate && SSL_CTX_use_certificate(tls, certificate);
+	int unread = count_certificates(pem) - 1;
 
 	X509_free(certificate);
 	while (sound && (certificate = PEM_read_bio_X509(text, NULL, no_passphrase, NULL))) {
 		sound = SSL_CTX_add1_chain_cert(tls, certificate);
 		X509_free(certificate);
+		unread--;
 	}
 	BIO_free(text);
 	if (!sound || ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
 		return fail_tls(err, "the certificate is not a usable PEM chain");
 	ERR_clear_error();
+	/* OpenSSL takes such a certificate for a comment, and clients would lack a link. */
+	if (unread > 0)
+		return fail(err, ERR_INVALID,
+			    "a certificate of the chain is indented, or its first line is damaged");
 	return 0;
 }
 

@@ -76,12 +76,24 @@ static void a_chain_that_is_cut_short_is_refused(UNUSED void **state)
 	assert_fails(identity_check(chain, own.key, &err), ERR_INVALID, "not a usable PEM chain");
 }
 
+static void no_certificate_of_a_chain_is_skipped(UNUSED void **state)
+{
+	AUTO_CREDENTIAL struct credential own = credential_new(-60, NULL);
+	AUTO_FREE char *indented = xasprintf("%s  %s", own.chain, own.chain);
+	AUTO_FREE char *annotated =
+		xasprintf("subject=a\n%s\r\n%s%s", own.chain, own.key, own.chain);
+
+	assert_fails(identity_check(indented, own.key, &err), ERR_INVALID, "indented");
+	assert_ok(identity_check(annotated, own.key, &err));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_certificate_must_be_valid_now_or_within_minutes),
 		cmocka_unit_test(the_key_must_be_the_first_certificates_and_unencrypted),
 		cmocka_unit_test(a_chain_that_is_cut_short_is_refused),
+		cmocka_unit_test(no_certificate_of_a_chain_is_skipped),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,16 +49,9 @@ static const char *const never_for_api_origin[] = {
 	NULL,
 };
 
-static bool is_among(const char *name, const char *const *names)
-{
-	while (*names && strcasecmp(*names, name) != 0)
-		names++;
-	return *names != NULL;
-}
-
 static bool is_for_one_hop(const struct pairs *headers, const char *name)
 {
-	return is_among(name, of_one_hop) || pairs_has_word(headers, "connection", name);
+	return text_is_among(name, of_one_hop) || pairs_has_word(headers, "connection", name);
 }
 
 /* On a sandbox's own origin, headers with these names are its application's. */
@@ -111,7 +104,7 @@ void port_headers_write_request(const struct request *req, const char *mask_host
 		write_header(out, "Host", host);
 	PAIRS_EACH(header, headers)
 		if (!is_for_one_hop(headers, header.name) &&
-		    !is_among(header.name, never_to_guest) && !is_our_credential(req, header))
+		    !text_is_among(header.name, never_to_guest) && !is_our_credential(req, header))
 			write_header(out, header.name, header.value);
 	if (req->own_origin)
 		write_cookies(headers, out);
@@ -128,7 +121,7 @@ void port_headers_pass_reply(struct request *req, const struct pairs *from_guest
 {
 	PAIRS_EACH(header, from_guest)
 		if (!is_for_one_hop(from_guest, header.name) &&
-		    (req->own_origin || !is_among(header.name, never_for_api_origin)))
+		    (req->own_origin || !text_is_among(header.name, never_for_api_origin)))
 			reply_header(req, header.name, header.value);
 	if (req->own_origin)
 		return;

@@ -177,3 +177,10 @@ bool text_is_media_type(const char *value, const char *type)
 
 	return rest && strchr("; \t", *rest);
 }
+
+bool text_is_among(const char *name, const char *const *names)
+{
+	while (*names && strcasecmp(*names, name) != 0)
+		names++;
+	return *names != NULL;
+}

@@ -31,3 +31,5 @@ void text_add_utf8(struct buf *out, const char *text);
 bool text_is_media_type(const char *value, const char *type);
 /* What follows `prefix`, in any case, or NULL if `text` does not begin with it. */
 const char *text_after(const char *text, const char *prefix);
+/* Whether `name` is, in any case, one of `names`, which end with NULL. */
+bool text_is_among(const char *name, const char *const *names);

@@ -2,8 +2,7 @@
  * create.c - the request for a new sandbox.
  * Trusts: nothing in a request.
  *
- * SDKs add fields often, so an unknown one is skipped; but not under `network`, where every option
- * bears on what a sandbox can reach or who can reach it.
+ * An unknown option is refused, since a newer SDK's may be a safeguard that its caller relies on.
  */
 #include <openssl/evp.h>
 #include <string.h>
@@ -90,6 +89,35 @@ static int read_idempotency_key(const struct request *req, struct control_create
 	return 0;
 }
 
+static void refuse_unknown(struct fields *f, json_t *body)
+{
+	static const char *const names[] = {
+		"allowInternetAccess",
+		"allow_internet_access",
+		"autoPause",
+		"autoPauseMemory",
+		"autoResume",
+		"cpuCount",
+		"envVars",
+		"iam",
+		"mcp",
+		"memoryMB",
+		"metadata",
+		"network",
+		"pausedRetentionSeconds",
+		"secure",
+		"templateID",
+		"timeout",
+		"volumeMounts",
+		NULL,
+	};
+
+	field_only(f, body, names);
+	field_only(f, field_object(f, body, "autoResume"),
+		   (const char *const[]){ "enabled", NULL });
+	field_flag(f, body, "secure", true); /* false only permits an open sandbox, and none is */
+}
+
 static int on_created(struct request *req, const struct answer *answer, UNUSED struct error *err)
 {
 	return reply_json(req, 201, sandboxes_describe_access(&answer->reply.sandbox));
@@ -110,6 +138,7 @@ static int ask_create(struct request *req, uint32_t default_timeout_s, struct er
 	AUTO_BUF struct buf tail = { 0 };
 	struct fields f = { err, false };
 
+	refuse_unknown(&f, req->json);
 	field_require(&f, req->json, "templateID");
 	FIELD_COPY(&f, req->json, "templateID", create->template);
 	create->timeout_s =

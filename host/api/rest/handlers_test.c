@@ -222,7 +222,7 @@ static void a_create_takes_what_clients_send_unasked(UNUSED void **state)
 	send_request("POST /sandboxes", KEY,
 		     "{\"templateID\":\"base\",\"autoPause\":false,\"autoResume\":{\"enabled\":"
 		     "false},\"secure\":true,\"allow_internet_access\":true,\"volumeMounts\":[],"
-		     "\"mcp\":null,\"network\":{\"denyOut\":[]},\"addedLater\":1}");
+		     "\"mcp\":null,\"network\":{\"denyOut\":[]},\"addedLater\":null}");
 	expect_question(OP_SANDBOX_CREATE);
 	assert_int_equal(asked.create.timeout_s, 15);
 	assert_false(asked.create.private_ports);
@@ -230,8 +230,10 @@ static void a_create_takes_what_clients_send_unasked(UNUSED void **state)
 	expect_reply(201, "\"sandboxID\":\"" ID);
 }
 
-static void a_network_option_that_is_unknown_or_unsafe_is_refused(UNUSED void **state)
+static void an_option_that_is_unknown_or_unsafe_is_refused(UNUSED void **state)
 {
+	send_request("POST /sandboxes", KEY, "{\"templateID\":\"a\",\"allowRoot\":false}");
+	expect_reply(400, "allowRoot");
 	send_request("POST /sandboxes", KEY, "{\"templateID\":\"a\",\"network\":{\"ipv6\":false}}");
 	expect_reply(400, "ipv6");
 	send_request("POST /sandboxes", KEY,
@@ -443,7 +445,7 @@ int main(void)
 		TEST(a_wrong_method_is_told_the_right_ones),
 		TEST(health_sends_no_key_and_gives_the_cause),
 		TEST(a_create_takes_what_clients_send_unasked),
-		TEST(a_network_option_that_is_unknown_or_unsafe_is_refused),
+		TEST(an_option_that_is_unknown_or_unsafe_is_refused),
 		TEST(a_repeat_is_known_whatever_the_order_of_its_fields),
 		TEST(a_sandbox_made_for_a_client_that_left_is_killed),
 		TEST(a_create_cut_by_a_restart_is_not_to_be_retried),

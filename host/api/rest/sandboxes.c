@@ -81,6 +81,7 @@ int sandboxes_timeout(struct request *req, struct error *err)
 	struct fields f = { err, false };
 	uint64_t timeout_s = field_number(&f, req->json, "timeout", UINT32_MAX, 0);
 
+	field_only(&f, req->json, (const char *const[]){ "timeout", NULL });
 	field_require(&f, req->json, "timeout");
 	if (f.bad)
 		return -1;
@@ -92,6 +93,7 @@ int sandboxes_refresh(struct request *req, struct error *err)
 	struct control_request message = request_message(req, OP_SANDBOX_CONNECT);
 	struct fields f = { err, false };
 
+	field_only(&f, req->json, (const char *const[]){ "duration", NULL });
 	TEXT_COPY(message.sandbox.id, req->sandbox);
 	message.sandbox.only_running = true;
 	message.sandbox.timeout_s =
