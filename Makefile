@@ -40,7 +40,7 @@ include image/build.mk
 
 PYTHON := PYTHONPATH=qa build/venv/bin/python
 RIG := build/redoubt.iso build/bin/redoubt build/venv build/tools/bin/qemu-system-x86_64
-SDKS := build/venv qa/node_modules
+SDKS := build/venv build/oldest-sdk qa/node_modules
 export MEM CPUS NET ROWS
 
 include $(wildcard qa/*/build.mk)

@@ -20,6 +20,7 @@ from rig.support import ROOT, run_tool
 PATIENCE_S = 180  # for anything that should happen: emulation is slow, and the machine is shared
 OWN = "/redoubt/v1"
 CLI = ROOT / "build/bin/redoubt"
+OLDEST_SDK = ROOT / "build/oldest-sdk"  # for PYTHONPATH
 ENVD_PORT = 49983
 UNKNOWN_ID = "a" * 21
 UNKNOWN_KEY = "e2b_" + "0" * 40

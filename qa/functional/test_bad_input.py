@@ -80,6 +80,9 @@ BAD_CREATES = {
     "too deep": (b'{"templateID": "base", "x": ' + b"[" * 40 + b"]" * 40 + b"}", 400, "32"),
     "too large": (create_body(x="x" * 300_000), 413, "262144"),
     "template of the wrong type": (create_body(templateID=7), 400, "templateID"),
+    "unknown option": (create_body(readOnlyRoot=True), 400, "readOnlyRoot"),
+    "unknown inner option": (create_body(autoResume={"ports": [80]}), 400, "ports"),
+    "secure as text": (create_body(secure="no"), 400, "secure"),
     "template as a path": (create_body(templateID="../base"), 404, "../base"),
     "negative timeout": (create_body(timeout=-1), 400, "timeout"),
     "huge timeout": (create_body(timeout=2**62), 400, "timeout"),
@@ -115,6 +118,7 @@ def test_a_body_of_unstated_length_is_limited_too(rig, http):
         ("startedAfter=yesterday", "startedAfter"),
         ("metadata=a%3D%25zz", "metadata"),
         ("template=%00", "NUL"),
+        ("startedBefore=2001-01-01T00:00:00Z", "startedBefore"),
     ],
 )
 def test_a_malformed_query_is_refused(rig, query, word):
@@ -133,7 +137,8 @@ def test_a_malformed_query_is_refused(rig, query, word):
         ("GET", "/v2/sandboxes/ID/logs?direction=up", None, "direction"),
         ("POST", "/sandboxes/ID/timeout", {}, "timeout"),
         ("POST", "/v2/sandboxes/ID/connect", {"memoryMB": 4096}, "memoryMB"),
-        ("POST", "/v2/sandboxes/ID/connect", {"memory": False}, "memory"),
+        ("POST", "/sandboxes/ID/timeout", {"timeout": 60, "grace": 5}, "grace"),
+        ("POST", "/sandboxes/ID/refreshes", {"timeout": 60}, "timeout"),
         ("POST", f"{OWN}/teams", {"name": ""}, "name"),
         ("POST", f"{OWN}/teams", {"name": "a\nb"}, "control character"),
         ("POST", f"{OWN}/teams", {"name": "a" * 129}, "128"),
@@ -195,7 +200,6 @@ def test_an_unknown_route_or_method_is_named(rig, http):
     [
         ({"mcp": {"some": {}}}, "mcp"),
         ({"iam": {"tokens": {"a": {"audience": "b", "token_type": "JWT-SVID"}}}}, "iam"),
-        ({"lifecycle": {"on_timeout": "pause"}}, "autoPause"),
         ({"volume_mounts": {"/mnt": "data"}}, "volumeMounts"),
         ({"network": {"https_ports": [8443]}}, "httpsPorts"),
         ({"network": {"expose_localhost_ports": False}}, "exposeLocalhostPorts"),
@@ -211,13 +215,8 @@ def test_an_option_that_is_not_enforced_is_refused(options, word):
 
 def test_a_feature_that_is_not_built_is_refused(sandbox):
     for call, word in [
-        (sandbox.pause, "pause"),
-        (lambda: sandbox.set_paused_retention(3600), "pause"),
-        (sandbox.fork, "fork"),
-        (lambda: Sandbox.list_snapshots().next_items(), "snapshot"),
-        (lambda: Sandbox.delete_snapshot("mine"), "snapshot"),
+        (lambda: sandbox.set_paused_retention(3600), "retention"),
         (lambda: Template.get_tags("base"), "tags"),
-        (sandbox.create_snapshot, "snapshot"),
         (lambda: Volume.create("data"), "volume"),
         (lambda: Template.build(Template().from_template("base"), "mine"), "build"),
     ]:

@@ -61,7 +61,9 @@ def test_a_sandbox_is_created_used_inspected_and_killed(e2b, team):
     assert re.search(r"CPU.*Memory.*Disk", e2b("sandbox", "metrics", made))
     logs = e2b("sandbox", "logs", "--format", "json", made)
     assert any("exit" in json.loads(line)["message"] for line in logs.splitlines() if line)
-    assert "pause" in e2b("sandbox", "pause", made, status=1).lower()
+    for command, state in (("pause", "paused"), ("resume", "running")):
+        e2b("sandbox", command, made)
+        assert Sandbox.get_info(made, api_key=team.key).state == state
 
     e2b("sandbox", "kill", "--all")
     assert listed_ids(team.key) == []

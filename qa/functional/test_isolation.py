@@ -73,3 +73,26 @@ def test_twenty_run_at_once_and_give_everything_back(rig, sandbox, new_sandbox):
     start(20)
     host.settled_holdings(rig)
     assert host.slots(rig) == slots
+
+
+def test_each_vmm_is_jailed_under_its_own_user(rig, sandbox, new_sandbox):
+    users = set()
+    for each in (sandbox, new_sandbox()):
+        process = f"/proc/{host.vmm_pid(rig, each.sandbox_id)}"
+        facts = rig.shell(f"cat {process}/status")
+        for fact in (r"CapBnd:\s+0+", r"NoNewPrivs:\s+1", r"Seccomp_filters:\s+2"):
+            assert re.search(rf"(?m)^{fact}$", facts)
+        users.add(re.search(r"Uid:\s+(\d+)", facts)[1])
+        assert rig.shell(f"ls -A {process}/root/") == ""
+        assert "/dev/kvm" not in rig.shell(f"ls -l {process}/fd")
+        script = f"for ns in pid mnt net ipc uts; do readlink {process}/ns/$ns; done"
+        ours = script.replace(process, "/proc/1")
+        assert set(rig.shell(script).split()).isdisjoint(rig.shell(ours).split())
+    assert len(users - {"0"}) == 2
+
+
+def test_a_guest_cannot_nest_or_write_to_the_hosts_console(rig, sandbox):
+    script = "cd /sys/module; cat kvm/parameters/report_ignored_msrs kvm_*/parameters/nested"
+    assert rig.shell(script).replace("0", "N").split() == ["N", "N"]
+    assert not re.search(r"\b(vmx|svm)\b", sandbox.files.read("/proc/cpuinfo"))
+    assert not re.search(r"(?i)(unhandled|ignored) (rd|wr)msr", rig.shell("dmesg"))

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const e2b = await import(process.env.SDK);
 const { Sandbox } = e2b;
+const isNewest = process.env.SDK === "e2b";
 const PATIENCE_MS = 180_000;
 const patient = { timeoutMs: PATIENCE_MS };
 
@@ -63,7 +64,7 @@ test("a sandbox is created, listed, extended, measured and killed", async (t) =>
   assert.equal(await made.isRunning(), false);
   await assert.rejects(made.getInfo(), e2b.NotFoundError);
   // The two SDKs give the same refusal different classes.
-  const gone = process.env.SDK === "e2b-old" ? e2b.SandboxNotFoundError : e2b.TimeoutError;
+  const gone = isNewest ? e2b.TimeoutError : e2b.SandboxNotFoundError;
   await assert.rejects(made.commands.run("true"), gone);
 });
 
@@ -81,12 +82,28 @@ test("two sandboxes share no identity or file, and agree on the time", async (t)
   assert.equal(await other.files.exists("/tmp/ours"), false);
 });
 
+test("a sandbox is paused, joined and killed", async (t) => {
+  const made = await Sandbox.create();
+  t.after(() => made.kill());
+  await made.files.write("/dev/shm/note", "in memory");
+  assert.equal(await made.pause(), true);
+  assert.equal((await made.getInfo()).state, "paused");
+  const joined = await Sandbox.connect(made.sandboxId);
+  assert.equal(await output(joined, "cat /dev/shm/note"), "in memory");
+  assert.equal(await joined.kill(), true);
+});
+
+test("a template is found by its name", async () => {
+  assert.equal(await e2b.Template.exists("base"), true);
+  assert.equal(await e2b.Template.exists("other"), false);
+});
+
 test("a wrong key, name or option raises the SDK's own error", async () => {
   await assert.rejects(Sandbox.create({ apiKey: `e2b_${"0".repeat(40)}` }), e2b.AuthenticationError);
   await assert.rejects(Sandbox.create("no-such-template"), /no-such-template/);
   await assert.rejects(Sandbox.connect("a".repeat(21)), e2b.NotFoundError);
   await assert.rejects(Sandbox.create({ network: { allowOut: ["a b"] } }), /allowOut/);
-  await assert.rejects(box.pause(), /pause/i);
+  await assert.rejects(Sandbox.create("base", { mcp: {} }), /mcp/);
   await assert.rejects(box.commands.run("true", { user: "nobody-here" }), e2b.AuthenticationError);
   await assert.rejects(box.commands.run("true", { cwd: "/missing" }), e2b.InvalidArgumentError);
 });
@@ -117,8 +134,14 @@ test("a background command is listed, joined, fed and killed", async () => {
   const handle = await box.commands.connect(first.pid, patient);
   await box.commands.sendStdin(first.pid, "text ");
   await handle.sendStdin(bytes("bytes"));
+  if (isNewest) {
+    const input = box.commands.streamInput(first.pid);
+    await input.send(" streamed");
+    await until(() => handle.stdout.endsWith("streamed"));
+    await input.close();
+  }
   await handle.closeStdin();
-  assert.equal((await handle.wait()).stdout, "text bytes");
+  assert.equal((await handle.wait()).stdout, isNewest ? "text bytes streamed" : "text bytes");
 
   const sleeper = await box.commands.run("sleep 600", { background: true });
   assert.equal(await sleeper.kill(), true);
@@ -135,6 +158,12 @@ test("a terminal is joined, resized and killed", async () => {
   await box.pty.resize(handle.pid, { cols: 97, rows: 41 });
   await box.pty.sendInput(handle.pid, bytes("stty size\n"));
   await until(() => screen.includes("41 97"));
+  if (isNewest) {
+    const input = box.pty.streamInput(handle.pid);
+    await input.send("echo $((6 * 7))nd\n");
+    await until(() => screen.includes("42nd"));
+    await input.close();
+  }
   assert.equal(await box.pty.kill(handle.pid), true);
   await assert.rejects(handle.wait(), e2b.CommandExitError);
 });
