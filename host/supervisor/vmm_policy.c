@@ -20,6 +20,7 @@ static const struct jail_rule running_rules[] = {
 	IOCTL(KVM_SIGNAL_MSI), /* its interrupts */
 
 	{ .call = "epoll_pwait" }, /* the event loop */
+	{ .call = "nanosleep" }, /* waiting for room on the host's disk */
 	{ .call = "epoll_ctl" }, /* streams come and go */
 	{ .call = "read" }, /* the TAP, kicks, the control stream */
 	{ .call = "readv" }, /* a stream, into the guest */

@@ -4,7 +4,10 @@
  *
  * No flush is offered. A running sandbox does not outlive a power cut, and the supervisor syncs the
  * file whenever it is kept, so a guest's fsync() would buy nothing but load on the host's disk.
+ *
+ * A request that finds the host's disk full waits, since an error would damage the guest's files.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/virtio_blk.h>
 #include <linux/virtio_ids.h>
@@ -14,6 +17,7 @@
 #define SECTOR_LEN 512UL
 #define PART_LEN_MAX MIB
 #define DISCARD_LEN_MAX GIB
+#define STATUS_LATER 0xff /* ours; no guest sees it */
 
 struct block {
 	struct device device;
@@ -27,6 +31,11 @@ static bool within_disk(const struct block *block, uint64_t sector, uint64_t len
 	       len / SECTOR_LEN <= block->config.capacity - sector;
 }
 
+static uint8_t status_of_errno(void)
+{
+	return errno == ENOSPC ? STATUS_LATER : VIRTIO_BLK_S_IOERR;
+}
+
 static uint8_t transfer(const struct block *block, struct span *data, uint64_t sector, bool write)
 {
 	off_t offset = (off_t)(sector * SECTOR_LEN);
@@ -38,7 +47,7 @@ static uint8_t transfer(const struct block *block, struct span *data, uint64_t s
 				    : preadv(block->fd, data->parts, data->count, offset);
 
 		if (len <= 0)
-			return VIRTIO_BLK_S_IOERR;
+			return len < 0 ? status_of_errno() : VIRTIO_BLK_S_IOERR;
 		span_skip(data, (size_t)len);
 		offset += len;
 	}
@@ -53,10 +62,11 @@ static uint8_t punch_hole(const struct block *block, struct span *data)
 	if (data->len != sizeof(range) || !span_read(data, &range, sizeof(range)))
 		return VIRTIO_BLK_S_IOERR;
 	len = range.num_sectors * SECTOR_LEN;
-	if (len > DISCARD_LEN_MAX || !within_disk(block, range.sector, len) ||
-	    fallocate(block->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-		      (off_t)(range.sector * SECTOR_LEN), (off_t)len) < 0)
+	if (len > DISCARD_LEN_MAX || !within_disk(block, range.sector, len))
 		return VIRTIO_BLK_S_IOERR;
+	if (fallocate(block->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		      (off_t)(range.sector * SECTOR_LEN), (off_t)len) < 0)
+		return status_of_errno();
 	return VIRTIO_BLK_S_OK;
 }
 
@@ -88,9 +98,15 @@ static void block_serve(struct device *device)
 	while (queue_pop(queue, chain)) {
 		size_t room = chain->writable.len;
 		uint8_t *status = span_take_last(&chain->writable, 1);
+		uint8_t result = status ? carry_out(block, chain) : VIRTIO_BLK_S_IOERR;
 
+		if (result == STATUS_LATER) {
+			queue_unpop(queue, 1);
+			device->is_stalled = true;
+			return;
+		}
 		if (status)
-			*status = carry_out(block, chain);
+			*status = result;
 		queue_push(queue, chain->head, room - chain->writable.len);
 	}
 }

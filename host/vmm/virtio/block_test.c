@@ -92,6 +92,19 @@ static void a_request_that_makes_no_sense_is_answered(UNUSED void **state)
 	assert_int_equal(rings[0].used->idx, 3);
 }
 
+static void a_write_waits_for_room_on_the_host(UNUSED void **state)
+{
+	AUTO_FD int full = open("/dev/full", O_WRONLY), roomy = dup(disk);
+
+	dup2(full, disk);
+	assert_int_equal(request(VIRTIO_BLK_T_OUT, 0, PAGE_LEN), 0xff);
+	assert_int_equal(rings[0].used->idx, 0);
+	dup2(roomy, disk);
+	device_serve(device);
+	assert_int_equal(memory.ram[STATUS], VIRTIO_BLK_S_OK);
+	assert_int_equal(rings[0].used->idx, 1);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -100,6 +113,7 @@ int main(void)
 		TEST(what_is_written_reads_back),
 		TEST(nothing_beyond_the_disk_can_be_reached),
 		TEST(a_discard_frees_the_hosts_space),
+		TEST(a_write_waits_for_room_on_the_host),
 		TEST(a_request_that_makes_no_sense_is_answered),
 	};
 

@@ -9,6 +9,8 @@
 #include <linux/virtio_mmio.h>
 #include <sys/eventfd.h>
 
+#define STALL_US 250000
+
 bool device_enter(struct device *device)
 {
 	pthread_mutex_lock(&device->lock);
@@ -67,8 +69,14 @@ static void *serve_for_ever(void *arg)
 	struct device *device = arg;
 	eventfd_t kicks;
 
-	while (eventfd_read(device->kick_fd, &kicks) == 0 || errno == EINTR)
+	while (eventfd_read(device->kick_fd, &kicks) == 0 || errno == EINTR) {
 		device_serve(device);
+		if (!device->is_stalled)
+			continue;
+		device->is_stalled = false;
+		usleep(STALL_US);
+		device_kick(device);
+	}
 	return NULL;
 }
 
