@@ -56,7 +56,14 @@ static int load_sandboxes(struct error *err)
 	if (pause_setup(err) < 0 || snapshot_setup(err) < 0)
 		return -1;
 	saved_prune(SAVED_DIR, is_stored);
-	return history_setup(is_sandbox, err);
+	if (history_setup(is_sandbox, err) < 0)
+		return -1;
+	SANDBOX_EACH(sandbox, SB_PAUSED) {
+		if (history_load(&sandbox->history, sandbox->record.info.id, err) < 0)
+			return -1;
+		sandbox->history_mib = history_stored_mib(&sandbox->history);
+	}
+	return 0;
 }
 
 static _Noreturn void on_stopped(void)

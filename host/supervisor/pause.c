@@ -200,7 +200,7 @@ static void refuse_resume(struct resuming *resuming, struct error err)
 {
 	struct sandbox *sandbox = resuming->launch.operation.sandbox;
 
-	if (err.kind == ERR_INCOMPATIBLE && !resuming->launch.from_disk &&
+	if (err.kind != ERR_EXHAUSTED && !resuming->launch.from_disk &&
 	    !sandbox->record.info.disk_only)
 		error_wrap(&err,
 			   "its memory cannot be restored; memory: false starts it from its disk");
