@@ -1,28 +1,10 @@
-#include "lib/test.h"
+#include "saved_testing.h"
 
-#include "saved.h"
-
-static char path[] = "/tmp/redoubt-test-XXXXXX";
 static struct manifest manifest;
-static int dir;
-
-static int set_up(UNUSED void **state)
-{
-	memset(strchr(path, '\0') - 6, 'X', 6);
-	dir = open(mkdtemp(path), O_RDONLY | O_DIRECTORY);
-	return dir < 0;
-}
-
-static int tear_down(UNUSED void **state)
-{
-	saved_delete(path);
-	assert_int_equal(access(path, F_OK), -1);
-	return close(dir);
-}
 
 static int read_text(const char *text)
 {
-	assert_ok(file_replace(dir, "manifest", text, strlen(text), &err));
+	put("manifest", text);
 	return saved_read_manifest(dir, &manifest, &err);
 }
 
@@ -45,8 +27,6 @@ static void a_later_or_unfinished_manifest_is_refused(UNUSED void **state)
 	assert_fails(read_text("version = 2\nnovelty = 1\n"), ERR_INCOMPATIBLE, "later Redoubt");
 	assert_fails(read_text("version = 1\nvcpus = 1\n"), ERR_INVALID, "cut short");
 }
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
