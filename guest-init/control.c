@@ -12,6 +12,7 @@
 #include "process.h"
 #include "scope.h"
 #include "trust.h"
+#include "volumes.h"
 #include "workload.h"
 
 /* Those of the template, or of a rehearsal, are not the new sandbox's. */
@@ -46,6 +47,8 @@ static int configure(struct frame *request, struct error *err)
 	const char *workdir = reader_text(&request->payload);
 	struct text_list env = reader_list(&request->payload);
 	const char *certificates = request->payload.left ? reader_text(&request->payload) : "";
+	struct text_list mounts =
+		request->payload.left ? reader_list(&request->payload) : (struct text_list){ 0 };
 
 	if (request_check(request, err) < 0 || identity_set_clock(unix_ns, err) < 0)
 		return -1;
@@ -53,7 +56,7 @@ static int configure(struct frame *request, struct error *err)
 	forget_commands();
 	metrics_start();
 	trust_adopt(certificates);
-	return 0;
+	return volumes_configure(mounts, err);
 }
 
 /* Not sync(), which would also wait for whatever else has been mounted. */

@@ -4,11 +4,8 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-
-#include <linux/vm_sockets.h>
 
 #include "control.h"
 #include "identity.h"
@@ -19,6 +16,7 @@
 #include "service.h"
 #include "trust.h"
 #include "tuning.h"
+#include "vsock.h"
 #include "workload.h"
 
 #define ACCEPT_RETRY_MS 100
@@ -43,14 +41,10 @@ static void on_retry(struct timer *timer)
 static void on_connection(struct watch *watch, UNUSED uint32_t events)
 {
 	struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
-	struct sockaddr_vm peer = { 0 };
-	socklen_t len = sizeof(peer);
-	int fd = accept4(watch->fd, (void *)&peer, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int fd = vsock_accept(watch->fd);
 
-	if (fd >= 0 && peer.svm_cid == VMADDR_CID_HOST) {
+	if (fd >= 0) {
 		listener->accept(fd);
-	} else if (fd >= 0) {
-		close(fd);
 	} else if (errno != EAGAIN) {
 		watch_set(watch, 0);
 		timer_start(&listener->retry, ACCEPT_RETRY_MS, on_retry);
@@ -59,17 +53,9 @@ static void on_connection(struct watch *watch, UNUSED uint32_t events)
 
 static int listen_on(struct listener *listener, struct error *err)
 {
-	const struct sockaddr_vm address = {
-		.svm_family = AF_VSOCK,
-		.svm_cid = VMADDR_CID_ANY,
-		.svm_port = listener->port,
-	};
-	int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd = vsock_listen(listener->port, CALLS_MAX, err);
 
-	if (fd < 0 || bind(fd, (const void *)&address, sizeof(address)) < 0 ||
-	    listen(fd, CALLS_MAX) < 0)
-		return fail_errno(err, "listen on vsock port %u", listener->port);
-	return watch_start(&listener->watch, fd, EPOLLIN, on_connection, err);
+	return fd < 0 ? -1 : watch_start(&listener->watch, fd, EPOLLIN, on_connection, err);
 }
 
 /*

@@ -13,10 +13,9 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 
-#include <linux/vm_sockets.h>
-
 #include "lib/guest_protocol.h"
 #include "lib/holds.h"
+#include "vsock.h"
 
 #define STACK_LEN (64 * KIB)
 #define MESSAGE_MAX (FUSE_DATA_MAX + 4 * KIB)
@@ -34,19 +33,11 @@ struct relay {
 	struct buf request, reply; /* frames; their memory is kept */
 };
 
-static bool is_from_host(const struct sockaddr_vm *peer)
-{
-	return peer->svm_family != AF_VSOCK || peer->svm_cid == VMADDR_CID_HOST;
-}
-
 static void accept_stream(struct relay *relay)
 {
-	struct sockaddr_vm peer = { 0 };
-	socklen_t len = sizeof(peer);
-	AUTO_FD int fd = accept4(relay->listener, (void *)&peer, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	AUTO_FD int fd = vsock_accept(relay->listener);
 
-	if (fd < 0 || !is_from_host(&peer) ||
-	    getrandom(&relay->session, sizeof(relay->session), 0) < 0)
+	if (fd < 0 || getrandom(&relay->session, sizeof(relay->session), 0) < 0)
 		return;
 	drop_fd(&relay->stream);
 	relay->stream = take_fd(&fd);
@@ -131,9 +122,6 @@ static bool receive_reply(struct relay *relay, struct frame *frame)
 /* Seconds are counted, not measured, since a clock may leap while the guest is stopped. */
 static bool exchange(struct relay *relay, struct frame *reply)
 {
-	uint8_t *session = relay->request.data + FRAME_HEADER_LEN;
-	uint8_t *is_repeat = session + sizeof(relay->session);
-
 	for (int attempts = 0, waits = 0;
 	     attempts < ATTEMPTS_MAX && waits < PATIENCE_S && !relay->is_ended;) {
 		if (!greet(relay)) {
@@ -141,9 +129,9 @@ static bool exchange(struct relay *relay, struct frame *reply)
 			waits++;
 			continue;
 		}
-		*is_repeat = attempts++ > 0;
-		if (!*is_repeat)
-			memcpy(session, &relay->session, sizeof(relay->session));
+		if (attempts++ == 0)
+			memcpy(relay->request.data + FRAME_HEADER_LEN, &relay->session,
+			       sizeof(relay->session));
 		if (send_frame(relay, &relay->request) && receive_reply(relay, reply))
 			return true;
 	}
@@ -180,7 +168,6 @@ static void take_request(struct relay *relay)
 	out->len = 0;
 	begun = frame_begin(out, FRAME_FUSE);
 	buf_u64(out, 0);
-	buf_u8(out, false);
 	request = buf_reserve(out, MESSAGE_MAX);
 	len = read(relay->fuse, request, MESSAGE_MAX);
 	if (len <= 0) {

@@ -23,6 +23,9 @@ command_fn command_snapshot, command_snapshot_ls, command_snapshot_rm;
 command_fn command_checkpoint, command_checkpoint_rm, command_history, command_rollback;
 /* diff.c */
 command_fn command_diff;
+/* volume.c */
+command_fn command_volume_create, command_volume_ls, command_volume_rm;
+command_fn command_volume_put, command_volume_get;
 /* admin.c */
 command_fn command_team_ls, command_team_create, command_team_set, command_team_rm;
 command_fn command_key_ls, command_key_create, command_key_revoke;
@@ -40,3 +43,5 @@ command_fn command_secret_set, command_secret_ls, command_secret_rm;
 void net_add_options(const struct arguments *args, json_t *request);
 int secret_add_variables(struct client *client, const struct arguments *args, json_t *request,
 			 struct error *err);
+/* Likewise for --volume. */
+int volume_add_mounts(const struct arguments *args, json_t *request, struct error *err);

@@ -14,7 +14,7 @@
 enum { EXIT_USAGE = 2, EXIT_NOT_RUN = 125 };
 
 #define NETWORK (OPTION(ALLOW) | OPTION(OFFLINE) | OPTION(SECRET))
-#define NEW_SANDBOX (OPTION(TEMPLATE) | OPTION(METADATA) | NETWORK)
+#define NEW_SANDBOX (OPTION(TEMPLATE) | OPTION(METADATA) | OPTION(VOLUME) | NETWORK)
 #define PROCESS (OPTION(ENV) | OPTION(TIMEOUT) | OPTION(USER) | OPTION(CWD))
 #define STDIO (OPTION(TTY) | OPTION(NO_STDIN))
 #define LIST (OPTION(QUIET) | OPTION(JSON))
@@ -70,6 +70,16 @@ static const struct command {
 	  command_rollback, { 0, 1, 2, false } },
 	{ "diff", "ID [FROM|image [TO]]", "list files that differ between checkpoints; by default, start and now",
 	  command_diff, { OPTION(PATH) | OPTION(JSON), 1, 3, false } },
+	{ "volume create", "NAME", "make a volume and print its id",
+	  command_volume_create, { OPTION(SIZE), 1, 1, false } },
+	{ "volume ls", "[NAME[:PATH]]", "list your team's volumes, or the files in one",
+	  command_volume_ls, { OPTION(RECURSIVE) | LIST, 0, 1, false } },
+	{ "volume put", "FILE NAME:PATH", "copy a file to a volume; - is standard input",
+	  command_volume_put, { 0, 2, 2, false } },
+	{ "volume get", "NAME:PATH FILE", "copy a file from a volume; - is standard output",
+	  command_volume_get, { 0, 2, 2, false } },
+	{ "volume rm", "NAME[:PATH]", "delete a volume, or a file or a directory in one",
+	  command_volume_rm, { 0, 1, 1, false } },
 	{ "status", "", "show the appliance's state; fail unless it is ready",
 	  command_status, { OPTION(JSON), 0, 0, false } },
 	{ "net log", "ID", "print a sandbox's lookups, connections and requests",

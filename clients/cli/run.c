@@ -39,7 +39,7 @@ static int create(struct client *client, const struct arguments *args, uint64_t 
 					      args->metadata, "envVars", env);
 
 	if (member_set_text(request, "templateID", args->option[OPT_TEMPLATE], err) < 0 ||
-	    add_lifecycle(args, request, err) < 0)
+	    add_lifecycle(args, request, err) < 0 || volume_add_mounts(args, request, err) < 0)
 		return -1;
 	net_add_options(args, request);
 	if (secret_add_variables(client, args, request, err) < 0)
@@ -121,8 +121,8 @@ int command_shell(struct client *client, const struct arguments *args, struct er
 {
 	static const char *const shell[] = { "/bin/bash", "-i", "-l", NULL };
 
-	if (args->count && (args->option[OPT_TEMPLATE] || args->option[OPT_METADATA]))
-		return fail(err, ERR_INVALID, "--template and --metadata are for a new sandbox");
+	if (args->count && (args->option[OPT_TEMPLATE] || args->option[OPT_METADATA] || args->option[OPT_VOLUME]))
+		return fail(err, ERR_INVALID, "--volume, --template and --metadata are for a new sandbox");
 	if (args->count &&
 	    (args->option[OPT_ALLOW] || args->option[OPT_OFFLINE] || args->option[OPT_SECRET]))
 		return fail(err, ERR_INVALID,

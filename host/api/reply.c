@@ -156,7 +156,7 @@ static void reply_whole_error(struct request *req, const struct error *err)
 
 	if (status == 500 && req->dialect == DIALECT_CONTROL)
 		log_line("%s %.64s: %s", req->method, bytes_as_text(&req->target), err->text);
-	if (req->dialect == DIALECT_RPC_UNARY)
+	if (req->dialect == DIALECT_RPC_UNARY || req->dialect == DIALECT_VOLUME)
 		body = connect_error(err);
 	else
 		body = json_pack("{si so}", "code", status, "message", json_of_text(err->text));

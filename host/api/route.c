@@ -99,9 +99,20 @@ static const struct route routes[] = {
 	SERVED("GET",    OWN "/sandboxes/:sandbox/flows",    READ_ONLY,     flows_list,     0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/explain",  READ_ONLY,     flows_explain,  0),
 
+	SERVED("GET",    "/volumes",                    READ_ONLY, volumes_list,            0),
+	SERVED("POST",   "/volumes",                    MEMBER,    volumes_create,          TAKES_JSON),
+	SERVED("GET",    "/volumes/:volume",            READ_ONLY, volumes_get,             0),
+	SERVED("DELETE", "/volumes/:volume",            MEMBER,    volumes_delete,          0),
+	/* These take the volume's token in place of a key, and the supervisor checks it. */
+	SERVED("GET",    "/volumecontent/:volume/file", NONE,      volume_content_read,     0),
+	SERVED("PUT",    "/volumecontent/:volume/file", NONE,      volume_content_write,    0),
+	SERVED("GET",    "/volumecontent/:volume/dir",  NONE,      volume_content_list,     0),
+	SERVED("POST",   "/volumecontent/:volume/dir",  NONE,      volume_content_make_dir, 0),
+	SERVED("GET",    "/volumecontent/:volume/path", NONE,      volume_content_stat,     0),
+	SERVED("PATCH",  "/volumecontent/:volume/path", NONE,      volume_content_update,   TAKES_JSON),
+	SERVED("DELETE", "/volumecontent/:volume/path", NONE,      volume_content_remove,   0),
+
 	UNBUILT("/sandboxes/:sandbox/paused-retention", "retention of paused sandboxes"),
-	UNBUILT("/volumes*",                            "volumes"),
-	UNBUILT("/volumecontent*",                      "volumes"),
 	UNBUILT("/templates*",                          "template builds or tags"),
 	UNBUILT("/v2/templates*",                       "template builds or tags"),
 	UNBUILT("/v3/templates*",                       "template builds or tags"),

@@ -33,6 +33,10 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #define HOST_SIZE 256
 #define UUID_SIZE 37
 
+#define VOLUME_ID_SIZE SANDBOX_ID_SIZE
+#define VOLUME_SIZE_MAX_MIB 16777216
+#define MOUNT_PATH_MAX 255
+
 #define SECRETS_MAX 256 /* of one team */
 #define SECRET_VALUE_MAX (8 * KIB)
 #define SECRET_HOSTS_MAX 32
@@ -54,7 +58,7 @@ enum control_op {
 	OP_SANDBOX_EVENTS, /* sandbox.id -> ITEM event..., oldest first; also after its end */
 
 	/* With a member's key. */
-	OP_SANDBOX_CREATE, /* create, tail: list metadata, list env -> as GET */
+	OP_SANDBOX_CREATE, /* create, tail: list metadata, list env, list mounts -> as GET */
 	OP_SANDBOX_CONNECT, /* sandbox; resumes it, or only lengthens the deadline -> as GET */
 	OP_SANDBOX_TIMEOUT, /* sandbox */
 	OP_SANDBOX_KILL, /* sandbox.id */
@@ -139,6 +143,21 @@ enum control_op {
 	OP_SECRET_GET, /* secret.name (or id) -> as CREATE */
 	OP_SECRET_LIST, /* -> ITEM secret with its tail..., all of them, oldest first */
 	OP_SECRET_DELETE, /* secret.name (or id) */
+
+	/*
+	 * Volumes. Reading takes a key of any role, and changing a member's. A create's mounts are a
+	 * list of name and path in turn. A sandbox that has any is described with a list of them
+	 * (guest_protocol.h) after its metadata.
+	 */
+	OP_VOLUME_CREATE, /* volume.name, volume.size_mib -> volume */
+	OP_VOLUME_GET, /* volume.name (or id) -> volume */
+	OP_VOLUME_LIST, /* -> ITEM volume..., all of the team's, oldest first */
+	OP_VOLUME_DELETE, /* volume.name (or id). Refused while a sandbox has it mounted */
+	/*
+	 * With no key: volume.name (an id), volume.token -> sandbox, with only the volume's id; a
+	 * gate to its server (volume_protocol.h)
+	 */
+	OP_VOLUME_OPEN,
 	OP_COUNT
 };
 
@@ -250,6 +269,10 @@ struct control_request {
 			uint8_t randomized; /* of CREATE */
 			uint8_t keep_metadata, keep_binding; /* of UPDATE */
 		} secret;
+		struct {
+			char name[NAME_SIZE], token[TOKEN_SIZE];
+			uint32_t size_mib;
+		} volume;
 	};
 };
 
@@ -360,6 +383,13 @@ struct control_secret {
 	uint64_t created_ms, updated_ms;
 };
 
+struct control_volume {
+	char id[VOLUME_ID_SIZE], name[NAME_SIZE];
+	char token[TOKEN_SIZE]; /* empty in lists and for read-only keys */
+	uint32_t size_mib;
+	uint64_t created_ms;
+};
+
 enum control_reply_kind {
 	CONTROL_DONE,
 	CONTROL_ITEM,
@@ -391,6 +421,7 @@ struct control_reply {
 		struct control_status status;
 		struct control_flow flow;
 		struct control_secret secret;
+		struct control_volume volume;
 		uint64_t revision; /* of a ceiling: from 1, and new at each change */
 		struct {
 			uint8_t more;

@@ -16,6 +16,12 @@
 #define GUEST_CID 3
 #define GUEST_PORT_CONTROL 1 /* one lasting stream, held by the vmm; no gate leads to it */
 #define GUEST_PORT_CALL 2
+#define GUEST_PORT_MOUNTS 16 /* the first: each mount of a volume has its own, in their order */
+
+/* A list of mounts has three texts for each: the volume's id, its name, and the path. */
+#define MOUNT_TEXTS 3
+#define MOUNTS_MAX 16
+#define FUSE_DATA_MAX (128 * KIB) /* of one read or write */
 
 #define FRAME_HEADER_LEN 8
 #define FRAME_PAYLOAD_MAX MIB
@@ -36,7 +42,11 @@ enum frame_type {
 
 	/* Control requests. Each is answered with OK. */
 	FRAME_RENEW = 16, /* u64 Unix ns, GUEST_ENTROPY_LEN bytes, text sandbox id */
-	FRAME_CONFIGURE = 17, /* u64 Unix ns, text default user, text workdir, list env */
+	/*
+	 * u64 Unix ns, text default user, text workdir, list env. It may go on with the text of
+	 * TRUST, and after that with a list of mounts, without which there are none.
+	 */
+	FRAME_CONFIGURE = 17,
 	FRAME_QUIESCE = 18, /* empty; flush the disk and get ready to be saved */
 	FRAME_FREEZE = 20, /* u8 flush the disk too; no command runs until THAW */
 	FRAME_THAW = 21, /* empty */
@@ -101,7 +111,7 @@ enum frame_type {
 	FRAME_METRICS = 97, /* empty -> SAMPLE... (oldest first, the last taken now), END */
 	FRAME_LOGS = 98, /* empty -> LOG... (oldest first), END */
 	FRAME_VARIABLES = 99, /* empty -> VARIABLE_LIST */
-	FRAME_TRUST = 100, /* text PEM certificates -> OK. CONFIGURE may end with the same field */
+	FRAME_TRUST = 100, /* text PEM certificates -> OK */
 
 	/*
 	 * u64 Unix ms, u32 CPUs, u32 CPU use in hundredths of a percent, then u64 bytes of: memory
@@ -110,6 +120,11 @@ enum frame_type {
 	FRAME_SAMPLE = 112,
 	FRAME_LOG = 113, /* u64 Unix ms, u8 is an error, text */
 	FRAME_VARIABLE_LIST = 114, /* list env, as CONFIGURE gave it */
+
+	/* On a mount's stream it is the guest that asks. FUSE's messages are as in linux/fuse.h. */
+	FRAME_HOLDS = 120, /* u64 node ids, one for each open file. It comes first, and has no reply */
+	FRAME_FUSE = 121, /* u64 session in which it was first sent, a request -> FUSE_REPLY */
+	FRAME_FUSE_REPLY = 122,
 };
 
 enum { START_STDIN = 1, START_PTY = 2 };

@@ -71,13 +71,18 @@ ssize_t message_receive(int sock, void *bytes, size_t size, int *fd)
 	return len;
 }
 
-int gate_connect(int gate, int type)
+int gate_pass(int gate, int fd, uint8_t mark)
+{
+	return message_send(gate, &mark, sizeof(mark), NULL, 0, fd);
+}
+
+int gate_connect_marked(int gate, int type, uint8_t mark)
 {
 	int pair[2], saved;
 
 	if (socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) < 0)
 		return -1;
-	if (message_send(gate, "c", 1, NULL, 0, pair[1]) == 0) {
+	if (gate_pass(gate, pair[1], mark) == 0) {
 		close(pair[1]);
 		return pair[0];
 	}
@@ -88,15 +93,26 @@ int gate_connect(int gate, int type)
 	return -1;
 }
 
-int gate_accept(int gate)
+int gate_accept_marked(int gate, uint8_t *mark)
 {
-	char byte;
 	int fd;
-	ssize_t len = message_receive(gate, &byte, sizeof(byte), &fd);
+	ssize_t len = message_receive(gate, mark, sizeof(*mark), &fd);
 
 	if (len == 0)
 		errno = EPIPE;
 	else if (fd < 0 && (len > 0 || errno == EMSGSIZE))
 		errno = EBADMSG;
 	return fd;
+}
+
+int gate_connect(int gate, int type)
+{
+	return gate_connect_marked(gate, type, 0);
+}
+
+int gate_accept(int gate)
+{
+	uint8_t mark;
+
+	return gate_accept_marked(gate, &mark);
 }

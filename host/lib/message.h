@@ -30,3 +30,9 @@ ssize_t message_receive(int sock, void *bytes, size_t size, int *fd);
  */
 int gate_connect(int gate, int type);
 int gate_accept(int gate);
+
+/* The same, with a byte that says what the connection is for. The two above use 0. */
+int gate_connect_marked(int gate, int type, uint8_t mark);
+int gate_accept_marked(int gate, uint8_t *mark);
+/* Sends a copy of a socket that is connected already. 0, or -1 with errno. */
+int gate_pass(int gate, int fd, uint8_t mark);

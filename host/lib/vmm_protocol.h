@@ -43,8 +43,6 @@ enum vmm_op {
 	VMM_TELL_GUEST, /* tail: a control frame. Done when the guest answers OK */
 	VMM_CALL_GUEST, /* tail: a request for the call port. Done at OK, or at an exit with 0 */
 	VMM_THAW, /* sends FRAME_THAW. It alone gets no report */
-	VMM_CONNECT, /* with a socket: a stream to the call port that is no client's, and is never
-			held */
 	VMM_IDLE_TIME, /* -> ms for which there has been no call and no packet */
 	/* tail: nothing, or a control frame that FRAME_THAW undoes -> 1 if the guest answered OK */
 	VMM_PAUSE,

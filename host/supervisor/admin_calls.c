@@ -14,6 +14,7 @@
 #include "lib/clock.h"
 #include "network.h"
 #include "usage.h"
+#include "volume.h"
 
 #define TEAMS_MAX 1000
 #define KEYS_MAX 10000
@@ -138,9 +139,13 @@ static int check_team_delete(struct control_request *request, struct error *err)
 	if (usage_of(change.team.id).sandboxes)
 		return fail(err, ERR_CONFLICT, "the team \"%s\" still has sandboxes",
 			    change.team.name);
+	VOLUME_EACH(volume)
+		if (strcmp(volume->team, change.team.id) == 0)
+			return fail(err, ERR_CONFLICT, "the team \"%s\" still has volumes, such as \"%s\"",
+				    change.team.name, volume->info.name);
 	if (usage_of(change.team.id).disk_mib)
 		return fail(err, ERR_CONFLICT,
-			    "the team \"%s\" still has paused sandboxes, snapshots or volumes",
+			    "the team \"%s\" still has paused sandboxes or snapshots",
 			    change.team.name);
 	return check_administrator_remains(change.team.id, err);
 }

@@ -6,6 +6,7 @@
 
 #include "guest.h"
 #include "lib/clock.h"
+#include "mount.h"
 #include "network.h"
 #include "pool.h"
 #include "slot.h"
@@ -22,9 +23,11 @@ void claim_lost(struct sandbox *sandbox, const struct error *cause)
 {
 	struct error failure;
 
-	/* Whatever a vmm or a guest called it, the caller's request was not at fault. */
+	/* Whatever a vmm or a guest called it, only a mount can be the caller's fault. */
 	error_set(&failure, cause->kind == ERR_EXHAUSTED ? ERR_EXHAUSTED : ERR_UNAVAILABLE,
 		  "the sandbox did not start: %s", cause->text);
+	if (mount_is_blamed(&sandbox->profile, cause))
+		failure.kind = ERR_INVALID;
 	if (sandbox->claim)
 		finish(sandbox, &failure);
 	else
@@ -52,7 +55,7 @@ static int send_configuration(struct sandbox *sandbox, struct error *err)
 	if (!trust)
 		return -1;
 	frame = guest_configuration(record->info.id, record->info.template_id, record->machine.user,
-				    profile_list(&sandbox->profile, PART_ENV), trust);
+				    &sandbox->profile, trust);
 	return vm_send(&sandbox->vm, VMM_TELL_GUEST, &frame, -1, err);
 }
 

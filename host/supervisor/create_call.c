@@ -8,6 +8,7 @@
 #include "handlers.h"
 #include "launch.h"
 #include "lib/clock.h"
+#include "mount.h"
 #include "network.h"
 #include "pool.h"
 #include "secret.h"
@@ -227,7 +228,8 @@ static int read_profile(struct call *call, struct profile *profile, struct error
 	    profile->parts[PART_ENV].len > CONTROL_ENV_MAX)
 		return fail(err, ERR_INVALID,
 			    "the metadata or the environment is malformed or too large");
-	return 0;
+	return mount_prepare(call->key.team_id, reader_list(&call->tail),
+			     &profile->parts[PART_MOUNTS], err);
 }
 
 int create_call(struct call *call, struct error *err)

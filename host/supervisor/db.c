@@ -37,7 +37,10 @@ static const char *const migrations[DB_VERSION] = {
 	"CREATE TABLE secrets (team TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,"
 	" id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, randomized INTEGER NOT NULL,"
 	" version INTEGER NOT NULL, created_ms INTEGER NOT NULL, updated_ms INTEGER NOT NULL,"
-	" sealed BLOB NOT NULL, UNIQUE (team, name)) STRICT;",
+	" sealed BLOB NOT NULL, UNIQUE (team, name)) STRICT;"
+	"CREATE TABLE volumes (id TEXT PRIMARY KEY, team TEXT NOT NULL REFERENCES teams,"
+	" name TEXT NOT NULL, token TEXT NOT NULL, size_mib INTEGER NOT NULL,"
+	" created_ms INTEGER NOT NULL, UNIQUE (team, name)) STRICT;",
 };
 
 static const char *db_path;

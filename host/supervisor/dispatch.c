@@ -63,6 +63,12 @@ static const struct route {
 	[OP_SECRET_GET] = { tenant_call_get_secret, ROLE_READ_ONLY },
 	[OP_SECRET_LIST] = { tenant_call_list_secrets, ROLE_READ_ONLY },
 	[OP_SECRET_DELETE] = { tenant_call_change, ROLE_MEMBER },
+
+	[OP_VOLUME_CREATE] = { volume_call_create, ROLE_MEMBER },
+	[OP_VOLUME_GET] = { volume_call_get, ROLE_READ_ONLY },
+	[OP_VOLUME_LIST] = { volume_call_list, ROLE_READ_ONLY },
+	[OP_VOLUME_DELETE] = { volume_call_delete, ROLE_MEMBER },
+	[OP_VOLUME_OPEN] = { volume_call_open, ROLE_NONE },
 };
 
 static struct link waiting = { &waiting, &waiting };

@@ -5,7 +5,6 @@
 #include "egress.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "bpf/layout.h"
+#include "cgroup.h"
 #include "egress_filter.h"
 #include "event.h"
 #include "job.h"
@@ -71,19 +71,8 @@ static struct buf filter;
 
 int egress_setup(const struct egress_hooks *given, struct error *err)
 {
-	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, CGROUPS_DIR, err);
-	AUTO_FD int events =
-		dir_fd < 0 ? -1 : openat(dir_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
-	char state[64] = "";
-
 	hooks = given;
-	if (dir_fd < 0 || file_set(dir_fd, "cgroup.kill", err, "1") < 0 ||
-	    file_set(dir_fd, "cgroup.subtree_control", err, "+cpu +memory +pids") < 0)
-		return -1;
-	while (pread(events, state, sizeof(state) - 1, 0) > 0 && strstr(state, "populated 1"))
-		if (poll(&(struct pollfd){ .fd = events, .events = POLLPRI }, 1, ANSWER_MS) == 0)
-			return fail(err, ERR_UNAVAILABLE, "an earlier egress does not end");
-	return egress_filter_compile(&filter, err);
+	return cgroup_reset(CGROUPS_DIR, err) < 0 ? -1 : egress_filter_compile(&filter, err);
 }
 
 static void free_letter(struct letter *letter)
@@ -298,24 +287,13 @@ static void on_ended(struct watch *watch, UNUSED uint32_t events)
 	rest(egress, egress->fault);
 }
 
-static int open_cgroup(uint32_t number, struct error *err)
-{
-	AUTO_FREE char *path = xasprintf(CGROUPS_DIR "/%u", number);
-	AUTO_FD int fd = dir_ensure(AT_FDCWD, path, err);
-
-	if (fd < 0 || file_set(fd, "memory.max", err, "%dM", MEMORY_MAX_MIB) < 0 ||
-	    file_set(fd, "pids.max", err, "%d", THREADS_MAX) < 0)
-		return -1;
-	return take_fd(&fd);
-}
-
 static int spawn(struct job *job, struct error *err)
 {
 	static char name[] = "egress";
 	struct egress *egress = CONTAINER_OF(job, struct egress, job);
 	AUTO_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 	AUTO_FD int roots = open(ROOTS_PATH, O_RDONLY | O_CLOEXEC);
-	AUTO_FD int cgroup = open_cgroup(egress->number, err);
+	AUTO_FD int cgroup = cgroup_open(CGROUPS_DIR, egress->number, MEMORY_MAX_MIB, THREADS_MAX, err);
 	int pair[2], fds[EGRESS_FD_COUNT] = { nothing, nothing, STDERR_FILENO };
 	const struct jail jail = {
 		.path = PROGRAM_PATH,

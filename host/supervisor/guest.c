@@ -25,8 +25,10 @@ int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err)
 }
 
 struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
-			       struct text_list env, const char *trust)
+			       const struct profile *profile, const char *trust)
 {
+	const struct text_list mounts = profile_list(profile, PART_MOUNTS);
+	struct text_list env = profile_list(profile, PART_ENV);
 	AUTO_FREE char *sandbox = xasprintf("E2B_SANDBOX_ID=%s", sandbox_id);
 	AUTO_FREE char *template = xasprintf("E2B_TEMPLATE_ID=%s", template_id);
 	const char *const ours[] = { "E2B_SANDBOX=true", sandbox, template };
@@ -41,8 +43,10 @@ struct buf guest_configuration(const char *sandbox_id, const char *template_id, 
 		buf_text(&frame, ours[i]);
 	for (uint32_t i = 0; i < env.count; i++)
 		buf_text(&frame, reader_text(&env.items));
-	if (*trust)
+	if (*trust || mounts.count)
 		buf_text(&frame, trust);
+	if (mounts.count)
+		buf_list(&frame, mounts);
 	frame_end(&frame, begun);
 	return frame;
 }

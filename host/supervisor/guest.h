@@ -3,15 +3,16 @@
  */
 #pragma once
 
+#include "record.h"
 #include "vm.h"
 
 /* Gives a restored guest the time, fresh entropy and its name. It blocks. */
 int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err);
 
-/* Gives the FRAME_CONFIGURE of a sandbox. `env` is the caller's, and goes over ours. `trust` is
+/* Gives the FRAME_CONFIGURE of a sandbox. The profile's variables go over ours. `trust` is
  * certificates, or empty. */
 struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
-			       struct text_list env, const char *trust);
+			       const struct profile *profile, const char *trust);
 
 /*
  * Runs a login shell as the SDKs do, so that a real command finds each page that it needs already

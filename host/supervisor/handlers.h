@@ -76,6 +76,13 @@ int tenant_call_get_policy(struct call *call, struct error *err);
 int tenant_call_get_secret(struct call *call, struct error *err);
 int tenant_call_list_secrets(struct call *call, struct error *err);
 
+/* volume_calls.c */
+int volume_call_create(struct call *call, struct error *err);
+int volume_call_get(struct call *call, struct error *err);
+int volume_call_list(struct call *call, struct error *err);
+int volume_call_delete(struct call *call, struct error *err);
+int volume_call_open(struct call *call, struct error *err);
+
 /* admin_calls.c */
 int admin_change(struct call *call, struct error *err);
 int admin_list_teams(struct call *call, struct error *err);

@@ -9,6 +9,7 @@
 
 #include "chain.h"
 #include "guest.h"
+#include "mount.h"
 #include "network.h"
 #include "slot.h"
 
@@ -20,12 +21,15 @@ static int introduce(struct launch *launch, struct error *err)
 
 	if (guest_renew(&launch->vm, info->id, err) < 0)
 		return -1;
-	/* The team's certificates may have changed since the guest was saved. */
-	if (!launch->is_stranger && launch->manifest.layers)
+	/*
+	 * The team's certificates may have changed since the guest was saved. A throwaway is
+	 * configured as well, which takes its mounts away.
+	 */
+	if (!launch->is_stranger && !launch->is_throwaway && launch->manifest.layers)
 		return *launch->trust ? guest_trust(&launch->vm, launch->trust, err) : 0;
 	configuration =
 		guest_configuration(info->id, info->template_id, launch->manifest.machine.user,
-				    profile_list(&sandbox->profile, PART_ENV), launch->trust);
+				    &sandbox->profile, launch->trust);
 	return vm_call(&launch->vm, VMM_TELL_GUEST, &configuration, -1, err);
 }
 
@@ -38,8 +42,9 @@ static int start_guest(struct launch *launch, int source, struct error *err)
 	if (vm_start(&launch->vm, &launch->manifest, source, -1, err) < 0 ||
 	    chain_start(launch->vm.slot, source, launch->manifest.layers, err) < 0 ||
 	    introduce(launch, err) < 0) {
-		/* Whatever a vmm or a guest called it, the caller's request was not at fault. */
-		if (err->kind != ERR_INCOMPATIBLE && err->kind != ERR_EXHAUSTED)
+		/* Whatever a vmm or a guest called it, only a mount can be the caller's fault. */
+		if (err->kind != ERR_INCOMPATIBLE && err->kind != ERR_EXHAUSTED &&
+		    !mount_is_blamed(&launch->operation.sandbox->profile, err))
 			err->kind = ERR_INTERNAL;
 		return -1;
 	}
@@ -85,6 +90,8 @@ static int take_over(struct launch *launch, struct error *err)
 	}
 	if (vm_exists(&old))
 		sandbox_retire(&old);
+	mount_part(sandbox);
+	mount_join(sandbox);
 	return result;
 }
 

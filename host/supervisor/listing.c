@@ -97,10 +97,11 @@ int listing_call(struct call *call, struct error *err)
 	for (size_t i = 0; i < MIN(count, list->limit); i++) {
 		const struct match *match = &matches[list->ascending ? i : count - 1 - i];
 		struct control_reply item = { .sandbox = sandbox_describe(match->sandbox) };
+		AUTO_BUF struct buf tail = profile_describe(&match->sandbox->profile);
 
 		memset(item.sandbox.access_token, 0, TOKEN_SIZE);
 		memset(item.sandbox.traffic_token, 0, TOKEN_SIZE);
-		call_item(call, &item, &match->sandbox->profile.parts[PART_METADATA]);
+		call_item(call, &item, &tail);
 		end.page.next = match->place;
 	}
 	end.page.more = count > list->limit;

@@ -20,6 +20,7 @@
 #include "pool.h"
 #include "setup.h"
 #include "snapshot.h"
+#include "volume.h"
 
 static struct settings settings;
 
@@ -103,7 +104,7 @@ static int start(struct error *err)
 		return -1;
 	pool_setup(settings.pool_size);
 	status_setup(&settings);
-	if (load_sandboxes(err) < 0 || network_start(err) < 0)
+	if (volume_setup(err) < 0 || load_sandboxes(err) < 0 || network_start(err) < 0)
 		return -1;
 	template_setup(on_template_settled);
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);

@@ -106,6 +106,11 @@ int mount_prepare(const char *team, struct text_list asked, struct buf *mounts, 
 	return 0;
 }
 
+bool mount_is_blamed(const struct profile *profile, const struct error *failure)
+{
+	return failure->kind == ERR_INVALID && profile->parts[PART_MOUNTS].len;
+}
+
 struct search {
 	const char *volume;
 	const struct sandbox *found;

@@ -10,6 +10,8 @@
 
 /* Checks a create's list of name and path, and gives the sandbox's PART_MOUNTS. */
 int mount_prepare(const char *team, struct text_list asked, struct buf *mounts, struct error *err);
+/* Whether a guest's failure to start is its refusal of a mount's path. */
+bool mount_is_blamed(const struct profile *profile, const struct error *failure);
 /* Gives one of the team's that has it mounted, running or not, or NULL. */
 const struct sandbox *mount_find_user(const char *team, const char *volume);
 

@@ -9,6 +9,7 @@
 #include "chain.h"
 #include "handlers.h"
 #include "merge.h"
+#include "mount.h"
 #include "pause.h"
 #include "template.h"
 
@@ -149,8 +150,11 @@ int operation_capture(struct operation *operation, struct capture *capture, cons
 		       history_scratch(record->info.id, "merged"), err) < 0)
 		return -1;
 	capture->dir_fd = saved_make_dir(path, err);
-	return capture->dir_fd < 0 ? -1
-				   : capture_take(capture, &sandbox->vm, &record->machine, err);
+	if (capture->dir_fd < 0 || capture_take(capture, &sandbox->vm, &record->machine, err) < 0)
+		return -1;
+	if ((capture->flags & CAPTURE_SYNC) && mount_sync(&sandbox->profile, err) < 0)
+		capture->is_taken = false;
+	return capture->is_taken ? 0 : -1;
 }
 
 void operation_release(struct operation *operation, struct capture *capture)

@@ -72,6 +72,15 @@ struct text_list profile_list(const struct profile *profile, int part)
 	return reader_list(&r);
 }
 
+struct buf profile_describe(const struct profile *profile)
+{
+	struct buf tail = { 0 };
+
+	buf_add(&tail, profile->parts[PART_METADATA].data, profile->parts[PART_METADATA].len);
+	buf_add(&tail, profile->parts[PART_MOUNTS].data, profile->parts[PART_MOUNTS].len);
+	return tail;
+}
+
 static void add_profile(struct buf *out, const struct profile *profile)
 {
 	for (size_t i = 0; i < PART_COUNT; i++) {

@@ -35,8 +35,10 @@ struct profile {
 
 void profile_free(struct profile *profile);
 struct profile profile_copy(const struct profile *profile);
-/* For the metadata and the environment. */
+/* For the metadata, the environment and the mounts. */
 struct text_list profile_list(const struct profile *profile, int part);
+/* Gives the tail of a sandbox's description: its metadata, then its mounts. */
+struct buf profile_describe(const struct profile *profile);
 
 /* Replaces the slot's record in one step. */
 int record_write(uint32_t slot, const struct record *record, const struct profile *profile,

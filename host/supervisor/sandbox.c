@@ -13,6 +13,7 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "merge.h"
+#include "mount.h"
 #include "network.h"
 #include "operation.h"
 #include "pause.h"
@@ -72,6 +73,8 @@ void sandbox_step(struct sandbox *sandbox, enum sandbox_event event)
 		log_fatal("out of memory");
 	timer_stop(&sandbox->deadline);
 	list_remove(&sandbox->link);
+	if (next == SB_PAUSED || next == SB_STOPPING)
+		mount_part(sandbox);
 	counts[sandbox->state]--;
 	sandbox->state = next;
 	counts[next]++;
@@ -260,6 +263,8 @@ void sandbox_attend(struct sandbox *sandbox)
 	}
 	if (due)
 		timer_start(&sandbox->deadline, MAX(due, now) - now, on_deadline);
+	if (sandbox->state == SB_RUNNING)
+		mount_join(sandbox);
 	standby_arm(sandbox);
 }
 

@@ -64,6 +64,7 @@ struct sandbox {
 
 	char inspector[UUID_SIZE]; /* the team that a throwaway is for */
 	struct claim *claim;
+	struct mounts *mounts; /* the streams to its volumes, if it has any; see mount.h */
 	const struct template *template; /* if it is from the pool */
 	struct job job;
 	bool rehearse;

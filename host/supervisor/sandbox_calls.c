@@ -19,13 +19,14 @@ static struct sandbox *find_own(struct call *call, struct error *err)
 void sandbox_call_describe(struct call *call, const struct sandbox *sandbox, bool resumed)
 {
 	struct control_reply reply = { .sandbox = sandbox_describe(sandbox) };
+	AUTO_BUF struct buf tail = profile_describe(&sandbox->profile);
 
 	reply.sandbox.resumed = resumed;
 	if (call->key.role < ROLE_MEMBER) {
 		memset(reply.sandbox.access_token, 0, TOKEN_SIZE);
 		memset(reply.sandbox.traffic_token, 0, TOKEN_SIZE);
 	}
-	call_done(call, &reply, &sandbox->profile.parts[PART_METADATA],
+	call_done(call, &reply, &tail,
 		  operation_bars_calls(sandbox) ? -1 : sandbox->vm.gate);
 }
 

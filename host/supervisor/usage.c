@@ -10,6 +10,7 @@
 #include "directory.h"
 #include "handlers.h"
 #include "snapshot.h"
+#include "volume.h"
 
 static void add_sandbox(struct sandbox *sandbox, void *context)
 {
@@ -29,7 +30,7 @@ static void add_sandbox(struct sandbox *sandbox, void *context)
 
 struct quota usage_of(const char *team)
 {
-	struct quota used = { .disk_mib = snapshot_stored_mib(team) };
+	struct quota used = { .disk_mib = snapshot_stored_mib(team) + volume_reserved_mib(team) };
 
 	sandbox_each_of(team, add_sandbox, &used);
 	return used;
@@ -84,6 +85,17 @@ int usage_admit_sandbox(const char *team_id, const struct control_template *size
 	if (capacity_check_quota(&team->quota, &used, size, err) < 0)
 		return -1;
 	return usage_admit_guest(size->memory_mib, err);
+}
+
+int usage_admit_volume(const char *team_id, uint32_t size_mib, struct error *err)
+{
+	const struct control_team *team = find_team(team_id, err);
+	const struct quota used = usage_of(team_id);
+
+	if (!team || capacity_check_quota(&(struct quota){ .disk_mib = team->quota.disk_mib }, &used,
+					  &(struct control_template){ .disk_mib = size_mib }, err) < 0)
+		return -1;
+	return usage_admit_capture(NULL, err);
 }
 
 int usage_admit_capture(const char *team_id, struct error *err)

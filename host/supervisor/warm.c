@@ -66,7 +66,7 @@ static int exercise(struct vm *vm, const char *user, struct error *err)
 	if (guest_renew(vm, GUEST_NAME, err) < 0)
 		return -1;
 	configuration =
-		guest_configuration(GUEST_NAME, GUEST_NAME, user, (struct text_list){ 0 }, "");
+		guest_configuration(GUEST_NAME, GUEST_NAME, user, &(struct profile){ 0 }, "");
 	if (vm_call(vm, VMM_TELL_GUEST, &configuration, -1, err) < 0)
 		return -1;
 	return guest_rehearse(vm, user, err);

@@ -17,13 +17,22 @@ static struct watch gates[GATES_MAX];
 static size_t gates_added;
 static struct device *device;
 
+/* A mount's stream is marked with its port. It is no call, so it keeps no guest awake. */
+static bool accept_stream(int gate)
+{
+	uint8_t mark;
+	const int fd = gate_accept_marked(gate, &mark);
+
+	if (fd >= 0 && mark >= GUEST_PORT_MOUNTS)
+		vsock_connect(device, fd, mark, false);
+	else if (fd >= 0)
+		vsock_connect(device, fd, GUEST_PORT_CALL, true);
+	return fd >= 0;
+}
+
 static void on_gate(struct watch *watch, UNUSED uint32_t events)
 {
-	int fd = gate_accept(watch->fd);
-
-	if (fd >= 0)
-		vsock_connect(device, fd, GUEST_PORT_CALL, true);
-	else if (errno == EPIPE)
+	if (!accept_stream(watch->fd) && errno == EPIPE)
 		watch_close(watch);
 }
 
@@ -46,8 +55,8 @@ void gates_close_all(void)
 		if (!watch_active(gate))
 			continue;
 		shutdown(gate->fd, SHUT_RDWR);
-		for (int fd; (fd = gate_accept(gate->fd)) >= 0;)
-			vsock_connect(device, fd, GUEST_PORT_CALL, true);
+		while (accept_stream(gate->fd))
+			continue;
 		watch_close(gate);
 	}
 }

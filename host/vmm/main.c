@@ -115,12 +115,6 @@ static int thaw(UNUSED struct order *order, UNUSED struct error *err)
 	return 0;
 }
 
-static int connect_service(struct order *order, UNUSED struct error *err)
-{
-	vsock_connect(machine.devices[DEVICE_VSOCK], take_fd(&order->fd), GUEST_PORT_CALL, false);
-	return done(0);
-}
-
 static int tell_idle_time(UNUSED struct order *order, UNUSED struct error *err)
 {
 	return done(pause_idle_ms());
@@ -180,7 +174,6 @@ static const struct {
 	[VMM_TELL_GUEST] = { tell_guest, STARTED },
 	[VMM_CALL_GUEST] = { call_guest, STARTED },
 	[VMM_THAW] = { thaw, STARTED },
-	[VMM_CONNECT] = { connect_service, STARTED },
 	[VMM_IDLE_TIME] = { tell_idle_time, STARTED },
 	[VMM_PAUSE] = { begin_pause, STARTED },
 	[VMM_SAVE_STATE] = { save_state, PAUSED },

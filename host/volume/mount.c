@@ -21,7 +21,6 @@ struct exchange {
 	struct fuse_call call;
 	struct reader arguments;
 	uint64_t session;
-	bool is_repeat;
 	size_t reply_at; /* in `call.out`, after the header */
 };
 
@@ -53,7 +52,7 @@ static void carry_out(void *context)
 
 	x->call.out->len = x->reply_at;
 	x->call.in = x->arguments;
-	if (changes && x->is_repeat && replay(x))
+	if (changes && replay(x))
 		return;
 	x->operation->run(&x->call);
 	if (x->call.in.bad)
@@ -86,7 +85,6 @@ static int serve_fuse(struct client *client, struct reader payload, struct error
 	size_t begun, header_at;
 
 	x.session = reader_u64(&payload);
-	x.is_repeat = reader_u8(&payload);
 	request = payload;
 	reader_copy(&payload, &x.call.header, sizeof(x.call.header));
 	if (payload.bad || x.call.header.len != request.left)

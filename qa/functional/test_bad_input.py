@@ -14,7 +14,6 @@ from e2b import (
     SandboxException,
     SandboxNotFoundException,
     Template,
-    Volume,
 )
 
 from functional import host
@@ -200,7 +199,6 @@ def test_an_unknown_route_or_method_is_named(rig, http):
     [
         ({"mcp": {"some": {}}}, "mcp"),
         ({"iam": {"tokens": {"a": {"audience": "b", "token_type": "JWT-SVID"}}}}, "iam"),
-        ({"volume_mounts": {"/mnt": "data"}}, "volumeMounts"),
         ({"network": {"https_ports": [8443]}}, "httpsPorts"),
         ({"network": {"expose_localhost_ports": False}}, "exposeLocalhostPorts"),
         ({"cpu_count": 8}, "cpuCount"),
@@ -217,7 +215,6 @@ def test_a_feature_that_is_not_built_is_refused(sandbox):
     for call, word in [
         (lambda: sandbox.set_paused_retention(3600), "retention"),
         (lambda: Template.get_tags("base"), "tags"),
-        (lambda: Volume.create("data"), "volume"),
         (lambda: Template.build(Template().from_template("base"), "mine"), "build"),
     ]:
         with pytest.raises(Exception, match=f"(?i)501.*{word}"):

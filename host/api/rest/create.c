@@ -32,7 +32,6 @@ void create_refuse_unbuilt(struct fields *f, json_t *body)
 		const char *option, *feature;
 	} unbuilt[] = {
 		{ "pausedRetentionSeconds", "retention of paused sandboxes" },
-		{ "volumeMounts", "volumes" },
 		{ "iam", "workload identity" },
 		{ "cpuCount", "sizes but the template's" },
 		{ "memoryMB", "sizes but the template's" },
@@ -145,6 +144,7 @@ static int ask_create(struct request *req, uint32_t default_timeout_s, struct er
 		(uint32_t)field_number(&f, req->json, "timeout", UINT32_MAX, default_timeout_s);
 	metadata_read(&f, req->json, &tail);
 	field_map(&f, req->json, "envVars", CONTROL_ENV_MAX, &tail);
+	volumes_read_mounts(&f, req->json, &tail);
 	create_refuse_unbuilt(&f, req->json);
 	pausing_read_lifecycle(&f, req->json, &create->lifecycle);
 	read_network(&f, field_object(&f, req->json, "network"), create);

@@ -30,11 +30,14 @@ step_fn network_update, network_map;
 step_fn ceiling_get, ceiling_set;
 step_fn flows_list, flows_explain;
 step_fn secrets_create, secrets_update, secrets_get, secrets_list, secrets_delete;
+step_fn volumes_create, volumes_get, volumes_list, volumes_delete;
+step_fn volume_content_read, volume_content_write, volume_content_list, volume_content_make_dir;
+step_fn volume_content_stat, volume_content_update, volume_content_remove;
 
 /* What a client needs to use a sandbox: the reply to create and to connect. */
 json_t *sandboxes_describe_access(const struct control_sandbox *sandbox);
 /* An entry of a list. It has no tokens. */
-json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct reader metadata);
+json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct reader tail);
 
 /* Refuses the options of a create or a connect that ask for a feature that is not built. */
 void create_refuse_unbuilt(struct fields *f, json_t *body);
@@ -61,5 +64,12 @@ int checkpoints_read_number(const struct request *req, uint32_t *number, struct 
 void network_read_request(struct fields *f, json_t *body, struct buf *out);
 /* Replies with `sandbox`, which it releases, once its `network` has the sandbox's options. */
 int network_reply_with_options(struct request *req, json_t *sandbox);
+
+/* Asks about the volume that the path names. */
+int volumes_ask(struct request *req, struct control_request message, answer_fn *on_answer,
+		struct error *err);
+/* Appends a create's mounts, encoded; and describes those in the tail of a sandbox. */
+void volumes_read_mounts(struct fields *f, json_t *body, struct buf *out);
+json_t *volumes_describe_mounts(struct reader tail);
 
 const char *keys_role_name(enum role role);

@@ -26,7 +26,7 @@ json_t *sandboxes_describe_access(const struct control_sandbox *sandbox)
 	return out;
 }
 
-json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct reader metadata)
+json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct reader tail)
 {
 	json_t *out = describe(sandbox);
 
@@ -35,8 +35,8 @@ json_t *sandboxes_describe_listed(const struct control_sandbox *sandbox, struct 
 	json_object_set_new(out, "cpuCount", json_of_number(sandbox->vcpus));
 	json_object_set_new(out, "memoryMB", json_of_number(sandbox->memory_mib));
 	json_object_set_new(out, "diskSizeMB", json_of_number(sandbox->disk_mib));
-	json_object_set_new(out, "metadata", metadata_describe(metadata));
-	json_object_set_new(out, "volumeMounts", json_array());
+	json_object_set_new(out, "metadata", metadata_describe(tail));
+	json_object_set_new(out, "volumeMounts", volumes_describe_mounts(tail));
 	pausing_describe_state(sandbox, out);
 	return out;
 }
