@@ -11,8 +11,8 @@
 
 #include "command.h"
 #include "files.h"
+#include "partial.h"
 #include "text.h"
-#include "transfer.h"
 
 struct copy {
 	struct client *client;
@@ -147,14 +147,41 @@ static int download_directory(struct copy *copy, const char *from, const char *t
 	return 0;
 }
 
+/* `to` is replaced only once all has come, so a broken transfer leaves no short file. */
+static int download_file(struct copy *copy, const char *from, const char *to, mode_t mode,
+			 struct error *err)
+{
+	const int fd = partial_open(to, err);
+	mode_t mask = umask(0);
+	int result;
+
+	umask(mask);
+	if (fd < 0)
+		return -1;
+	result = files_download(copy->client, &copy->sandbox, from, fd, err);
+	if (result == 0 && fchmod(fd, mode & ~mask) < 0)
+		result = fail_errno(err, "write %s", to);
+	return partial_close(fd, result, to, err);
+}
+
+static int download_into(struct copy *copy, const char *from, const char *device, struct error *err)
+{
+	AUTO_FD int fd = open(device, O_WRONLY | O_TRUNC | O_CLOEXEC);
+
+	if (fd < 0)
+		return fail_errno(err, "open %s", device);
+	return files_download(copy->client, &copy->sandbox, from, fd, err);
+}
+
 static int download(struct copy *copy, const char *from, const char *to, bool named,
 		    struct error *err)
 {
 	AUTO_JSON json_t *entry = NULL;
+	struct stat info;
 	mode_t mode;
 
 	if (named && strcmp(to, "-") == 0)
-		return transfer_receive(files_begin_download(copy->client, &copy->sandbox, from), STDOUT_FILENO, err);
+		return files_download(copy->client, &copy->sandbox, from, STDOUT_FILENO, err);
 	entry = files_stat(copy->client, &copy->sandbox, from, err);
 	if (!entry)
 		return -1;
@@ -162,8 +189,10 @@ static int download(struct copy *copy, const char *from, const char *to, bool na
 		return skip(copy, from);
 	if (files_is_directory(entry))
 		return download_directory(copy, from, to, named, err);
+	if (named && lstat(to, &info) == 0 && !S_ISREG(info.st_mode))
+		return download_into(copy, from, to, err);
 	mode = (mode_t)json_integer_value(json_object_get(entry, "mode")) & 0777;
-	return transfer_save(files_begin_download(copy->client, &copy->sandbox, from), to, mode, named, err);
+	return download_file(copy, from, to, mode, err);
 }
 
 static int walk(struct copy *copy, copy_fn *step, const char *from, const char *to,

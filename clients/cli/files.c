@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "process.h"
-#include "transfer.h"
 
 #define SERVICE "/filesystem.Filesystem/"
 
@@ -25,12 +24,13 @@ static struct http *begin_transfer(struct client *client, const struct sandbox *
 int files_upload(struct client *client, const struct sandbox *sandbox, const char *path, int fd,
 		 struct error *err)
 {
-	return transfer_send(begin_transfer(client, sandbox, "POST", path), fd, err);
+	return client_upload(begin_transfer(client, sandbox, "POST", path), fd, NULL, err);
 }
 
-struct http *files_begin_download(struct client *client, const struct sandbox *sandbox, const char *path)
+int files_download(struct client *client, const struct sandbox *sandbox, const char *path, int fd,
+		   struct error *err)
 {
-	return begin_transfer(client, sandbox, "GET", path);
+	return client_download(begin_transfer(client, sandbox, "GET", path), fd, err);
 }
 
 static int call(struct client *client, const struct sandbox *sandbox, const char *target,

@@ -5,11 +5,11 @@
 
 #include "sandbox.h"
 
-/* It makes missing parents. */
+/* These stream, so memory does not grow with the file. An upload makes missing parents. */
 int files_upload(struct client *client, const struct sandbox *sandbox, const char *path, int fd,
 		 struct error *err);
-/* Gives the request, for transfer.h. */
-struct http *files_begin_download(struct client *client, const struct sandbox *sandbox, const char *path);
+int files_download(struct client *client, const struct sandbox *sandbox, const char *path, int fd,
+		   struct error *err);
 
 /* Gives an entry, or NULL. A missing path is ERR_NOT_FOUND. */
 json_t *files_stat(struct client *client, const struct sandbox *sandbox, const char *path,

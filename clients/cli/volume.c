@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "command.h"
+#include "partial.h"
 #include "table.h"
 #include "text.h"
-#include "transfer.h"
 
 #define DEEPEST "&depth=255"
 
@@ -156,11 +156,33 @@ int command_volume_put(struct client *client, const struct arguments *args, stru
 	if (is_input && !*last_name(path_of(to)))
 		return fail(err, ERR_INVALID, "standard input needs a file's name, not a directory");
 	path = xasprintf("%s%s", path_of(to), *last_name(path_of(to)) ? "" : last_name(from));
-	mode = xasprintf("&mode=%u", info.st_mode & ACCESSPERMS);
+	mode = xasprintf("&mode=%u", info.st_mode & 0777);
 	if (begin(client, "PUT", to, "file", path, is_input || !S_ISREG(info.st_mode) ? "" : mode,
 		  err) < 0)
 		return -1;
-	return transfer_send(&client->api, fd, err);
+	return client_upload(&client->api, fd, NULL, err);
+}
+
+/* A file is replaced only once all has come. A link or a device is written to. */
+static int save(struct http *http, const char *to, struct error *err)
+{
+	const mode_t mask = umask(0);
+	struct stat info;
+	int fd, result;
+
+	umask(mask);
+	if (lstat(to, &info) == 0 && !S_ISREG(info.st_mode)) {
+		AUTO_FD int device = open(to, O_WRONLY | O_TRUNC | O_CLOEXEC);
+
+		return device < 0 ? fail_errno(err, "open %s", to) : client_download(http, device, err);
+	}
+	fd = partial_open(to, err);
+	if (fd < 0)
+		return -1;
+	result = client_download(http, fd, err);
+	if (result == 0 && fchmod(fd, 0666 & ~mask) < 0)
+		result = fail_errno(err, "write %s", to);
+	return partial_close(fd, result, to, err);
 }
 
 int command_volume_get(struct client *client, const struct arguments *args, struct error *err)
@@ -172,11 +194,11 @@ int command_volume_get(struct client *client, const struct arguments *args, stru
 	if (require_path(from, err) < 0 || begin(client, "GET", from, "file", path_of(from), "", err) < 0)
 		return -1;
 	if (strcmp(to, "-") == 0)
-		return transfer_receive(&client->api, STDOUT_FILENO, err);
+		return client_download(&client->api, STDOUT_FILENO, err);
 	destination = stat(to, &info) == 0 && S_ISDIR(info.st_mode)
 			      ? xasprintf("%s/%s", to, last_name(path_of(from)))
 			      : xstrdup(to);
-	return transfer_save(&client->api, destination, DEFFILEMODE, true, err);
+	return save(&client->api, destination, err);
 }
 
 int volume_add_mounts(const struct arguments *args, json_t *request, struct error *err)

@@ -48,6 +48,8 @@ static void only_health_and_the_ca_are_served_without_a_key(UNUSED void **state)
 	for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
 		bool is_public = route->handle == status_health || route->handle == status_ca;
 
+		if (strstr(route->pattern, "/volumecontent/:volume/") == route->pattern)
+			continue; /* it takes a token */
 		if (route->handle)
 			assert_int_equal(route->needs == ROLE_NONE, is_public);
 		if (route->handle && strcmp(route->method, "GET") != 0)

@@ -117,7 +117,7 @@ static void apply_options(const struct job *job, struct node *node)
 	if (job->gid != VOLUME_UNSET)
 		node->gid = job->gid;
 	if (job->mode != VOLUME_UNSET)
-		node->mode = (node->mode & S_IFMT) | (job->mode & ALLPERMS);
+		node->mode = (node->mode & S_IFMT) | (job->mode & VOLUME_MODE_BITS);
 }
 
 static struct place resolve_with_parents(const struct job *job, bool follow, bool make)

@@ -163,7 +163,7 @@ static void do_setattr(struct fuse_call *call)
 	if (in.valid & FATTR_SIZE)
 		data_resize(&node, in.size);
 	if (in.valid & FATTR_MODE)
-		node.mode = (node.mode & S_IFMT) | (in.mode & ALLPERMS);
+		node.mode = (node.mode & S_IFMT) | (in.mode & VOLUME_MODE_BITS);
 	if (in.valid & FATTR_UID)
 		node.uid = in.uid;
 	if (in.valid & FATTR_GID)
@@ -215,12 +215,12 @@ static void do_mkdir(struct fuse_call *call)
 	struct fuse_mkdir_in in;
 
 	TAKE(call, in);
-	make_node(call, S_IFDIR | (in.mode & ALLPERMS));
+	make_node(call, S_IFDIR | (in.mode & VOLUME_MODE_BITS));
 }
 
 static void do_symlink(struct fuse_call *call)
 {
-	make_node(call, S_IFLNK | ACCESSPERMS);
+	make_node(call, S_IFLNK | 0777);
 }
 
 static void do_create(struct fuse_call *call)
@@ -228,7 +228,7 @@ static void do_create(struct fuse_call *call)
 	struct fuse_create_in in;
 
 	TAKE(call, in);
-	give_handle(call, make_node(call, S_IFREG | (in.mode & ALLPERMS)), in.flags);
+	give_handle(call, make_node(call, S_IFREG | (in.mode & VOLUME_MODE_BITS)), in.flags);
 }
 
 static void do_link(struct fuse_call *call)

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "lib/clock.h"
+#include "lib/volume_protocol.h"
 #include "tidy.h"
 
 #define LINKS_MAX 65000
@@ -67,7 +68,7 @@ struct node tree_make(uint32_t mode, uint32_t uid, uint32_t gid)
 	    !S_ISSOCK(mode))
 		store_refuse(EPERM);
 	store_run("INSERT INTO nodes VALUES (NULL, 0, ?1, ?2, ?3, 0, 0, ?4, ?4, ?4)", "nnnn",
-		  (uint64_t)(mode & (S_IFMT | ALLPERMS)), (uint64_t)uid, (uint64_t)gid,
+		  (uint64_t)(mode & (S_IFMT | VOLUME_MODE_BITS)), (uint64_t)uid, (uint64_t)gid,
 		  (uint64_t)tree_now_ns());
 	if (store_run("SELECT last_insert_rowid()", ""))
 		id = store_number(0);

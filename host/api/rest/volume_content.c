@@ -43,7 +43,7 @@ static json_t *read_entry(struct frame *frame, struct error *err)
 	const uint32_t mode = reader_u32(r);
 	AUTO_JSON json_t *out = json_pack(
 		"{so ss so si}", "name", json_of_text(slash && slash[1] ? slash + 1 : path), "type",
-		type_name(mode), "path", json_of_text(path), "mode", (int)(mode & ALLPERMS));
+		type_name(mode), "path", json_of_text(path), "mode", (int)(mode & VOLUME_MODE_BITS));
 
 	json_object_set_new(out, "uid", json_of_number(reader_u32(r)));
 	json_object_set_new(out, "gid", json_of_number(reader_u32(r)));
@@ -180,7 +180,7 @@ static int encode(const struct request *req, struct buf *out, struct error *err)
 	buf_text(out, path);
 	if (add_number(req, "uid", 0, ID_MAX, out, err) < 0 ||
 	    add_number(req, "gid", 0, ID_MAX, out, err) < 0 ||
-	    add_number(req, "mode", 0, ALLPERMS, out, err) < 0)
+	    add_number(req, "mode", 0, VOLUME_MODE_BITS, out, err) < 0)
 		return -1;
 	buf_u32(out, force ? strcasecmp(force, "true") == 0 : VOLUME_UNSET);
 	return add_number(req, "depth", 1, VOLUME_DEPTH_MAX, out, err);
