@@ -36,6 +36,7 @@ static int ask_fork(struct request *req, uint32_t checkpoint, uint32_t default_t
 	struct control_request message = request_message(req, OP_SANDBOX_FORK);
 	struct fields f = { err, false };
 
+	field_only(&f, req->json, (const char *const[]){ "count", "timeout", NULL });
 	TEXT_COPY(message.fork.id, req->sandbox);
 	message.fork.checkpoint = checkpoint;
 	message.fork.count = (uint32_t)field_number(&f, req->json, "count", UINT32_MAX, 1);
@@ -56,11 +57,9 @@ int forks_of_present(struct request *req, struct error *err)
 
 int forks_of_checkpoint(struct request *req, struct error *err)
 {
-	struct fields f = { err, false };
 	uint32_t number;
 
-	field_only(&f, req->json, (const char *const[]){ "count", "timeout", NULL });
-	if (f.bad || checkpoints_read_number(req, &number, err) < 0)
+	if (checkpoints_read_number(req, &number, err) < 0)
 		return -1;
 	return ask_fork(req, number, DEFAULT_TIMEOUT_S, err);
 }

@@ -75,18 +75,25 @@ int pausing_pause(struct request *req, struct error *err)
 	struct control_request message = request_message(req, OP_SANDBOX_PAUSE);
 	struct fields f = { err, false };
 
+	field_only(&f, req->json, (const char *const[]){ "memory", "requireHealthyGuest", NULL });
 	TEXT_COPY(message.capture.id, req->sandbox);
 	message.capture.disk_only = !field_flag(&f, req->json, "memory", true);
 	message.capture.must_sync = field_flag(&f, req->json, "requireHealthyGuest", false);
-	return f.bad ? -1 : request_ask(req, &message, NULL, reply_no_content);
+	if (f.bad)
+		return -1;
+	req->on_failure = create_forbid_blind_retry; /* each try would freeze the guest again */
+	return request_ask(req, &message, NULL, reply_no_content);
 }
 
 int pausing_connect(struct request *req, uint32_t default_timeout_s, answer_fn *on_answer,
 		    struct error *err)
 {
+	static const char *const names[] = { "timeout",	 "memory",   "autoPause",
+					     "cpuCount", "memoryMB", NULL };
 	struct control_request message = request_message(req, OP_SANDBOX_CONNECT);
 	struct fields f = { err, false };
 
+	field_only(&f, req->json, names);
 	TEXT_COPY(message.sandbox.id, req->sandbox);
 	message.sandbox.timeout_s =
 		(uint32_t)field_number(&f, req->json, "timeout", UINT32_MAX, default_timeout_s);

@@ -57,9 +57,12 @@ int snapshots_create(struct request *req, struct error *err)
 	struct control_request message = request_message(req, OP_SNAPSHOT_CREATE);
 	struct fields f = { err, false };
 
+	field_only(&f, req->json, (const char *const[]){ "name", "memory", NULL });
 	TEXT_COPY(message.capture.id, req->sandbox);
 	FIELD_COPY(&f, req->json, "name", message.capture.name);
 	message.capture.disk_only = !field_flag(&f, req->json, "memory", true);
+	if (pairs_get(&req->headers, "idempotency-key"))
+		field_fault(&f, "Idempotency-Key is not supported on a snapshot");
 	if (f.bad)
 		return -1;
 	req->on_failure = create_forbid_blind_retry;
