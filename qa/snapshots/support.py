@@ -1,10 +1,12 @@
 """What the tests of saved state share, other than fixtures."""
 
+from datetime import datetime
 from typing import Any
 
 from e2b import Sandbox
 
-from functional.support import OWN, PATIENCE_S
+from functional import host
+from functional.support import OWN, PATIENCE_S, output
 from rig import Rig
 
 
@@ -19,6 +21,32 @@ def details(rig: Rig, sandbox: Sandbox) -> dict[str, Any]:
     status, reply = call(rig, sandbox, "GET", "/sandboxes/{}")
     assert status == 200, reply
     return reply
+
+
+def events(rig: Rig, sandbox: Sandbox) -> list[str]:
+    """What the host has logged of a sandbox, oldest first."""
+    status, reply = call(rig, sandbox, "GET", "/v2/sandboxes/{}/logs?limit=1000")
+    assert status == 200, reply
+    return [each["message"] for each in reply["logs"] if each["fields"]["source"] == "host"]
+
+
+def appliance_time(rig: Rig) -> float:
+    return datetime.fromisoformat(host.status(rig)["time"]).timestamp()
+
+
+def check_clock(rig: Rig, sandbox: Sandbox) -> None:
+    """Reads the appliance's clock before and after, so that a slow command is no error."""
+    earliest = appliance_time(rig)
+    told = float(output(sandbox, "date +%s.%N"))
+    assert earliest - 2 <= told <= appliance_time(rig) + 2
+
+
+def snapshot_ids(**options: Any) -> list[str]:
+    pages = Sandbox.list_snapshots(**options)
+    ids = []
+    while pages.has_next:
+        ids += [item.snapshot_id for item in pages.next_items()]
+    return ids
 
 
 class History:
