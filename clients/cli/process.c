@@ -5,9 +5,9 @@
 #include "process.h"
 
 #include <endian.h>
-#include <signal.h>
 #include <string.h>
 
+#include "lib/signal_status.h"
 #include "text.h"
 
 #define SERVICE "/process.Process/"
@@ -15,44 +15,14 @@
 #define MESSAGE_LAST 2 /* a flag: the message is the call's outcome */
 #define KEEPALIVE_S 30 /* well within the HTTP client's patience */
 
-/* The protocol names a fatal signal only in words. */
-static const char *const signal_words[] = {
-	[SIGHUP] = "hangup",
-	[SIGINT] = "interrupt",
-	[SIGQUIT] = "quit",
-	[SIGILL] = "illegal instruction",
-	[SIGTRAP] = "trace/breakpoint trap",
-	[SIGABRT] = "aborted",
-	[SIGBUS] = "bus error",
-	[SIGFPE] = "floating point exception",
-	[SIGKILL] = "killed",
-	[SIGUSR1] = "user defined signal 1",
-	[SIGSEGV] = "segmentation fault",
-	[SIGUSR2] = "user defined signal 2",
-	[SIGPIPE] = "broken pipe",
-	[SIGALRM] = "alarm clock",
-	[SIGTERM] = "terminated",
-	[SIGXCPU] = "CPU time limit exceeded",
-	[SIGXFSZ] = "file size limit exceeded",
-	[SIGSYS] = "bad system call",
-};
-
 static int status_of(const json_t *end)
 {
 	json_int_t code = json_integer_value(json_object_get(end, "exitCode"));
-	const char *status = member_text(end, "status");
-	struct error ignored;
-	uint64_t number;
+	uint8_t signal_number = signal_of_status(member_text(end, "status"));
 
 	if (json_is_true(json_object_get(end, "exited")) && code >= 0 && code <= UINT8_MAX)
 		return (int)code;
-	for (size_t i = 0; i < ARRAY_LEN(signal_words) && !strncmp(status, "signal: ", 8); i++)
-		if (signal_words[i] && strcmp(status + 8, signal_words[i]) == 0)
-			return 128 + (int)i;
-	if (!strncmp(status, "signal: signal ", 15) &&
-	    text_number(status + 15, 1, NSIG - 1, &number, &ignored) == 0)
-		return 128 + (int)number;
-	return UINT8_MAX;
+	return signal_number ? 128 + signal_number : UINT8_MAX;
 }
 
 static int fill(struct http *http, size_t len, struct error *err)

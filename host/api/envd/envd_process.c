@@ -10,6 +10,7 @@
 #include "bounds.h"
 #include "bytes.h"
 #include "gate.h"
+#include "lib/signal_status.h"
 #include "reply.h"
 #include "rpc.h"
 #include "sandbox_access.h"
@@ -81,40 +82,11 @@ static int send_output(struct request *req, const char *name, struct reader byte
 	return 0;
 }
 
-/* As Go words it. E2B's CLI looks for "signal: killed". */
-static char *describe_signal(uint8_t number)
-{
-	static const char *const names[] = {
-		[SIGHUP] = "hangup",
-		[SIGINT] = "interrupt",
-		[SIGQUIT] = "quit",
-		[SIGILL] = "illegal instruction",
-		[SIGTRAP] = "trace/breakpoint trap",
-		[SIGABRT] = "aborted",
-		[SIGBUS] = "bus error",
-		[SIGFPE] = "floating point exception",
-		[SIGKILL] = "killed",
-		[SIGUSR1] = "user defined signal 1",
-		[SIGSEGV] = "segmentation fault",
-		[SIGUSR2] = "user defined signal 2",
-		[SIGPIPE] = "broken pipe",
-		[SIGALRM] = "alarm clock",
-		[SIGTERM] = "terminated",
-		[SIGXCPU] = "CPU time limit exceeded",
-		[SIGXFSZ] = "file size limit exceeded",
-		[SIGSYS] = "bad system call",
-	};
-
-	if (number < ARRAY_LEN(names) && names[number])
-		return xasprintf("signal: %s", names[number]);
-	return xasprintf("signal: signal %u", number);
-}
-
 static int send_exit(struct request *req, struct frame *frame, struct error *err)
 {
 	uint8_t code = reader_u8(&frame->payload), signal_number = reader_u8(&frame->payload);
 	AUTO_FREE char *status =
-		signal_number ? describe_signal(signal_number) : xasprintf("exit status %u", code);
+		signal_number ? signal_status(signal_number) : xasprintf("exit status %u", code);
 
 	if (!reader_done(&frame->payload))
 		return call_reject(frame, err);
