@@ -2,6 +2,8 @@
  * operations_test.c - two real mounts of one volume, through this machine's FUSE and the guest's
  * relay. It needs root, and mounts in a namespace of its own.
  */
+#include "../../guest-init/relay.c" /* NOLINT(bugprone-suspicious-include) */
+
 #include "testing.h"
 
 #include <dirent.h>
@@ -11,8 +13,6 @@
 #include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <sys/un.h>
-
-#include "../../guest-init/relay.c" /* NOLINT(bugprone-suspicious-include) */
 
 #define assert_errno(call, number)             \
 	do {                                   \
