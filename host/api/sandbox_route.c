@@ -51,14 +51,25 @@ static bool asks_to_route(const struct request *req)
 	       pairs_has_word(&req->headers, "access-control-request-headers", "e2b-sandbox-id");
 }
 
+/* Older Python SDKs put envd's routing headers on `connect`, which is the control plane's. */
+static bool has_routing_headers(const struct request *req)
+{
+	const char *port = pairs_get(&req->headers, "e2b-sandbox-port");
+	struct url_params unused;
+	uint64_t number;
+
+	if (port && text_to_number(port, strlen(port), UINT16_MAX, &number) && number == ENVD_PORT)
+		return !url_match("/sandboxes/:sandbox/connect", (const char *)req->target.data,
+				  &unused);
+	return port || pairs_get(&req->headers, "e2b-sandbox-id");
+}
+
 bool sandbox_route_claims(const struct request *req)
 {
 	struct label label;
 
-	return parse_host(pairs_text(&req->headers, "host"), &label) ||
-	       pairs_get(&req->headers, "e2b-sandbox-id") ||
-	       pairs_get(&req->headers, "e2b-sandbox-port") || asks_to_route(req) ||
-	       envd_owns_path((const char *)req->target.data);
+	return parse_host(pairs_text(&req->headers, "host"), &label) || has_routing_headers(req) ||
+	       asks_to_route(req) || envd_owns_path((const char *)req->target.data);
 }
 
 static int set_port(struct request *req, const char *text, size_t len, struct error *err)

@@ -14,6 +14,9 @@ static void only_a_sandboxes_name_headers_or_paths_are_claimed(UNUSED void **sta
 	assert_true(claims("/sandboxes", "e2b-sandbox-id: x\n"));
 	assert_true(claims("/files?path=a", ""));
 	assert_true(claims("/process.Process/List", ""));
+	assert_true(claims("/sandboxes/x/connect", "e2b-sandbox-id: x\ne2b-sandbox-port: 80\n"));
+	assert_false(
+		claims("/sandboxes/x/connect", "e2b-sandbox-id: x\ne2b-sandbox-port: 49983\n"));
 	assert_false(claims("/health", "host: api.example.test\n"));
 	assert_false(claims("/filesystem", "host: 1-node.example.test\n"));
 	assert_false(claims("/", "host: 10-0-0-1.example.test\n"));
