@@ -144,14 +144,21 @@ static char *decode_base64(const char *text)
 	return plain;
 }
 
-/* The guest may choose a user's name, but no password that is long enough to be a token. */
+/* Some services take a token as the user, and ignore the password. */
+static bool is_user_name(const struct place *place, const char *user)
+{
+	return strlen(user) <= WORD_MAX || strchr(user, '@') ||
+	       (has_granted(place, user) && is_only_a_frame(user));
+}
+
+/* The guest may choose a user's name, but nothing that is long enough to be a token. */
 static bool is_basic_frame(const struct place *place, const char *pair)
 {
 	AUTO_FREE char *user = xmemdup(pair, strcspn(pair, ":"));
 	const char *password = pair + strlen(user) + (pair[strlen(user)] == ':');
 
 	if (has_granted(place, password))
-		return is_only_a_frame(password);
+		return is_only_a_frame(password) && is_user_name(place, user);
 	return has_granted(place, user) && is_only_a_frame(user) &&
 	       strlen(password) <= strlen(BASIC_FILLER);
 }
@@ -174,6 +181,23 @@ static void swap_basic(const struct place *place, const struct secret *fallback,
 	note(place->credentials, "", result);
 }
 
+/* Any other cookie could be a session of the guest's own. */
+static void swap_cookies(const struct place *place, const char *value, struct buf *out)
+{
+	AUTO_FREE char *copy = xstrdup(value);
+
+	for (char *rest = copy, *cookie; (cookie = strsep(&rest, ";"));) {
+		const char *content = strchr(cookie, '=');
+
+		if (!content)
+			content = cookie;
+		if (!has_granted(place, content) || !is_only_a_frame(content))
+			continue;
+		bytes_add_text(out, out->len ? "; " : "");
+		swap_granted(place, cookie + strspn(cookie, " "), out);
+	}
+}
+
 static void rewrite(const struct place *place, const struct secret *fallback, const char *value,
 		    struct buf *out)
 {
@@ -181,7 +205,13 @@ static void rewrite(const struct place *place, const struct secret *fallback, co
 	const char *rest = value + scheme_len;
 	bool has_placeholder = has_granted(place, rest);
 
-	if (has_placeholder && (is_only_a_frame(rest) || !strcasecmp(place->header, "cookie"))) {
+	if (strcasecmp(place->header, "cookie") == 0) {
+		swap_cookies(place, value, out);
+		if (!out->len)
+			add_secret(place, fallback, out);
+		return;
+	}
+	if (has_placeholder && is_only_a_frame(rest)) {
 		swap_granted(place, value, out);
 		return;
 	}
@@ -254,9 +284,19 @@ static bool has_rule(const struct policy *request, const char *pattern, const ch
 {
 	for (uint32_t i = 0; i < request->header_count; i++)
 		if (is_for(&request->headers[i], pattern) &&
-		    strcasecmp(request->headers[i].name, header) == 0)
+		    http_is_alike(request->headers[i].name, header))
 			return true;
 	return false;
+}
+
+/* Whether a server could take the header for one that a secret is bound to. */
+static bool mimics_bound(const struct place *place)
+{
+	AUTO_FREE char *folded = xstrdup(place->header);
+
+	for (char *at = folded; *at; at++)
+		*at = http_fold(*at);
+	return find_granted(&(struct place){ place->guest, place->host, folded, NULL }, NULL);
 }
 
 int credential_add(const struct guest *guest, const char *host, const struct pairs *headers,
@@ -274,7 +314,8 @@ int credential_add(const struct guest *guest, const char *host, const struct pai
 		if (has_rule(request, pattern, header.name))
 			continue;
 		if (!(secret = find_granted(&place, NULL))) {
-			pairs_add(out, header.name, header.value);
+			if (!mimics_bound(&place))
+				pairs_add(out, header.name, header.value);
 			continue;
 		}
 		rewrite(&place, secret, header.value, &value);

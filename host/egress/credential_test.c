@@ -12,6 +12,7 @@ static void grant(const char *header, const char *value)
 	apply();
 }
 
+/* With `expected` NULL, the header must be dropped. */
 static int add(const char *host, const char *name, const char *value, const char *expected)
 {
 	struct pairs in = { 0 }, out = { 0 };
@@ -21,8 +22,8 @@ static int add(const char *host, const char *name, const char *value, const char
 	pairs_add(&in, name, value);
 	result = credential_add(team_guest(PEER), host, &in, &out, &credentials, &err);
 	if (result == 0) {
-		assert_int_equal(out.count, 1);
-		assert_string_equal(pairs_text(&out, name), expected);
+		assert_int_equal(out.count, expected != NULL);
+		assert_string_equal(pairs_text(&out, name), expected ? expected : "");
 	}
 	pairs_free(&in);
 	pairs_free(&out);
@@ -75,6 +76,39 @@ TEST(basic_credentials_are_swapped_inside_their_encoding)
 	assert_becomes("Authorization", "Basic !", "Basic bWU6cHc=");
 }
 
+TEST(a_token_cannot_ride_along_as_the_user)
+{
+	grant("Authorization", "pw");
+	/* With the placeholder as the password: a-long-token-of-their-own, and an address. */
+	assert_becomes("Authorization",
+		       "Basic YS1sb25nLXRva2VuLW9mLXRoZWlyLW93bjoke2UyYi5zZWNyZXRzLmtleX0=",
+		       "Basic eC1hY2Nlc3MtdG9rZW46cHc=");
+	assert_becomes("Authorization",
+		       "Basic c29tZWJvZHlAY29ycC5leGFtcGxlLnRlc3Q6JHtlMmIuc2VjcmV0cy5rZXl9",
+		       "Basic c29tZWJvZHlAY29ycC5leGFtcGxlLnRlc3Q6cHc=");
+}
+
+TEST(only_cookies_that_hold_a_secret_are_kept)
+{
+	grant("Cookie", "v4lue");
+	assert_becomes("Cookie", "sid=theirs; app.sid2=" KEY "; b=\"" KEY "\"",
+		       "app.sid2=v4lue; b=\"v4lue\"");
+	assert_becomes("Cookie", "sid=theirs," KEY, "v4lue");
+	grant("Cookie", "sid=v4lue");
+	assert_becomes("Cookie", "sid=theirs; " KEY, "sid=v4lue");
+	assert_becomes("Cookie", "sid=theirs", "sid=v4lue");
+}
+
+TEST(a_header_that_mimics_a_bound_one_is_dropped)
+{
+	grant("X-Api-Key", "v4lue");
+	assert_becomes("X_Api_Key", "theirs", NULL);
+	assert_becomes("x.api-key", "theirs", NULL);
+	assert_becomes("X_Other", "theirs", "theirs");
+	grant("api_key", "v4lue");
+	assert_becomes("api_key", "theirs", "v4lue");
+}
+
 TEST(a_secret_that_the_sandbox_was_not_given_stays_a_placeholder)
 {
 	set_secret("key", "Authorization", "v4lue");
@@ -113,6 +147,9 @@ int main(void)
 		IN_A_WORLD(a_placeholder_is_swapped_in_its_own_header_at_its_own_host),
 		IN_A_WORLD(the_guests_own_credential_is_replaced),
 		IN_A_WORLD(basic_credentials_are_swapped_inside_their_encoding),
+		IN_A_WORLD(a_token_cannot_ride_along_as_the_user),
+		IN_A_WORLD(only_cookies_that_hold_a_secret_are_kept),
+		IN_A_WORLD(a_header_that_mimics_a_bound_one_is_dropped),
 		IN_A_WORLD(a_secret_that_the_sandbox_was_not_given_stays_a_placeholder),
 		IN_A_WORLD(a_rule_cannot_take_a_secret_where_it_is_not_bound),
 		IN_A_WORLD(a_value_cannot_break_or_swell_the_head),

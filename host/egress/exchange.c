@@ -72,7 +72,7 @@ static bool has_body(const struct http *request)
 static bool is_among(const char *header, const char *const *names, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (strcasecmp(header, names[i]) == 0)
+		if (http_is_alike(header, names[i]))
 			return true;
 	return false;
 }

@@ -89,6 +89,8 @@ TEST(a_mirror_can_be_read_only)
 		       "method");
 	assert_refused("GET /simple HTTP/1.1\r\n" HOST "X-HTTP-Method-Override: PUT\r\n\r\n", "403",
 		       "method");
+	assert_refused("GET /simple HTTP/1.1\r\n" HOST "X_Http_Method: PUT\r\n\r\n", "403",
+		       "method");
 	assert_refused("GET /simple HTTP/1.1\r\n" HOST "X-Original-URL: /admin\r\n\r\n", "403",
 		       "path");
 	assert_refused("GET /simple HTTP/1.1\r\n" HOST

@@ -4,6 +4,7 @@
  */
 #include "http.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -142,6 +143,18 @@ const char *http_single(const struct http *http, const char *name)
 		value = header.value;
 	}
 	return value;
+}
+
+char http_fold(char character)
+{
+	return character == '_' || character == '.' ? '-' : (char)tolower((unsigned char)character);
+}
+
+bool http_is_alike(const char *name, const char *other)
+{
+	for (; *name && http_fold(*name) == http_fold(*other); name++)
+		other++;
+	return !*name && !*other;
 }
 
 bool http_is_framing(const char *name)

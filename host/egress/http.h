@@ -55,3 +55,7 @@ bool http_is_framing(const char *name);
 void http_write_headers(struct buf *out, const struct pairs *headers);
 /* Writes a reply of our own, the connection's last. */
 void http_write_refusal(struct buf *out, llhttp_status_t status, const char *cause, bool bodiless);
+
+/* To CGI and its heirs, X_Key and X.Key are the header X-Key. */
+char http_fold(char character);
+bool http_is_alike(const char *name, const char *other);
