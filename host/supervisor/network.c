@@ -14,6 +14,7 @@
 #include "lib/log.h"
 #include "recorder.h"
 #include "request.h"
+#include "sandbox.h"
 #include "uplink.h"
 #include "vault.h"
 
@@ -69,6 +70,40 @@ int network_inherit(const char *team, const struct buf *inherited, struct buf *s
 	return request ? request_seal(team, request, sealed, err) : -1;
 }
 
+static int check_not_kept(const struct sandbox *holder, const struct policy *request,
+			  struct error *err)
+{
+	const struct buf *sealed = &holder->profile.parts[PART_NETWORK];
+	const struct tenant *tenant = sealed->len ? tenant_of(holder->record.team, err) : NULL;
+	AUTO_POLICY struct policy *kept = tenant ? request_open(tenant->team, sealed, err) : NULL;
+
+	for (uint32_t i = 0; kept && i < kept->mapping_count; i++) {
+		const uint16_t port = kept->mappings[i].host_port;
+
+		for (uint32_t j = 0; j < request->mapping_count; j++)
+			if (request->mappings[j].host_port == port &&
+			    request->mappings[j].protocol == kept->mappings[i].protocol &&
+			    policy_may_map(tenant->ceiling.policy, port))
+				return fail(err, ERR_CONFLICT,
+					    "the appliance's port %u is kept for a sandbox that is"
+					    " paused or starting",
+					    port);
+	}
+	return 0;
+}
+
+int network_check_kept_ports(const struct policy *request, struct error *err)
+{
+	static const enum sandbox_state unbound[] = { SB_PREPARING, SB_LAUNCHING, SB_PAUSED,
+						      SB_RESUMING };
+
+	for (size_t i = 0; request->mapping_count && i < ARRAY_LEN(unbound); i++)
+		SANDBOX_EACH(holder, unbound[i])
+			if (check_not_kept(holder, request, err) < 0)
+				return -1;
+	return 0;
+}
+
 int network_prepare(const char *team, struct reader policy, const struct buf *fallback,
 		    struct text_list env, struct buf *sealed, struct error *err)
 {
@@ -82,7 +117,8 @@ int network_prepare(const char *team, struct reader policy, const struct buf *fa
 	}
 	if (!request || request_grant(tenant, request, env, err) < 0 ||
 	    request_check(tenant, request, err) < 0 ||
-	    request_check_mappings(tenant, request, 0, err) < 0)
+	    request_check_mappings(tenant, request, 0, err) < 0 ||
+	    network_check_kept_ports(request, err) < 0)
 		return -1;
 	return request_seal(team, request, sealed, err);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "lib/buf.h"
+#include "lib/policy.h"
 #include "lib/settings.h"
 
 /* It blocks. Nothing passes until network_start(), which comes after each network_adopt(). */
@@ -19,6 +20,8 @@ int network_start(struct error *err);
  */
 int network_prepare(const char *team, struct reader policy, const struct buf *fallback,
 		    struct text_list env, struct buf *sealed, struct error *err);
+/* Refuses to map a port that a paused or starting sandbox will need. */
+int network_check_kept_ports(const struct policy *request, struct error *err);
 /* Gives a fork's request. */
 int network_inherit(const char *team, const struct buf *inherited, struct buf *sealed,
 		    struct error *err);
@@ -26,7 +29,7 @@ int network_inherit(const char *team, const struct buf *inherited, struct buf *s
 struct network_user {
 	uint32_t slot;
 	const char *team, *id;
-	int gate; /* it must stay open until network_unbind() */
+	int gate; /* this number must be its gate until network_unbind() */
 	const struct buf *request;
 };
 

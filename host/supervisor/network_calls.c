@@ -26,22 +26,30 @@ static struct attachment *find_own(const struct call *call, char id[SANDBOX_ID_S
 	return attachment;
 }
 
-int network_call_get(struct call *call, struct error *err)
+/* Of a sandbox that is running or paused. */
+static struct policy *open_request(const struct call *call, char id[SANDBOX_ID_SIZE],
+				   struct error *err)
 {
-	static const struct policy nothing;
-	AUTO_POLICY struct policy *request = NULL;
-	AUTO_BUF struct buf tail = { 0 };
 	const struct sandbox *sandbox;
 	const struct buf *sealed;
 
-	TEXT_SEAL(call->request.sandbox.id);
-	sandbox = sandbox_find(call->request.sandbox.id, call->key.team_id, err);
+	id[SANDBOX_ID_SIZE - 1] = '\0';
+	sandbox = sandbox_find(id, call->key.team_id, err);
 	if (!sandbox)
-		return -1;
+		return NULL;
 	sealed = &sandbox->profile.parts[PART_NETWORK];
-	if (sealed->len && !(request = request_open(sandbox->record.team, sealed, err)))
+	return sealed->len ? request_open(sandbox->record.team, sealed, err)
+			   : policy_decode(reader_of(NULL, 0), POLICY_REQUEST, err);
+}
+
+int network_call_get(struct call *call, struct error *err)
+{
+	AUTO_POLICY struct policy *request = open_request(call, call->request.sandbox.id, err);
+	AUTO_BUF struct buf tail = { 0 };
+
+	if (!request)
 		return -1;
-	policy_encode_public(request ? request : &nothing, &tail);
+	policy_encode_public(request, &tail);
 	call_done(call, NULL, &tail, -1);
 	return 0;
 }
@@ -107,7 +115,9 @@ int network_call_map(struct call *call, struct error *err)
 		attachment ? policy_decode(call->tail, POLICY_REQUEST, err) : NULL;
 	struct policy request;
 
-	if (!asked || request_check_mappings(attachment->tenant, asked, attachment->peer, err) < 0)
+	if (!asked ||
+	    request_check_mappings(attachment->tenant, asked, attachment->peer, err) < 0 ||
+	    network_check_kept_ports(asked, err) < 0)
 		return -1;
 	request = *attachment_request(attachment);
 	copy_mappings(&request, asked);
@@ -140,7 +150,7 @@ int network_call_log(struct call *call, struct error *err)
 		recorder_settle(attachment);
 	more = flow_log_read(team, id, call->request.flows.after, call->request.flows.limit,
 			     send_flow, call);
-	if (more < 0 && !attachment && !is_remembered(team, id))
+	if (more < 0 && !sandbox_find(id, team, err) && !is_remembered(team, id))
 		return -1;
 	call_done(call, &(struct control_reply){ .page = { .more = more > 0 } }, NULL, -1);
 	return 0;
@@ -149,19 +159,20 @@ int network_call_log(struct call *call, struct error *err)
 int network_call_explain(struct call *call, struct error *err)
 {
 	__typeof__(call->request.explain) *asked = &call->request.explain;
-	const struct attachment *attachment = find_own(call, asked->id, err);
+	AUTO_POLICY struct policy *request = open_request(call, asked->id, err);
+	const struct tenant *tenant = request ? tenant_of(call->key.team_id, err) : NULL;
 	struct control_reply reply = { .flow = { .kind = FLOW_DIRECT,
 						 .protocol = asked->protocol,
 						 .port = asked->port,
 						 .address = asked->address } };
 	struct policy_answer answer;
 
-	if (!attachment)
+	if (!tenant)
 		return -1;
 	TEXT_SEAL(asked->name);
 	TEXT_SEAL(asked->method);
 	TEXT_SEAL(asked->path);
-	answer = policy_decide(attachment->tenant->ceiling.policy, attachment_request(attachment),
+	answer = policy_decide(tenant->ceiling.policy, request,
 			       &(struct policy_question){ asked->name, asked->address,
 							  asked->protocol, asked->port,
 							  *asked->method ? asked->method : NULL,

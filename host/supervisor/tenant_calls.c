@@ -5,6 +5,7 @@
  * Changes are made one at a time. Each is checked on the loop, stored in a job, and answered once
  * it is on the disk and in force. No answer holds a secret's value.
  */
+#include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@
 #include "lib/clock.h"
 #include "recorder.h"
 #include "settle.h"
+#include "uplink.h"
 #include "vault.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_"
@@ -88,13 +90,32 @@ static bool is_same_proxy(const struct policy_proxy *a, const struct policy_prox
 	       strcmp(a->host, b->host) == 0 && strcmp(a->user, b->user) == 0;
 }
 
+/* The kernel keeps guests and `egress` from the appliance, so these would have no effect. */
+static int check_outward(const struct policy *ceiling, struct error *err)
+{
+	uint32_t proxy;
+
+	for (uint32_t i = 0; i < ceiling->allow_count; i++)
+		if (ceiling->allow[i].network >> 24 == IN_LOOPBACKNET &&
+		    ceiling->allow[i].prefix_len >= 8)
+			return fail(err, ERR_INVALID,
+				    "allow rule %u: no rule can open the appliance's loopback",
+				    i + 1);
+	for (uint32_t i = 0; i < ceiling->resolver_count; i++)
+		if (uplink_is_own_address(ceiling->resolvers[i]))
+			return fail(err, ERR_INVALID, "resolver %u is the appliance itself", i + 1);
+	if (policy_parse_address(ceiling->proxy.host, &proxy) && uplink_is_own_address(proxy))
+		return fail(err, ERR_INVALID, "the proxy is the appliance itself");
+	return 0;
+}
+
 static int check_ceiling(struct tenant *tenant, struct call *call, struct error *err)
 {
 	const struct ceiling *old = &tenant->ceiling;
 	AUTO_POLICY struct policy *asked = policy_decode(call->tail, POLICY_CEILING, err);
 	AUTO_WIPE struct buf encoded = { 0 };
 
-	if (!asked)
+	if (!asked || check_outward(asked, err) < 0)
 		return -1;
 	if (call->request.team.revision && call->request.team.revision != old->revision)
 		return fail(err, ERR_CONFLICT, "the policy has been changed since it was read");
