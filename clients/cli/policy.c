@@ -6,12 +6,15 @@
 #include <string.h>
 
 #include "command.h"
+#include "lib/file.h"
 #include "policy_settings.h"
 #include "table.h"
 #include "text.h"
 
 #define EVERY_ADDRESS "0.0.0.0/0"
 #define ATTEMPTS_MAX 20
+#define DOCUMENT_MAX MIB
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef int edit_fn(json_t *policy, const struct arguments *args, struct error *err);
 
@@ -98,20 +101,33 @@ int command_policy_show(struct client *client, const struct arguments *args, str
 	return 0;
 }
 
+static json_t *read_document(const char *path, struct error *err)
+{
+	AUTO_BUF struct buf file = { 0 };
+	json_error_t problem;
+	json_t *policy;
+
+	if ((strcmp(path, "-") == 0 ? fd_read_all(STDIN_FILENO, DOCUMENT_MAX, &file, err)
+				    : file_read(AT_FDCWD, path, DOCUMENT_MAX, &file, err)) < 0)
+		return NULL;
+	if (memchr(file.data, '\0', file.len)) {
+		error_set(err, ERR_INVALID, "%s is not UTF-8 text: is it UTF-16?", path);
+		return NULL;
+	}
+	if (strncmp((const char *)file.data, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		memset(file.data, ' ', strlen(BYTE_ORDER_MARK));
+	policy = json_loads((const char *)file.data, JSON_REJECT_DUPLICATES, &problem);
+	if (!policy)
+		error_set(err, ERR_INVALID, "%s:%d: %s", path, problem.line, problem.text);
+	return policy;
+}
+
 int command_policy_load(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_FREE char *target = policy_target(args);
-	const char *path = args->words[0];
-	json_error_t problem;
-	AUTO_JSON json_t *policy = strcmp(path, "-") == 0
-					   ? json_loadf(stdin, JSON_REJECT_DUPLICATES, &problem)
-					   : json_load_file(path, JSON_REJECT_DUPLICATES, &problem);
+	AUTO_JSON json_t *policy = read_document(args->words[0], err);
 
-	if (!policy && problem.line > 0)
-		return fail(err, ERR_INVALID, "%s:%d: %s", path, problem.line, problem.text);
-	if (!policy)
-		return fail(err, ERR_INVALID, "%s", problem.text);
-	return client_call(client, "PUT", target, policy, NULL, err);
+	return policy ? client_call(client, "PUT", target, policy, NULL, err) : -1;
 }
 
 static const char *network_of(const char *word)

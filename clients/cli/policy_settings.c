@@ -4,6 +4,8 @@
  */
 #include "policy_settings.h"
 
+#include <ctype.h>
+#include <openssl/pem.h>
 #include <string.h>
 
 #include "client.h"
@@ -23,16 +25,61 @@ static json_t *parse_text(const char *text, struct error *err)
 	return value;
 }
 
+/* It frees the certificate, which may be NULL. */
+static bool add_certificate(X509 *certificate, struct buf *pem)
+{
+	BIO *out = BIO_new(BIO_s_mem());
+	const bool sound = certificate && out && PEM_write_bio_X509(out, certificate);
+	char *text = NULL;
+	const long len = sound ? BIO_get_mem_data(out, &text) : 0;
+
+	buf_add(pem, text, (size_t)len);
+	BIO_free(out);
+	X509_free(certificate);
+	return sound;
+}
+
+static X509 *read_certificate(const char *text)
+{
+	BIO *in = BIO_new_mem_buf(text, -1);
+	X509 *certificate = PEM_read_bio_X509(in, NULL, NULL, NULL);
+
+	BIO_free(in);
+	return certificate;
+}
+
+/* Takes one certificate in DER, or any number in PEM. What lies between them is left out. */
+static int read_certificates(const struct buf *file, struct buf *pem, struct error *err)
+{
+	const char *text = (const char *)file->data;
+	const uint8_t *der = file->data;
+	size_t marks = 0, count = 0;
+
+	if (add_certificate(d2i_X509(NULL, &der, (long)file->len), pem))
+		return der == file->data + file->len
+			       ? 0
+			       : fail(err, ERR_INVALID,
+				      "more follows its DER certificate: use PEM");
+	if (strlen(text) != file->len || !strstr(text, PEM_MARK) || strstr(text, "PRIVATE KEY"))
+		return fail(err, ERR_INVALID,
+			    "it must hold certificates and no key: DER, or PEM in ASCII or UTF-8");
+	for (const char *at = text; (at = strstr(at, "-----END")); at++)
+		marks++;
+	for (const char *at = text; (at = strstr(at, PEM_MARK)); at++, count++)
+		if (!add_certificate(read_certificate(at), pem))
+			return fail(err, ERR_INVALID, "certificate %zu is damaged", count + 1);
+	return marks == count ? 0 : fail(err, ERR_INVALID, "not all of it is whole certificates");
+}
+
 static json_t *parse_ca(const char *path, struct error *err)
 {
-	AUTO_BUF struct buf pem = { 0 };
+	AUTO_BUF struct buf file = { 0 }, pem = { 0 };
 
-	if (file_read(AT_FDCWD, path, PEM_MAX, &pem, err) < 0)
+	if (file_read(AT_FDCWD, path, PEM_MAX, &file, err) < 0)
 		return NULL;
-	if (strstr((const char *)pem.data, PEM_MARK) &&
-	    !strstr((const char *)pem.data, "PRIVATE KEY"))
-		return parse_text((const char *)pem.data, err);
-	error_set(err, ERR_INVALID, "%s must hold certificates in PEM format, and no key", path);
+	if (read_certificates(&file, &pem, err) == 0)
+		return json_stringn((const char *)pem.data, pem.len);
+	error_wrap(err, "%s", path);
 	return NULL;
 }
 
@@ -61,6 +108,19 @@ static json_t *parse_amount(const char *text, struct error *err)
 	return json_integer((json_int_t)(unit ? amount << 10 * (unit - units + 1) : amount));
 }
 
+/* Undoes a URL's escapes, such as %40, in place. `text` may be NULL. */
+static const char *unescaped(char *text)
+{
+	for (char *at = text; at && (at = strchr(at, '%')); at++) {
+		if (!isxdigit((uint8_t)at[1]) || !isxdigit((uint8_t)at[2]) ||
+		    strncmp(at, "%00", 3) == 0)
+			continue;
+		*at = (char)strtoul((const char[]){ at[1], at[2], '\0' }, NULL, 16);
+		memmove(at + 1, at + 3, strlen(at + 3) + 1);
+	}
+	return text;
+}
+
 /* http[s]://[USER:PASSWORD@]HOST:PORT, or the same with socks5://. */
 static json_t *parse_proxy(const char *text, struct error *err)
 {
@@ -85,8 +145,8 @@ static json_t *parse_proxy(const char *text, struct error *err)
 		json_object_set_new(proxy, "tls", json_pack("{sb}", "enabled", true));
 	if (member_set_text(proxy, "type", tls ? "http" : scheme, err) < 0 ||
 	    member_set_text(proxy, "address", address, err) < 0 ||
-	    member_set_text(proxy, "username", strsep(&login, ":"), err) < 0 ||
-	    member_set_text(proxy, "password", login, err) < 0)
+	    member_set_text(proxy, "username", unescaped(strsep(&login, ":")), err) < 0 ||
+	    member_set_text(proxy, "password", unescaped(login), err) < 0)
 		return NULL;
 	return json_incref(proxy);
 }

@@ -8,6 +8,7 @@
 #include <termios.h>
 
 #include "command.h"
+#include "lib/conf.h"
 #include "lib/file.h"
 #include "table.h"
 #include "text.h"
@@ -50,18 +51,19 @@ static int read_value(json_t *request, struct error *err)
 {
 	AUTO_BUF struct buf value = { 0 };
 	AUTO_FREE char *text = NULL;
+	const char *trimmed;
 	bool is_terminal = tcgetattr(STDIN_FILENO, &echoing) == 0;
 
 	if ((is_terminal ? prompt(&value, err)
 			 : fd_read_all(STDIN_FILENO, VALUE_MAX, &value, err)) < 0)
 		return -1;
-	while (value.len &&
-	       (value.data[value.len - 1] == '\n' || value.data[value.len - 1] == '\r'))
-		value.len--;
 	text = text_of(&value);
-	if (!value.len || strlen(text) != value.len)
-		return fail(err, ERR_INVALID, "give the value, as text, on standard input");
-	return member_set_text(request, "value", text, err);
+	/* A header's value has no blanks at its ends, and an editor's byte-order mark is no part.
+	 */
+	trimmed = strlen(text) == value.len ? conf_trim(text) : "";
+	if (!*trimmed)
+		return fail(err, ERR_INVALID, "give the value, as UTF-8 text, on standard input");
+	return member_set_text(request, "value", trimmed, err);
 }
 
 /* Gives the secret's description, without the value. */

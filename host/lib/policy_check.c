@@ -146,6 +146,9 @@ static int check_ceiling(const struct policy *policy, struct error *err)
 	if (strlen(policy->site_ca) > POLICY_SITE_CA_LEN_MAX)
 		return fail(err, ERR_INVALID, "the site's CA is over the limit of %lu KiB",
 			    POLICY_SITE_CA_LEN_MAX / KIB);
+	/* OpenSSL skips one only at the very start, and these certificates follow others. */
+	if (strstr(policy->site_ca, "\xef\xbb\xbf"))
+		return fail(err, ERR_INVALID, "the site's CA holds a byte-order mark: remove it");
 	if ((policy->mappable_first || policy->mappable_last) &&
 	    (policy->mappable_first < POLICY_MAPPABLE_FIRST ||
 	     policy->mappable_last > POLICY_MAPPABLE_LAST ||
