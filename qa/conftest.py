@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import warnings
 from collections.abc import Generator, Iterator
 
 import pytest
 
 from rig import Machine, Rig
 from rig.appliance import TESTING_SETTINGS
+from rig.lab import LabError
 
 CONSOLE_LINES_SHOWN = 40
 
@@ -35,7 +37,8 @@ def discard(rig: Rig) -> None:
 def rig(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Rig]:
     """A ready appliance with a rescue shell, at which the environment points the SDKs.
 
-    REDOUBT_RIG names the folder of one that `python -m rig up --testing` has already started.
+    Its network is the lab, on a machine that can make one: only the network suite needs that.
+    REDOUBT_RIG names the folder of one that `NET=lab python -m rig up --testing` has started.
     """
     if folder := os.environ.get("REDOUBT_RIG"):
         shared = Rig(folder)
@@ -43,7 +46,11 @@ def rig(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
         shared = Rig(tmp_path_factory.mktemp("rig"))
         request.addfinalizer(lambda: discard(shared))
         shared.configure(TESTING_SETTINGS)
-        shared.start(Machine(parcel_disk=True))
+        try:
+            shared.start(Machine(lab=True, parcel_disk=True))
+        except LabError as error:
+            warnings.warn(str(error), stacklevel=1)
+            shared.start(Machine(parcel_disk=True))
     shared.wait_ready()
     with pytest.MonkeyPatch.context() as patch:
         for name, value in shared.env().items():

@@ -1,6 +1,5 @@
-"""Fixtures. This suite has an appliance of its own, whose only network is the lab."""
+"""Fixtures. The suite puts its servers in the lab, which is the shared appliance's network."""
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -9,36 +8,20 @@ import pytest
 from e2b import Sandbox, Secret
 
 from functional.conftest import new_sandbox, new_team, team  # noqa: F401
+from functional.support import OWN
 from network.site import Site
 from network.support import Guest, set_ceiling
-from rig import Machine, Rig
-from rig.appliance import TESTING_SETTINGS
-
-
-@pytest.fixture(scope="package")
-def rig(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Rig]:
-    """REDOUBT_RIG is used only if `NET=lab python -m rig up --testing` started it."""
-    folder = os.environ.get("REDOUBT_RIG")
-    if folder and Rig(folder).lab.is_up():
-        appliance = Rig(folder)
-    else:
-        appliance = Rig(tmp_path_factory.mktemp("rig"))
-        request.addfinalizer(partial(appliance.data_disk.unlink, missing_ok=True))
-        request.addfinalizer(appliance.cut_power)
-        appliance.configure(TESTING_SETTINGS)
-        appliance.start(Machine(lab=True, parcel_disk=True))
-    appliance.wait_ready()
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in appliance.env().items():
-            patch.setenv(name, value)
-        yield appliance
+from rig import Rig
+from snapshots.conftest import history, new_snapshot  # noqa: F401
 
 
 @pytest.fixture(scope="package")
 def site(rig: Rig, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Site]:
+    assert rig.lab.is_up(), "this suite needs a rig on the lab's network: see docs/building.md"
     servers = Site(rig.lab, tmp_path_factory.mktemp("site"))
     yield servers
     servers.close()
+    assert rig.request("PUT", f"{OWN}/policy", {})[0] == 200
 
 
 @pytest.fixture(autouse=True)

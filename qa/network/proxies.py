@@ -8,7 +8,7 @@ from network.service import Services
 from rig.support import relay
 
 HTTP_PORT, SOCKS_PORT = 3128, 1080
-SOCKS_USER, SOCKS_PASSWORD = "proxy-user", "proxy-password"
+SOCKS_USER, SOCKS_PASSWORD = "proxy-user", "proxy@password"
 SOCKS_VERSION, WITH_PASSWORD, BY_ADDRESS = 5, 2, 1
 
 

@@ -10,8 +10,9 @@ from functional.support import OWN, PATIENCE_S, http_client, output, routed
 from network import probe
 from network.resolver import HEADER, A, question
 from network.server import ECHO_PORT
-from network.site import Site
+from network.site import OTHER, Site
 from rig import Rig, wait_for
+from rig.lab import APPLIANCE
 
 EVERYWHERE = "0.0.0.0/0"
 NO_SUCH_NAME = 3
@@ -46,12 +47,24 @@ def set_ceiling(rig: Rig, site: Site, *allow: str | dict[str, Any], **more: Any)
     assert status == 200, reply
 
 
-class Guest:
-    """A sandbox in which probe.py runs."""
+def call_in(site: Site, protocol: str, port: int) -> bytes:
+    """Knocks at a port of the appliance from outside, and gives the answer."""
+    kind = socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM
+    with site.lab.bind(OTHER, 0, kind) as sock:
+        sock.settimeout(PATIENCE_S)
+        sock.connect((APPLIANCE, port))
+        sock.send(b"knock")
+        return sock.recv(16)
 
-    def __init__(self, rig: Rig, sandbox: Sandbox) -> None:
+
+class Guest:
+    """A sandbox in which probe.py runs. A `copy` of another has it running already."""
+
+    def __init__(self, rig: Rig, sandbox: Sandbox, copy: bool = False) -> None:
         self.rig, self.sandbox, self.id = rig, sandbox, sandbox.sandbox_id
         self.http = http_client(rig)
+        if copy:
+            return
         sandbox.files.write("/tmp/probe.py", Path(probe.__file__).read_text())
         self.run("setsid -w python3 -S /tmp/probe.py >/tmp/probe.log 2>&1 </dev/null", user="root")
 

@@ -1,14 +1,13 @@
 """Traffic that the kernel decides: by address, protocol and port."""
 
-import socket
 import time
 
 import pytest
 
-from functional.support import OWN, PATIENCE_S, redoubt, redoubt_ok
+from functional.support import OWN, redoubt, redoubt_ok
 from network.server import ECHO_PORT
 from network.site import ALLOWED, OTHER, UNREACHABLE_IPV6
-from network.support import EVERYWHERE, only, refused
+from network.support import EVERYWHERE, call_in, only, refused
 from rig.lab import APPLIANCE
 
 pytestmark = pytest.mark.network
@@ -166,15 +165,6 @@ def test_bandwidth_is_limited_each_way(guest, allow, site, rule):
         guest.run(command)
         assert time.monotonic() - began > size / rate / 2
     assert len(site.allowed.requests[-1].body) == size
-
-
-def call_in(site, protocol, port):
-    kind = socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM
-    with site.lab.bind(OTHER, 0, kind) as sock:
-        sock.settimeout(PATIENCE_S)
-        sock.connect((APPLIANCE, port))
-        sock.send(b"knock")
-        return sock.recv(16)
 
 
 def test_a_port_is_mapped_only_within_the_ceiling(guest, allow, site, new_sandbox):

@@ -1,6 +1,7 @@
 """The SDK's options, the secrets API, and what an operator types."""
 
 import json
+import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from functional.support import CLI, OWN, PATIENCE_S, new_key, redoubt, redoubt_o
 from functional.terminal import on_terminal
 from network.site import ALLOWED, OTHER
 from network.support import EVERYWHERE, header_rule, only
+from rig.lab import APPLIANCE
 from rig.support import run_tool
 
 pytestmark = pytest.mark.network
@@ -174,6 +176,9 @@ def test_a_policy_is_edited_shown_and_loaded(rig):
         ("set colour red", "no setting"),
         ("set proxy ftp://a.test:21", "http or socks5"),
         ("set ports 80", "1024"),
+        ("allow 127.0.0.1", "loopback"),
+        ("set resolvers 127.0.0.53", "the appliance itself"),
+        (f"set proxy http://{APPLIANCE}:3128", "the appliance itself"),
     ]:
         done = redoubt("policy", *command.split())
         assert done.returncode == 1 and words in done.stderr, (command, done.stderr)
@@ -184,6 +189,32 @@ def test_a_policy_is_edited_shown_and_loaded(rig):
     assert "Nothing is allowed" in redoubt_ok("policy", "show")
     redoubt_ok("policy", "load", "-", input=json.dumps(expected))
     assert policy() == expected
+
+
+def test_files_are_read_as_editors_save_them(rig, site, tmp_path):
+    file, pem = tmp_path / "saved", site.authority.certificate.read_text()
+    windows = ("\ufeff" + pem.replace("\n", "\r\n")).encode()
+    for content, stored in [
+        (windows * 2, pem * 2),
+        (f"Soci\xe9t\xe9\n{pem.strip()}".encode("latin-1"), pem),
+        (ssl.PEM_cert_to_DER_cert(pem), pem),
+    ]:
+        file.write_bytes(content)
+        redoubt_ok("policy", "set", "ca", file)
+        assert policy()["siteCA"] == stored
+    for content, words in [(pem.encode("utf-16"), "UTF-8"), ((pem + pem[:99]).encode(), "damaged")]:
+        file.write_bytes(content)
+        assert words in redoubt("policy", "set", "ca", file).stderr
+    assert (
+        "byte-order"
+        in rig.request("PUT", f"{OWN}/policy", {"siteCA": f"\ufeff{pem}"})[1]["message"]
+    )
+
+    file.write_text('{"allow": [{"host": "a.test"}]}\r\n', "utf-8-sig")
+    redoubt_ok("policy", "load", file)
+    assert policy()["allow"] == [{"host": "a.test"}]
+    file.write_text("{}", "utf-16")
+    assert "UTF-16" in redoubt("policy", "load", file).stderr
 
 
 def test_edits_at_the_same_time_lose_no_rule(rig):

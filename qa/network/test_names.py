@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+from urllib.parse import quote
 
 import pytest
 from e2b import ALL_TRAFFIC, SandboxException
@@ -205,7 +206,7 @@ def test_names_go_through_the_sites_proxy(guest, allow, site):
 
 
 def test_a_proxys_password_outlasts_other_changes_and_is_never_shown(guest, site):
-    login = f"{SOCKS_USER}:{SOCKS_PASSWORD}"
+    login = f"{SOCKS_USER}:{quote(SOCKS_PASSWORD)}"
     redoubt_ok("policy", "set", "proxy", f"socks5://{login}@proxy.test:{SOCKS_PORT}")
     redoubt_ok("policy", "allow", "allowed.test")
     assert guest.request("allowed.test") == REACHED

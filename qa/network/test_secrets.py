@@ -107,7 +107,7 @@ def test_a_server_that_cannot_be_verified_gets_nothing(guest, allow, site, value
 
 def test_a_placeholder_is_swapped_only_in_its_own_header(allow, site, value, guest):
     allow("allowed.test", "other.test")
-    assert store(value, "allowed.test") == PLACEHOLDER
+    assert store(f"\ufeff{value}\r\n", "allowed.test") == PLACEHOLDER  # as Notepad saves it
     script = """echo $TOKEN
         curl -fsS -g -H "Authorization: Bearer $TOKEN" -H "X-Other: $TOKEN" -d "$TOKEN" \\
             "https://allowed.test/$TOKEN?key=$TOKEN" https://other.test http://allowed.test

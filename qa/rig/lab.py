@@ -27,6 +27,10 @@ DISTANT_MTU = 1280
 MESSAGE_MAX = 1 << 16
 
 
+class LabError(RigError):
+    """This machine cannot make the lab."""
+
+
 class Lab:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -61,7 +65,7 @@ class Lab:
             theirs.close()
             ours.settimeout(120)
             if not (taps := socket.recv_fds(ours, 1, 1)[1]):
-                raise RigError(
+                raise LabError(
                     "the lab's network needs /dev/net/tun, and root or user namespaces: "
                     + log_file.read_text().strip()
                 )
