@@ -217,7 +217,8 @@ static int visit(struct survey *survey, const char *name, struct error *err)
 	graft_fd = now.mode ? find_graft(survey) : -1;
 	if (graft_fd >= 0 && fingerprint_begin(&now, graft_fd, ".") < 0)
 		return path_fail(err, "examine", path_of(survey));
-	if (survey->path.len >= strlen(survey->within) && compare(survey, name, &was, &now, err) < 0)
+	if (survey->path.len >= strlen(survey->within) &&
+	    compare(survey, name, &was, &now, err) < 0)
 		return -1;
 	return S_ISDIR(was.mode) || S_ISDIR(now.mode) ? enter(survey, level, name, graft_fd, err)
 						      : 0;

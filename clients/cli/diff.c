@@ -44,7 +44,8 @@ int command_diff(struct client *client, const struct arguments *args, struct err
 	for (size_t i = 0; !args->option[OPT_JSON] && i < json_array_size(changes); i++)
 		print_change(json_array_get(changes, i));
 	if (json_is_true(json_object_get(reply, "truncated")))
-		return fail(err, ERR_EXHAUSTED, "these are only the first %zu: narrow it with --path",
+		return fail(err, ERR_EXHAUSTED,
+			    "these are only the first %zu: narrow it with --path",
 			    json_array_size(changes));
 	return 0;
 }

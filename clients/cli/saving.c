@@ -125,8 +125,8 @@ int command_snapshot(struct client *client, const struct arguments *args, struct
 int command_snapshot_ls(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column columns[] = {
-		{ "NAME", "snapshotID", NULL },	     { "OF", "sandboxID", NULL },
-		{ "MEMORY", "memory", NULL },	     { "STORED(MiB)", "storedMB", NULL },
+		{ "NAME", "snapshotID", NULL },	      { "OF", "sandboxID", NULL },
+		{ "MEMORY", "memory", NULL },	      { "STORED(MiB)", "storedMB", NULL },
 		{ "TAKEN", "createdAt", table_time }, { NULL },
 	};
 	AUTO_JSON json_t *snapshots = client_list(client, "/snapshots", err);

@@ -1,10 +1,12 @@
-#include "saved_testing.h"
+#include "lib/settings.h"
 
 #undef DATA_DIR
 #define DATA_DIR "."
 #include "history.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include <sys/stat.h>
+
+#include "saved_testing.h"
 
 #define ID "sandbox"
 

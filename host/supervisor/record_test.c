@@ -5,7 +5,9 @@
 /* Written out field by field, so that a change to record.c's list cannot go unnoticed. */
 static struct buf version_1(void)
 {
-	static const char *const first_texts[] = { "id", "tid", "base", "access", "traffic", "mask" };
+	static const char *const first_texts[] = {
+		"id", "tid", "base", "access", "traffic", "mask"
+	};
 	struct buf out = { 0 };
 
 	buf_u32(&out, 1);

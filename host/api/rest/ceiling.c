@@ -155,7 +155,7 @@ static json_t *describe_rule(const struct policy_rule *rule)
 	json_t *out = json_object(), *protocols = json_array(), *methods = json_array();
 	AUTO_FREE char *joined = xstrdup(rule->methods);
 
-	for (uint8_t protocol = 1; protocol & POLICY_ANY_PROTOCOL; protocol <<= 1)
+	for (uint8_t protocol = 1; protocol & POLICY_ANY_PROTOCOL; protocol *= 2)
 		if (rule->protocols & protocol)
 			json_array_append_new(protocols, json_string(protocol_name(protocol)));
 	for (char *rest = joined; rest && *rest;)

@@ -118,8 +118,8 @@ static json_t *next_change(struct side *from, struct side *to)
 	if (order == 0 && was == now && memcmp(from->rest, to->rest, sizeof(to->rest)) == 0)
 		return NULL;
 	return json_pack("{so ss ss}", "path",
-			 json_of_text(bytes_as_text(order <= 0 ? &from->path : &to->path)), "change",
-			 was && now ? "changed" : (now ? "added" : "removed"), "type",
+			 json_of_text(bytes_as_text(order <= 0 ? &from->path : &to->path)),
+			 "change", was && now ? "changed" : (now ? "added" : "removed"), "type",
 			 type_name(now ? now : was));
 }
 

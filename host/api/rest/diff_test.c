@@ -1,6 +1,6 @@
-#include "lib/test.h"
-
 #include "diff.c" /* NOLINT(bugprone-suspicious-include) */
+
+#include "lib/test.h"
 
 #define FILE_MODE (S_IFREG | 0644)
 #define DIR_MODE (S_IFDIR | 0755)

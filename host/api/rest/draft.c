@@ -87,7 +87,7 @@ const char *protocol_name(uint8_t protocol)
 
 uint8_t draft_protocol(struct fields *f, const char *name)
 {
-	for (uint8_t protocol = 1; protocol & POLICY_ANY_PROTOCOL; protocol <<= 1)
+	for (uint8_t protocol = 1; protocol & POLICY_ANY_PROTOCOL; protocol *= 2)
 		if (strcmp(name, protocol_name(protocol)) == 0)
 			return protocol;
 	field_fault(f, "a protocol is tcp, udp or icmp, not \"%.32s\"", name);
