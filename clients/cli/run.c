@@ -121,8 +121,10 @@ int command_shell(struct client *client, const struct arguments *args, struct er
 {
 	static const char *const shell[] = { "/bin/bash", "-i", "-l", NULL };
 
-	if (args->count && (args->option[OPT_TEMPLATE] || args->option[OPT_METADATA] || args->option[OPT_VOLUME]))
-		return fail(err, ERR_INVALID, "--volume, --template and --metadata are for a new sandbox");
+	if (args->count &&
+	    (args->option[OPT_TEMPLATE] || args->option[OPT_METADATA] || args->option[OPT_VOLUME]))
+		return fail(err, ERR_INVALID,
+			    "--volume, --template and --metadata are for a new sandbox");
 	if (args->count &&
 	    (args->option[OPT_ALLOW] || args->option[OPT_OFFLINE] || args->option[OPT_SECRET]))
 		return fail(err, ERR_INVALID,

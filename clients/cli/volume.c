@@ -29,7 +29,8 @@ static char *volume_target(const char *word)
 	return xasprintf("/volumes/%s", escaped);
 }
 
-/* Begins a request about `path` in the volume that `word` names. `more` is the rest of the query. */
+/* Begins a request about `path` in the volume that `word` names. `more` is the rest of the query.
+ */
 static int begin(struct client *client, const char *method, const char *word, const char *route,
 		 const char *path, const char *more, struct error *err)
 {
@@ -81,10 +82,14 @@ static char *format_mode(const json_t *row, const char *key)
 static int list_files(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column columns[] = {
-		{ "PATH", "path", NULL },	   { "TYPE", "type", NULL },
-		{ "MODE", "mode", format_mode },   { "UID", "uid", NULL },
-		{ "GID", "gid", NULL },		   { "SIZE", "size", NULL },
-		{ "MODIFIED", "mtime", table_time }, { NULL },
+		{ "PATH", "path", NULL },
+		{ "TYPE", "type", NULL },
+		{ "MODE", "mode", format_mode },
+		{ "UID", "uid", NULL },
+		{ "GID", "gid", NULL },
+		{ "SIZE", "size", NULL },
+		{ "MODIFIED", "mtime", table_time },
+		{ NULL },
 	};
 	const char *word = args->words[0];
 	AUTO_JSON json_t *entries = NULL;
@@ -154,7 +159,8 @@ int command_volume_put(struct client *client, const struct arguments *args, stru
 	if (S_ISDIR(info.st_mode))
 		return fail(err, ERR_INVALID, "%.100s is a directory", from);
 	if (is_input && !*last_name(path_of(to)))
-		return fail(err, ERR_INVALID, "standard input needs a file's name, not a directory");
+		return fail(err, ERR_INVALID,
+			    "standard input needs a file's name, not a directory");
 	path = xasprintf("%s%s", path_of(to), *last_name(path_of(to)) ? "" : last_name(from));
 	mode = xasprintf("&mode=%u", info.st_mode & 0777);
 	if (begin(client, "PUT", to, "file", path, is_input || !S_ISREG(info.st_mode) ? "" : mode,
@@ -174,7 +180,8 @@ static int save(struct http *http, const char *to, struct error *err)
 	if (lstat(to, &info) == 0 && !S_ISREG(info.st_mode)) {
 		AUTO_FD int device = open(to, O_WRONLY | O_TRUNC | O_CLOEXEC);
 
-		return device < 0 ? fail_errno(err, "open %s", to) : client_download(http, device, err);
+		return device < 0 ? fail_errno(err, "open %s", to)
+				  : client_download(http, device, err);
 	}
 	fd = partial_open(to, err);
 	if (fd < 0)
@@ -191,7 +198,8 @@ int command_volume_get(struct client *client, const struct arguments *args, stru
 	AUTO_FREE char *destination = NULL;
 	struct stat info;
 
-	if (require_path(from, err) < 0 || begin(client, "GET", from, "file", path_of(from), "", err) < 0)
+	if (require_path(from, err) < 0 ||
+	    begin(client, "GET", from, "file", path_of(from), "", err) < 0)
 		return -1;
 	if (strcmp(to, "-") == 0)
 		return client_download(&client->api, STDOUT_FILENO, err);
@@ -213,8 +221,8 @@ int volume_add_mounts(const struct arguments *args, json_t *request, struct erro
 		if (require_path(word, err) < 0)
 			return fail_wrap(err, "--volume");
 		json_array_append_new(json_object_get(request, "volumeMounts"),
-				      json_pack("{ss% ss}", "name", word, strcspn(word, ":"), "path",
-						path_of(word)));
+				      json_pack("{ss% ss}", "name", word, strcspn(word, ":"),
+						"path", path_of(word)));
 	}
 	return 0;
 }

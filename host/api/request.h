@@ -23,7 +23,13 @@ typedef int answer_fn(struct request *req, const struct answer *answer, struct e
 typedef int frame_fn(struct request *req, struct frame *frame, struct error *err);
 
 /* How the client expects to be told of an error. */
-enum dialect { DIALECT_CONTROL, DIALECT_SANDBOX, DIALECT_RPC_UNARY, DIALECT_RPC_STREAM, DIALECT_VOLUME };
+enum dialect {
+	DIALECT_CONTROL,
+	DIALECT_SANDBOX,
+	DIALECT_RPC_UNARY,
+	DIALECT_RPC_STREAM,
+	DIALECT_VOLUME
+};
 
 struct reply {
 	int status; /* 0 until the handler begins; until then `body` is held back */

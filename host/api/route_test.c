@@ -73,7 +73,8 @@ static void a_path_matches_whole_segments_only(UNUSED void **state)
 		assert_null(route_of("GET", unknown[i]));
 	assert_ptr_equal(route_of("GET", "/sandboxes/a%2Flogs?x=/logs")->handle, sandboxes_get);
 	assert_ptr_equal(route_of("HEAD", "/health")->handle, status_health);
-	assert_string_equal(route_of("PATCH", "/v3/templates/a/b?c")->missing, "template builds or tags");
+	assert_string_equal(route_of("PATCH", "/v3/templates/a/b?c")->missing,
+			    "template builds or tags");
 }
 
 static json_t *operation_of(json_t *paths, const struct route *route)

@@ -145,8 +145,8 @@ enum control_op {
 	OP_SECRET_DELETE, /* secret.name (or id) */
 
 	/*
-	 * Volumes. Reading takes a key of any role, and changing a member's. A create's mounts are a
-	 * list of name and path in turn. A sandbox that has any is described with a list of them
+	 * Volumes. Reading takes a key of any role, and changing a member's. A create's mounts are
+	 * a list of name and path in turn. A sandbox that has any is described with a list of them
 	 * (guest_protocol.h) after its metadata.
 	 */
 	OP_VOLUME_CREATE, /* volume.name, volume.size_mib -> volume */

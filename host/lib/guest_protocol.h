@@ -122,7 +122,8 @@ enum frame_type {
 	FRAME_VARIABLE_LIST = 114, /* list env, as CONFIGURE gave it */
 
 	/* On a mount's stream it is the guest that asks. FUSE's messages are as in linux/fuse.h. */
-	FRAME_HOLDS = 120, /* u64 node ids, one for each open file. It comes first, and has no reply */
+	FRAME_HOLDS =
+		120, /* u64 node ids, one for each open file. It comes first, and has no reply */
 	FRAME_FUSE = 121, /* u64 session in which it was first sent, a request -> FUSE_REPLY */
 	FRAME_FUSE_REPLY = 122,
 };

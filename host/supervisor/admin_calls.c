@@ -140,9 +140,9 @@ static int check_team_delete(struct control_request *request, struct error *err)
 		return fail(err, ERR_CONFLICT, "the team \"%s\" still has sandboxes",
 			    change.team.name);
 	VOLUME_EACH(volume)
-		if (strcmp(volume->team, change.team.id) == 0)
-			return fail(err, ERR_CONFLICT, "the team \"%s\" still has volumes, such as \"%s\"",
-				    change.team.name, volume->info.name);
+	if (strcmp(volume->team, change.team.id) == 0)
+		return fail(err, ERR_CONFLICT, "the team \"%s\" still has volumes, such as \"%s\"",
+			    change.team.name, volume->info.name);
 	if (usage_of(change.team.id).disk_mib)
 		return fail(err, ERR_CONFLICT,
 			    "the team \"%s\" still has paused sandboxes or snapshots",

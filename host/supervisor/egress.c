@@ -293,7 +293,8 @@ static int spawn(struct job *job, struct error *err)
 	struct egress *egress = CONTAINER_OF(job, struct egress, job);
 	AUTO_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 	AUTO_FD int roots = open(ROOTS_PATH, O_RDONLY | O_CLOEXEC);
-	AUTO_FD int cgroup = cgroup_open(CGROUPS_DIR, egress->number, MEMORY_MAX_MIB, THREADS_MAX, err);
+	AUTO_FD int cgroup =
+		cgroup_open(CGROUPS_DIR, egress->number, MEMORY_MAX_MIB, THREADS_MAX, err);
 	int pair[2], fds[EGRESS_FD_COUNT] = { nothing, nothing, STDERR_FILENO };
 	const struct jail jail = {
 		.path = PROGRAM_PATH,

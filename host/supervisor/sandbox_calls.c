@@ -26,8 +26,7 @@ void sandbox_call_describe(struct call *call, const struct sandbox *sandbox, boo
 		memset(reply.sandbox.access_token, 0, TOKEN_SIZE);
 		memset(reply.sandbox.traffic_token, 0, TOKEN_SIZE);
 	}
-	call_done(call, &reply, &tail,
-		  operation_bars_calls(sandbox) ? -1 : sandbox->vm.gate);
+	call_done(call, &reply, &tail, operation_bars_calls(sandbox) ? -1 : sandbox->vm.gate);
 }
 
 int sandbox_call_get(struct call *call, struct error *err)

@@ -92,8 +92,9 @@ int usage_admit_volume(const char *team_id, uint32_t size_mib, struct error *err
 	const struct control_team *team = find_team(team_id, err);
 	const struct quota used = usage_of(team_id);
 
-	if (!team || capacity_check_quota(&(struct quota){ .disk_mib = team->quota.disk_mib }, &used,
-					  &(struct control_template){ .disk_mib = size_mib }, err) < 0)
+	if (!team ||
+	    capacity_check_quota(&(struct quota){ .disk_mib = team->quota.disk_mib }, &used,
+				 &(struct control_template){ .disk_mib = size_mib }, err) < 0)
 		return -1;
 	return usage_admit_capture(NULL, err);
 }

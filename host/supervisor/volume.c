@@ -31,7 +31,8 @@ static struct volume *search(const char *team, const char *name)
 {
 	struct volume *named = NULL;
 
-	VOLUME_EACH(volume) {
+	VOLUME_EACH(volume)
+	{
 		if (team && strcmp(volume->team, team) != 0)
 			continue;
 		if (strcmp(volume->info.id, name) == 0)
@@ -57,7 +58,7 @@ uint64_t volume_reserved_mib(const char *team)
 	uint64_t total = 0;
 
 	VOLUME_EACH(volume)
-		total += strcmp(volume->team, team) == 0 ? volume->info.size_mib : 0;
+	total += strcmp(volume->team, team) == 0 ? volume->info.size_mib : 0;
 	return total;
 }
 
@@ -70,7 +71,7 @@ static int check_draft(const char *team, const char *name, struct error *err)
 	if (search(team, name))
 		return fail(err, ERR_CONFLICT, "volume \"%s\" already exists", name);
 	VOLUME_EACH(volume)
-		count += strcmp(volume->team, team) == 0;
+	count += strcmp(volume->team, team) == 0;
 	if (count >= VOLUMES_MAX)
 		return fail(err, ERR_EXHAUSTED, "the team is at its limit of %d volumes",
 			    VOLUMES_MAX);

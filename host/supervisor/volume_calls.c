@@ -102,7 +102,8 @@ int volume_call_get(struct call *call, struct error *err)
 
 int volume_call_list(struct call *call, UNUSED struct error *err)
 {
-	VOLUME_EACH(volume) {
+	VOLUME_EACH(volume)
+	{
 		struct control_reply item = describe(volume, false);
 
 		if (volume->state == VOLUME_READY && strcmp(volume->team, call->key.team_id) == 0)

@@ -40,8 +40,8 @@ static bool receive(struct client *client)
 {
 	struct buf *in = &client->in;
 	const size_t room = in->len ? REQUEST_MAX - in->len : FIRST_READ_LEN;
-	const ssize_t len = room ? recv(client->watch.fd, buf_reserve(in, room), room, MSG_DONTWAIT)
-				 : 0;
+	const ssize_t len =
+		room ? recv(client->watch.fd, buf_reserve(in, room), room, MSG_DONTWAIT) : 0;
 
 	in->len += (size_t)MAX(len, 0);
 	return len > 0 || (len < 0 && errno == EAGAIN);

@@ -21,7 +21,8 @@
 /* A directory that is being listed. */
 struct level {
 	uint64_t directory;
-	size_t path_len; /* the name that was listed last follows this much of `path`, and a slash */
+	size_t path_len; /* the name that was listed last follows this much of `path`, and a slash
+			  */
 };
 
 struct job {

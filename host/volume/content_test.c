@@ -135,7 +135,8 @@ static void a_removed_tree_gives_its_room_back(UNUSED void **state)
 		assert_ok(call(VOLUME_REMOVE, "a", PLAIN));
 		assert_listing("/", "");
 	}
-	eventually(lseek(store_file, 0, SEEK_END) + lseek(log_file, 0, SEEK_END) < (off_t)(3 * MIB));
+	eventually(lseek(store_file, 0, SEEK_END) + lseek(log_file, 0, SEEK_END) <
+		   (off_t)(3 * MIB));
 }
 
 static void patch_store(uint64_t offset, const void *bytes, size_t len)

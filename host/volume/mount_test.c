@@ -55,7 +55,8 @@ static int ask(uint32_t opcode, uint64_t node, const void *fixed, size_t len, co
 	return -answer.error;
 }
 
-#define ASK(opcode, node, fixed, names) ask(opcode, node, &(fixed), sizeof(fixed), names, sizeof(names))
+#define ASK(opcode, node, fixed, names) \
+	ask(opcode, node, &(fixed), sizeof(fixed), names, sizeof(names))
 #define ASK_NAME(opcode, node, names) ask(opcode, node, NULL, 0, names, sizeof(names))
 
 static int try_make(uint64_t directory, const char *name, uint32_t mode)
@@ -73,7 +74,9 @@ static uint64_t make(uint64_t directory, const char *name, uint32_t mode)
 
 static int write_at(uint64_t node, uint64_t offset, uint32_t flags, const char *text)
 {
-	const struct fuse_write_in in = { .offset = offset, .size = (uint32_t)strlen(text), .flags = flags };
+	const struct fuse_write_in in = { .offset = offset,
+					  .size = (uint32_t)strlen(text),
+					  .flags = flags };
 
 	return ask(FUSE_WRITE, node, &in, sizeof(in), text, in.size);
 }
@@ -84,7 +87,9 @@ static void no_name_or_link_leads_out(UNUSED void **state)
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
 		assert_int_equal(try_make(STORE_ROOT, names[i], S_IFREG), EINVAL);
-		assert_int_equal(ask(FUSE_LOOKUP, STORE_ROOT, NULL, 0, names[i], strlen(names[i]) + 1), EINVAL);
+		assert_int_equal(
+			ask(FUSE_LOOKUP, STORE_ROOT, NULL, 0, names[i], strlen(names[i]) + 1),
+			EINVAL);
 	}
 	assert_int_equal(ask(FUSE_LOOKUP, STORE_ROOT, NULL, 0, "open", 4), EINVAL);
 	assert_int_equal(ASK_NAME(FUSE_SYMLINK, STORE_ROOT, "up\0../../../etc/passwd"), 0);
@@ -170,10 +175,12 @@ static void names_alone_fill_a_volume_and_can_be_removed(UNUSED void **state)
 	do {
 		AUTO_FREE char *name = xasprintf("%d", count++);
 
-		failure = ask(FUSE_SYMLINK, STORE_ROOT, name, strlen(name) + 1, target, sizeof(target));
+		failure = ask(FUSE_SYMLINK, STORE_ROOT, name, strlen(name) + 1, target,
+			      sizeof(target));
 	} while (!failure);
 	assert_int_equal(failure, ENOSPC);
-	assert_in_range(count, SIZE_MIB * MIB / sizeof(target) / 3, SIZE_MIB * MIB / sizeof(target));
+	assert_in_range(count, SIZE_MIB * MIB / sizeof(target) / 3,
+			SIZE_MIB * MIB / sizeof(target));
 	assert_int_equal(ASK_NAME(FUSE_UNLINK, STORE_ROOT, "0"), 0);
 }
 

@@ -14,9 +14,9 @@
 #include <sys/statvfs.h>
 #include <sys/un.h>
 
-#define assert_errno(call, number)             \
-	do {                                   \
-		assert_int_equal(call, -1);    \
+#define assert_errno(call, number)               \
+	do {                                     \
+		assert_int_equal(call, -1);      \
 		assert_int_equal(errno, number); \
 	} while (0)
 
@@ -176,7 +176,8 @@ static void random_writes_match_a_plain_buffer(UNUSED void **state)
 	size_t size = 0;
 
 	for (int i = 0; i < 200; i++) {
-		const size_t at = pick(2) ? pick(LEN / 2) : pick(6) * 32 * KIB, len = 1 + pick(LEN / 2);
+		const size_t at = pick(2) ? pick(LEN / 2) : pick(6) * 32 * KIB,
+			     len = 1 + pick(LEN / 2);
 
 		if (pick(4) == 0) {
 			assert_ok(ftruncate(pick(2) ? a : b, (off_t)at));
@@ -268,7 +269,8 @@ static _Noreturn void append_lines(const struct guest *guest)
 
 		memset(line, *guest->path, sizeof(line));
 		memcpy(line + 1, &i, sizeof(i));
-		if (write(fd, line, sizeof(line)) != sizeof(line) || mkdir(name, 0700) < 0 || rmdir(name) < 0)
+		if (write(fd, line, sizeof(line)) != sizeof(line) || mkdir(name, 0700) < 0 ||
+		    rmdir(name) < 0)
 			_exit(1);
 	}
 	_exit(close(fd) < 0);
@@ -304,7 +306,9 @@ static void appends_are_whole_and_single_through_crashes(UNUSED void **state)
 
 static void a_relay_stops_while_it_waits(UNUSED void **state)
 {
-	const struct fuse_in_header request = { .len = sizeof(request), .opcode = FUSE_GETATTR, .unique = 9 };
+	const struct fuse_in_header request = { .len = sizeof(request),
+						.opcode = FUSE_GETATTR,
+						.unique = 9 };
 	struct fuse_out_header failure;
 	struct relay *relay;
 	int ends[2], waiting;

@@ -21,7 +21,7 @@
 #define SIZE_MIB 8
 #define PATIENCE_S 60
 
-#define eventually(condition)                                                           \
+#define eventually(condition)                                                                      \
 	for (uint64_t end_ms = clock_mono_ms() + PATIENCE_S * 1000UL; !(condition); usleep(10000)) \
 	assert_true(clock_mono_ms() < end_ms)
 
@@ -93,7 +93,8 @@ static inline void server_crash(void)
 
 static inline int volume_open(UNUSED void **state)
 {
-	server = mmap(NULL, sizeof(*server), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	server = mmap(NULL, sizeof(*server), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
 	store_file = test_file(0);
 	log_file = test_file(0);
 	server_start();
@@ -146,7 +147,8 @@ struct options {
 	uint32_t uid, gid, mode, force, depth;
 };
 
-#define PLAIN ((struct options){ VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET })
+#define PLAIN \
+	((struct options){ VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET })
 
 static inline int begin_call(unsigned type, const char *path, struct options options)
 {

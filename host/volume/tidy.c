@@ -79,7 +79,8 @@ static uint64_t find_next_due(uint64_t now)
 	if (store_run("SELECT 1 FROM orphans WHERE due_ms <= ?", "n", now))
 		store_run("UPDATE orphans SET due_ms = ? WHERE due_ms <= ?", "nn",
 			  now + ABANDONED_MS, now);
-	return store_run("SELECT due_ms FROM orphans ORDER BY due_ms", "") ? store_number(0) : NEVER;
+	return store_run("SELECT due_ms FROM orphans ORDER BY due_ms", "") ? store_number(0)
+									   : NEVER;
 }
 
 static void sweep(struct timer *timer)

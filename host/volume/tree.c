@@ -157,7 +157,8 @@ void tree_check_removal(const struct node *node, bool as_directory)
 /* A guest's kernel checks this too, but knows nothing of what another guest has moved. */
 static void check_not_beneath(uint64_t directory, const struct node *moved)
 {
-	for (; S_ISDIR(moved->mode) && directory > STORE_ROOT; directory = tree_get(directory).parent)
+	for (; S_ISDIR(moved->mode) && directory > STORE_ROOT;
+	     directory = tree_get(directory).parent)
 		if (directory == moved->id)
 			store_refuse(EINVAL);
 }

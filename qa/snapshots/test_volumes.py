@@ -271,7 +271,9 @@ def test_a_full_volume_refuses_writes_until_it_is_cleared():
     with pytest.raises(VolumeException, match="507.*1 MiB"):
         small.write_file("big", bytes(2 << 20))
     assert small.list("/") == []
-    script = "cd /data; head -c 2M /dev/zero >big; stat -c %s big; rm big; head -c 500K /dev/zero >f"
+    script = (
+        "cd /data; head -c 2M /dev/zero >big; stat -c %s big; rm big; head -c 500K /dev/zero >f"
+    )
     said = attempt(mounted(small), script)
     assert "No space left on device" in said.stderr
     assert 1 << 19 < int(said.stdout) <= 1 << 20

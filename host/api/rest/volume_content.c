@@ -41,9 +41,10 @@ static json_t *read_entry(struct frame *frame, struct error *err)
 	struct reader *r = &frame->payload;
 	const char *path = reader_text(r), *slash = strrchr(path, '/');
 	const uint32_t mode = reader_u32(r);
-	AUTO_JSON json_t *out = json_pack(
-		"{so ss so si}", "name", json_of_text(slash && slash[1] ? slash + 1 : path), "type",
-		type_name(mode), "path", json_of_text(path), "mode", (int)(mode & VOLUME_MODE_BITS));
+	AUTO_JSON json_t *out = json_pack("{so ss so si}", "name",
+					  json_of_text(slash && slash[1] ? slash + 1 : path),
+					  "type", type_name(mode), "path", json_of_text(path),
+					  "mode", (int)(mode & VOLUME_MODE_BITS));
 
 	json_object_set_new(out, "uid", json_of_number(reader_u32(r)));
 	json_object_set_new(out, "gid", json_of_number(reader_u32(r)));

@@ -52,7 +52,8 @@ int volumes_ask(struct request *req, struct control_request message, answer_fn *
 		struct error *err)
 {
 	if (!TEXT_COPY(message.volume.name, req->params[0]))
-		return fail(err, ERR_NOT_FOUND, "volume \"%.64s...\" was not found", req->params[0]);
+		return fail(err, ERR_NOT_FOUND, "volume \"%.64s...\" was not found",
+			    req->params[0]);
 	return request_ask(req, &message, NULL, on_answer);
 }
 
