@@ -23,7 +23,7 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #define CHECKPOINTS_MAX 1000 /* of one sandbox */
 #define CHECKPOINT_NOW UINT32_MAX /* in place of a checkpoint's number; 0 is where it started */
 #define LABEL_SIZE 201
-#define CONTROL_PENDING_MAX 512 /* unanswered requests on one connection */
+#define CONTROL_PENDING_MAX 4096 /* unanswered requests on one connection */
 
 /* Sizes of character arrays, with the NUL. */
 #define SANDBOX_ID_SIZE 22 /* 21 of [a-z2-7]: 105 random bits */

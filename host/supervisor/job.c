@@ -13,12 +13,13 @@
 #include "lib/log.h"
 #include "lib/loop.h"
 
-#define THREADS_MAX 64
+#define THREADS_MAX 128
+#define TEAMS_THREADS_MAX 96
+#define TEAM_THREADS_MAX 24
 #define STACK_LEN (512 * KIB)
 #define RETRY_MS 100
 
-static struct link waiting;
-static unsigned running;
+static struct link waiting, running;
 static int finished_fd; /* a pipe that carries the address of each finished job */
 static struct watch finished;
 static struct timer retry;
@@ -34,20 +35,48 @@ static void *run_job(void *arg)
 	return NULL;
 }
 
-static void start_waiting(UNUSED struct timer *timer)
+static bool has_room_for(const struct job *job)
+{
+	unsigned all = 0, of_teams = 0, of_its_team = 0;
+
+	LIST_EACH(other, &running, struct job, link) {
+		all++;
+		of_teams += other->team != NULL;
+		of_its_team += other->team && job->team && strcmp(other->team, job->team) == 0;
+	}
+	return all < THREADS_MAX &&
+	       (!job->team || (of_teams < TEAMS_THREADS_MAX && of_its_team < TEAM_THREADS_MAX));
+}
+
+static void on_retry(struct timer *timer);
+
+static bool try_to_run(struct job *job)
 {
 	pthread_t thread;
 
-	while (running < THREADS_MAX && !list_empty(&waiting)) {
-		struct job *job = LIST_FIRST(&waiting, struct job, link);
-
-		if (pthread_create(&thread, &attributes, run_job, job) != 0) {
-			timer_start(&retry, RETRY_MS, start_waiting);
-			return;
-		}
-		list_remove(&job->link);
-		running++;
+	if (!has_room_for(job))
+		return false;
+	if (pthread_create(&thread, &attributes, run_job, job) != 0) {
+		timer_start(&retry, RETRY_MS, on_retry);
+		return false;
 	}
+	list_remove(&job->link);
+	list_append(&running, &job->link);
+	return true;
+}
+
+static bool run_next(void)
+{
+	LIST_EACH(job, &waiting, struct job, link)
+		if (try_to_run(job))
+			return true;
+	return false;
+}
+
+static void on_retry(UNUSED struct timer *timer)
+{
+	while (run_next())
+		continue;
 }
 
 static void on_finished(struct watch *watch, UNUSED uint32_t events)
@@ -58,9 +87,9 @@ static void on_finished(struct watch *watch, UNUSED uint32_t events)
 	if (read(watch->fd, (void *)&address, sizeof(address)) != sizeof(address))
 		return;
 	job = address;
-	running--;
+	list_remove(&job->link);
+	run_next();
 	job->done(job, job->result < 0 ? &job->error : NULL);
-	start_waiting(NULL);
 }
 
 int job_setup(struct error *err)
@@ -68,6 +97,7 @@ int job_setup(struct error *err)
 	int ends[2];
 
 	list_init(&waiting);
+	list_init(&running);
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attributes, STACK_LEN);
@@ -77,11 +107,18 @@ int job_setup(struct error *err)
 	return watch_start(&finished, ends[0], EPOLLIN, on_finished, err);
 }
 
-void job_start(struct job *job, int (*work)(struct job *, struct error *),
-	       void (*done)(struct job *, const struct error *))
+void job_start_for(const char *team, struct job *job, int (*work)(struct job *, struct error *),
+		   void (*done)(struct job *, const struct error *))
 {
+	job->team = team;
 	job->work = work;
 	job->done = done;
 	list_append(&waiting, &job->link);
-	start_waiting(NULL);
+	try_to_run(job);
+}
+
+void job_start(struct job *job, int (*work)(struct job *, struct error *),
+	       void (*done)(struct job *, const struct error *))
+{
+	job_start_for(NULL, job, work, done);
 }

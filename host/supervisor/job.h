@@ -11,6 +11,7 @@ struct job {
 	int (*work)(struct job *, struct error *); /* on a thread of its own */
 	void (*done)(struct job *, const struct error *failure); /* on the loop; NULL: it worked */
 
+	const char *team; /* NULL for the appliance's own */
 	struct link link;
 	int result;
 	struct error error;
@@ -19,3 +20,6 @@ struct job {
 int job_setup(struct error *err);
 void job_start(struct job *job, int (*work)(struct job *, struct error *),
 	       void (*done)(struct job *, const struct error *));
+/* For one that a guest or a client can drag out: teams have only a share of the threads. */
+void job_start_for(const char *team, struct job *job, int (*work)(struct job *, struct error *),
+		   void (*done)(struct job *, const struct error *));

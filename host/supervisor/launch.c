@@ -65,12 +65,29 @@ static int work(struct operation *operation, struct error *err)
 	return -1;
 }
 
+static int run_on(struct operation *operation, UNUSED struct error *err)
+{
+	capture_end(&(struct capture){ .is_paused = true }, &operation->sandbox->vm);
+	return 0;
+}
+
+static void hand_back(struct sandbox *sandbox, const struct vm *old)
+{
+	static const struct operation_type type = { run_on, .leaves_guest_alone = true };
+	struct error err;
+
+	sandbox_retire(&sandbox->vm);
+	sandbox->vm = *old;
+	if (sandbox_bind(sandbox, &sandbox->vm, &err) < 0)
+		vm_break(&sandbox->vm, &err);
+	operation_start(operation_new(sizeof(struct operation), &type, sandbox, NULL));
+}
+
 /* The old vmm leaves the network before the new one joins it, and only then do commands run. */
 static int take_over(struct launch *launch, struct error *err)
 {
 	struct sandbox *sandbox = launch->operation.sandbox;
 	struct vm old = sandbox->vm;
-	int result = 0;
 
 	if (vm_exists(&old))
 		network_unbind(old.slot);
@@ -81,11 +98,13 @@ static int take_over(struct launch *launch, struct error *err)
 	     vm_send(&sandbox->vm, VMM_THAW, NULL, -1, err) < 0 ||
 	     (vm_exists(&old) && record_move(old.slot, sandbox->vm.slot, err) < 0))) {
 		vm_break(&sandbox->vm, err);
-		result = -1;
+		if (vm_exists(&old))
+			hand_back(sandbox, &old);
+		return -1;
 	}
 	if (vm_exists(&old))
 		sandbox_retire(&old);
-	return result;
+	return 0;
 }
 
 static void finish(struct operation *operation, const struct error *failure)

@@ -12,8 +12,12 @@
 #include "pause.h"
 #include "template.h"
 
-/* Well under what one connection of api's may have open, so that one sandbox cannot fill it. */
-#define WAITING_MAX (CONTROL_PENDING_MAX / 4)
+/* Calls that wait for one sandbox. A few busy ones must not fill a connection of api's. */
+#define WAITING_MAX 128
+#define WAITING_MAX_IN_CROWD 4
+#define CROWD (CONTROL_PENDING_MAX / 4)
+
+static size_t all_waiting;
 
 void *operation_new(size_t size, const struct operation_type *type, struct sandbox *sandbox,
 		    struct call *call)
@@ -35,9 +39,10 @@ struct call *operation_take_call(struct operation *operation)
 
 int operation_defer(struct sandbox *sandbox, struct call *call, struct error *err)
 {
-	if (sandbox->waiting_count == WAITING_MAX)
-		return fail(err, ERR_EXHAUSTED, "%d requests are already waiting for this sandbox",
-			    WAITING_MAX);
+	if (sandbox->waiting_count >= (all_waiting < CROWD ? WAITING_MAX : WAITING_MAX_IN_CROWD))
+		return fail(err, ERR_EXHAUSTED, "%zu requests are already waiting for this sandbox",
+			    sandbox->waiting_count);
+	all_waiting++;
 	sandbox->waiting_count++;
 	list_append(&sandbox->waiting, &call->link);
 	return 0;
@@ -51,6 +56,7 @@ static void dispatch_deferred(struct sandbox *sandbox)
 
 		list_remove(&call->link);
 		sandbox->waiting_count--;
+		all_waiting--;
 		dispatch(call);
 	}
 }
@@ -88,15 +94,19 @@ static void on_worked(struct job *job, const struct error *failure)
 		call_done(operation->call, NULL, NULL, -1);
 	if (!sandbox->operation && sandbox->state != SB_STOPPING)
 		sandbox_attend(sandbox);
+	sandbox_meet_deadline(sandbox);
 	pause_tidy(sandbox);
 	dispatch_deferred(sandbox);
 }
 
 void operation_start(struct operation *operation)
 {
-	sandbox_ignore(operation->sandbox);
-	operation->sandbox->operation = operation;
-	job_start(&operation->job, work, on_worked);
+	struct sandbox *sandbox = operation->sandbox;
+
+	sandbox_ignore(sandbox);
+	sandbox->operation = operation;
+	job_start_for(*sandbox->inspector ? sandbox->inspector : sandbox->record.team,
+		      &operation->job, work, on_worked);
 }
 
 /* A sandbox from the pool gets a history and a chain only when it first needs them. */
@@ -104,8 +114,7 @@ static int open_template(const struct record *record, struct error *err)
 {
 	int dir = saved_open(AT_FDCWD, template_build_path(record->template_build).text, err);
 
-	return dir < 0 ? fail(err, ERR_CONFLICT, "its template has been made anew since it started")
-		       : dir;
+	return dir < 0 ? fail_wrap(err, "its template") : dir;
 }
 
 int operation_open_history(struct operation *operation, struct error *err)

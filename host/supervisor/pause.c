@@ -93,7 +93,7 @@ static int save(struct operation *operation, struct error *err)
 		      check_synced(pausing, err) == 0 && checksum_commit(capture->dir_fd, err) == 0;
 
 	record->info.disk_synced = capture->synced;
-	record->saved_mib = saved_measure_mib(capture->dir_fd, 1);
+	record->saved_mib = saved_measure_mib(capture->dir_fd, 0);
 	stored = stored && store_row(record, &sandbox->profile, err) == 0;
 	if (!stored) {
 		capture->is_taken = false; /* the disk may be full, so no layer is kept */
@@ -217,16 +217,18 @@ static void on_resumed(struct launch *launch, const struct error *failure)
 	struct resuming *resuming = CONTAINER_OF(launch, struct resuming, launch);
 	struct sandbox *sandbox = launch->operation.sandbox;
 	struct control_sandbox *info = &sandbox->record.info;
+	const struct control_sandbox paused = *info;
 	struct error err;
 
 	if (!history_find(&sandbox->history, sandbox->record.head, &err))
 		sandbox->record.head = 0; /* the appliance has rebooted */
+	info->disk_only = info->disk_synced = false;
+	info->expires_ms = 0;
 	if (failure || sandbox_begin_run(sandbox, resuming->timeout_s, &err) < 0) {
+		*info = paused;
 		refuse_resume(resuming, failure ? *failure : err);
 		return;
 	}
-	info->disk_only = info->disk_synced = false;
-	info->expires_ms = 0;
 	sandbox_step(sandbox, EV_READY);
 	sandbox->forgets_pause = true;
 	event_emit(sandbox_source(sandbox, launch->operation.actor, false), "sandbox.resumed", "%s",
@@ -263,9 +265,8 @@ int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s,
 	return 0;
 }
 
-static int delete_stored(struct operation *operation, struct error *err)
+int pause_delete(const struct record *record, struct error *err)
 {
-	const struct record *record = &operation->sandbox->record;
 	struct db db = db_begin(err);
 
 	db_run(&db, "DELETE FROM paused WHERE id = ?", "t", record->info.id);
@@ -273,6 +274,11 @@ static int delete_stored(struct operation *operation, struct error *err)
 		return -1;
 	saved_delete(saved_path(record->saved).text);
 	return 0;
+}
+
+static int delete_stored(struct operation *operation, struct error *err)
+{
+	return pause_delete(&operation->sandbox->record, err);
 }
 
 static void on_forgotten(struct operation *operation, const struct error *failure)
@@ -296,11 +302,15 @@ void pause_tidy(struct sandbox *sandbox)
 
 static void on_deleted(struct operation *operation, const struct error *failure)
 {
-	if (!failure)
-		sandbox_kill(operation->sandbox, operation->actor,
-			     operation->call ? "it was killed on request" : "its timeout passed");
-	else if (!operation->call)
-		operation->sandbox->record.due_ms = clock_mono_ms() + RETRY_MS;
+	struct sandbox *sandbox = operation->sandbox;
+
+	if (failure && !operation->call)
+		sandbox->record.due_ms = clock_mono_ms() + RETRY_MS;
+	if (failure)
+		return;
+	sandbox->record.saved[0] = '\0';
+	sandbox_kill(sandbox, operation->actor,
+		     operation->call ? "it was killed on request" : "its timeout passed");
 }
 
 void pause_kill(struct sandbox *sandbox, struct call *call)

@@ -12,8 +12,9 @@
 int pause_setup(struct error *err);
 bool pause_uses(const char *saved);
 
-/* Gives the directory of its pause, proved whole. It blocks. */
+/* These block. The first gives the directory of its pause, proved whole. */
 int pause_open_saved(const struct record *record, bool disk_only, struct error *err);
+int pause_delete(const struct record *record, struct error *err);
 
 /*
  * For one that is paused and has no operation. If it works, `call` is dispatched again when

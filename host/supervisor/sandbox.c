@@ -158,7 +158,7 @@ void sandbox_retire(struct vm *vm)
 	job_start(&retiree->job, release_retiree, on_retired);
 }
 
-static int release(struct job *job, UNUSED struct error *err)
+static int release(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
 
@@ -166,13 +166,15 @@ static int release(struct job *job, UNUSED struct error *err)
 		sandbox->fatal_signal = vm_release(&sandbox->vm);
 	merge_drop(&sandbox->merge);
 	history_delete(&sandbox->history, sandbox->record.info.id);
-	return 0;
+	return *sandbox->record.saved ? pause_delete(&sandbox->record, err) : 0;
 }
 
-static void on_released(struct job *job, UNUSED const struct error *failure)
+static void on_released(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
 
+	if (failure)
+		log_line("sandbox %s: %s", sandbox->record.info.id, failure->text);
 	if (sandbox->fatal_signal == SIGSYS)
 		event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, true), "sandbox.violation",
 			   "its vmm made a system call that is not allowed");
@@ -226,6 +228,17 @@ static void on_deadline(struct timer *timer)
 		pause_at_deadline(sandbox);
 	else
 		sandbox_kill(sandbox, ACTOR_SYSTEM, "its timeout passed");
+}
+
+/* The call that was next in line still gets its turn, since it may be one that moves the deadline.
+ */
+void sandbox_meet_deadline(struct sandbox *sandbox)
+{
+	const bool was_overdue = sandbox->is_overdue;
+
+	sandbox->is_overdue = sandbox->record.due_ms && sandbox->record.due_ms <= clock_mono_ms();
+	if (was_overdue && sandbox->is_overdue && timer_active(&sandbox->deadline))
+		on_deadline(&sandbox->deadline);
 }
 
 static void on_report(struct watch *watch, UNUSED uint32_t events)

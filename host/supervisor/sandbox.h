@@ -66,7 +66,7 @@ struct sandbox {
 	struct claim *claim;
 	const struct template *template; /* if it is from the pool */
 	struct job job;
-	bool rehearse;
+	bool rehearse, is_overdue;
 	bool forgets_pause; /* it has resumed, and its stored pause is yet to be deleted */
 	int fatal_signal;
 	struct watch reports;
@@ -88,6 +88,8 @@ struct event_source sandbox_source(const struct sandbox *sandbox, const char *ac
 /* Listens to its vmm and arms its timers; and stops doing so. */
 void sandbox_attend(struct sandbox *sandbox);
 void sandbox_ignore(struct sandbox *sandbox);
+/* Between operations, so that a stream of them cannot keep its timer from firing. */
+void sandbox_meet_deadline(struct sandbox *sandbox);
 
 /* Writes the record of one that has a vmm. */
 int sandbox_record(struct sandbox *sandbox, struct error *err);
