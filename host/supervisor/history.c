@@ -103,6 +103,7 @@ int history_begin(struct history *history, const char *sandbox, int origin_dir, 
 	TEXT_COPY(history->sandbox, sandbox);
 	if (dir < 0 || saved_copy(origin_dir, history_path(sandbox, 0).text, disk_only, err) < 0)
 		return -1;
+	root.stored_mib = saved_measure_mib(origin_dir, disk_only ? VMM_LAYERS_MAX : 0);
 	return history_add(history, &root, err);
 }
 

@@ -14,9 +14,12 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "lib/conf.h"
 #include "lib/file.h"
+
+#define BUILTIN_MARK "user.redoubt.builtin" /* on the inode, so that every link has it */
 
 #define MACHINE_FIELD(member, kind)                                                           \
 	.name = #member, .type = (kind), .offset = offsetof(struct manifest, machine.member), \
@@ -152,14 +155,41 @@ int saved_copy(int from_dir, const char *path, bool disk_only, struct error *err
 			 : link_file(from_dir, "manifest", dir, "manifest", err);
 }
 
+static int mark_builtin(int dir_fd, const char *name, struct error *err)
+{
+	AUTO_FD int fd = saved_open(dir_fd, name, err);
+
+	if (fd < 0)
+		return -1;
+	return fsetxattr(fd, BUILTIN_MARK, "", 0, 0) < 0 ? saved_fail(err, name) : 0;
+}
+
+int saved_mark_builtin(int dir_fd, struct error *err)
+{
+	return mark_builtin(dir_fd, "disk", err) < 0
+		       ? -1
+		       : mark_builtin(dir_fd, saved_layer_name(0).text, err);
+}
+
+/* False if there is no such file. */
+static bool add_space(int dir_fd, const char *name, uint64_t *len)
+{
+	AUTO_FD int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC);
+	struct stat file;
+
+	if (fd >= 0 && fgetxattr(fd, BUILTIN_MARK, NULL, 0) < 0 && fstat(fd, &file) == 0)
+		*len += MIN((uint64_t)file.st_size, (uint64_t)file.st_blocks * 512);
+	return fd >= 0;
+}
+
 uint64_t saved_measure_mib(int dir_fd, uint32_t first_layer)
 {
-	struct stat file;
-	uint64_t len = fstatat(dir_fd, "disk", &file, 0) < 0 ? 0 : (uint64_t)file.st_blocks * 512;
+	uint64_t len = 0;
 
-	while (fstatat(dir_fd, saved_layer_name(first_layer++).text, &file, 0) == 0)
-		len += (uint64_t)file.st_size;
-	return len / MIB + 1;
+	add_space(dir_fd, "disk", &len);
+	while (add_space(dir_fd, saved_layer_name(first_layer).text, &len))
+		first_layer++;
+	return ROUND_UP(len, MIB) / MIB;
 }
 
 static int pin_file(int fd)

@@ -50,7 +50,9 @@ int saved_link_layer(int from_dir, uint32_t from, int to_dir, uint32_t to, struc
 /* Makes a new directory with the same machine, or only its disk, but with no checksums. */
 int saved_copy(int from_dir, const char *path, bool disk_only, struct error *err);
 
-/* The space of its disk, and of its layers from `first_layer` up. At least 1. */
+/* For a built-in template's, whose disk and layer count against no team. */
+int saved_mark_builtin(int dir_fd, struct error *err);
+/* The space of its disk, and of its layers from `first_layer` up. */
 uint64_t saved_measure_mib(int dir_fd, uint32_t first_layer);
 
 /* Keeps the layers in memory for as long as the supervisor lives, so no guest waits for the disk.

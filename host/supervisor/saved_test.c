@@ -28,10 +28,23 @@ static void a_later_or_unfinished_manifest_is_refused(UNUSED void **state)
 	assert_fails(read_text("version = 1\nvcpus = 1\n"), ERR_INVALID, "cut short");
 }
 
+static void only_a_built_in_template_takes_no_space(UNUSED void **state)
+{
+	put_machine();
+	assert_ok(unlinkat(dir, "memory.1", 0));
+	assert_int_equal(saved_measure_mib(dir, 0), 1);
+	assert_ok(saved_mark_builtin(dir, &err));
+	assert_int_equal(saved_measure_mib(dir, 0), 0);
+	put("memory.0", "a guest's own");
+	assert_int_equal(saved_measure_mib(dir, 0), 1);
+	assert_int_equal(saved_measure_mib(dir, 1), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(version_1_opens_and_is_written_the_same),
+		TEST(only_a_built_in_template_takes_no_space),
 		TEST(a_later_or_unfinished_manifest_is_refused),
 	};
 

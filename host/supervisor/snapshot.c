@@ -210,7 +210,7 @@ int snapshot_store(struct snapshot *draft, struct error *err)
 	info->memory_mib = manifest.machine.memory_mib;
 	info->disk_mib = manifest.machine.disk_mib;
 	info->disk_only = manifest.layers == 0;
-	info->stored_mib = saved_measure_mib(dir, 1);
+	info->stored_mib = saved_measure_mib(dir, 0);
 	db = db_begin(err);
 	db_run(&db, "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       "tttttnnnnnnnbb", info->id, draft->team, info->name, info->sandbox, draft->saved,

@@ -101,7 +101,8 @@ int warm_save(uint32_t slot, const struct builtin_template *machine, int dir_fd,
 	vm_release(&vm);
 	if (result < 0)
 		show_console(console);
-	return result < 0 ? -1 : checksum_commit(dir_fd, err);
+	return result < 0 || saved_mark_builtin(dir_fd, err) < 0 ? -1
+								 : checksum_commit(dir_fd, err);
 }
 
 int warm_try(uint32_t slot, const struct manifest *manifest, int dir_fd, struct error *err)
