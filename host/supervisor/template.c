@@ -15,6 +15,7 @@
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/loop.h"
+#include "sandbox.h"
 #include "secret.h"
 #include "slot.h"
 #include "warm.h"
@@ -32,6 +33,8 @@ static struct {
 	struct job job;
 	uint32_t slot;
 	bool built;
+	bool may_prune; /* a running sandbox may not yet have links to the build that it came from
+			 */
 } preparation;
 
 static int load_row(struct control_template *info, struct error *err)
@@ -88,11 +91,14 @@ static int make_build(int builds, const struct builtin_template *wanted, struct 
 	AUTO_FD int dir = -1;
 
 	secret_uuid(base.info.build_id);
-	saved_prune(TEMPLATES_DIR "/base", is_current_build); /* their users have links, or maps */
+	if (preparation.may_prune)
+		saved_prune(TEMPLATES_DIR "/base", is_current_build);
 	dir = dir_ensure(builds, base.info.build_id, err);
 	if (dir < 0 || warm_save(preparation.slot, wanted, dir, err) < 0 ||
-	    open_build(builds, wanted, err) < 0)
+	    open_build(builds, wanted, err) < 0) {
+		saved_delete(template_build_path(base.info.build_id).text);
 		return -1;
+	}
 	preparation.built = true;
 	return syncfs(builds) < 0 ? fail_errno(err, "sync the data disk")
 				  : store_row(&base.info, err);
@@ -114,6 +120,8 @@ static int prepare(UNUSED struct job *job, struct error *err)
 		log_line("warming the base template again: %s", err->text);
 	if (!usable && make_build(builds, &wanted, err) < 0)
 		return -1;
+	if (usable && preparation.may_prune)
+		saved_prune(TEMPLATES_DIR "/base", is_current_build);
 	base.info.vcpus = wanted.vcpus;
 	base.info.memory_mib = wanted.memory_mib;
 	base.info.disk_mib = wanted.disk_mib;
@@ -152,6 +160,7 @@ static void begin(UNUSED struct timer *timer)
 	struct error err;
 
 	phase = PREPARING;
+	preparation.may_prune = sandbox_count(SB_RUNNING) == 0;
 	if (slot_take(&preparation.slot, &err) < 0)
 		settle(&err);
 	else
