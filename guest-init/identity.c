@@ -48,17 +48,24 @@ static const char profile_script[] =
 
 static char current_name[64];
 static int random_fd = -1;
+static int file_fds[FILE_COUNT]; /* since root may delete their sources */
 
-static int write_file(const char *path, const void *bytes, size_t len, struct error *err)
+static int write_file(size_t file, const void *bytes, size_t len, struct error *err)
 {
-	AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-
-	return fd < 0 || fd_write(fd, bytes, len) < 0 ? fail_errno(err, "write %s", path) : 0;
+	if (fd_write_at(file_fds[file], bytes, len, 0) < 0 ||
+	    ftruncate(file_fds[file], (off_t)len) < 0)
+		return fail_errno(err, "write %s", files[file].target);
+	return 0;
 }
 
-static int write_text(const char *path, const char *text, struct error *err)
+/* Gives it, open. */
+static int create_file(const char *path, const char *text, struct error *err)
 {
-	return write_file(path, text, strlen(text), err);
+	AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+
+	if (fd < 0 || fd_write(fd, text, strlen(text)) < 0)
+		return fail_errno(err, "write %s", path);
+	return take_fd(&fd);
 }
 
 int identity_set_clock(uint64_t unix_ns, struct error *err)
@@ -88,7 +95,7 @@ int identity_reseed(const uint8_t entropy[GUEST_ENTROPY_LEN], struct error *err)
 }
 
 /* Writes a version 4 UUID, with or without its hyphens. */
-static int write_random_id(const char *path, bool hyphens, struct error *err)
+static int write_random_id(size_t file, bool hyphens, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
 	uint8_t id[16];
@@ -102,7 +109,7 @@ static int write_random_id(const char *path, bool hyphens, struct error *err)
 		buf_printf(&text, "%s%02x", hyphens && i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
 			   id[i]);
 	buf_u8(&text, '\n');
-	return write_file(path, text.data, text.len, err);
+	return write_file(file, text.data, text.len, err);
 }
 
 void identity_edit_hosts(struct buf *out, const char *hosts, const char *old_name, const char *name)
@@ -128,11 +135,13 @@ static int rename_host(const char *name, struct error *err)
 
 	if (sethostname(name, strlen(name)) < 0)
 		return fail_errno(err, "set the host name");
-	if (write_text(files[HOSTNAME].source, line, err) < 0 ||
-	    file_read(AT_FDCWD, files[HOSTS].source, HOSTS_MAX, &old_hosts, err) < 0)
-		return -1;
-	identity_edit_hosts(&hosts, (const char *)old_hosts.data, current_name, name);
-	return write_file(files[HOSTS].source, hosts.data, hosts.len, err);
+	/* Whatever root has made of the hosts file, the guest must still start. */
+	if (lseek(file_fds[HOSTS], 0, SEEK_SET) == 0 &&
+	    fd_read_all(file_fds[HOSTS], HOSTS_MAX, &old_hosts, err) == 0) {
+		identity_edit_hosts(&hosts, (const char *)old_hosts.data, current_name, name);
+		write_file(HOSTS, hosts.data, hosts.len, err);
+	}
+	return write_file(HOSTNAME, line, strlen(line), err);
 }
 
 int identity_adopt(const char *id, struct error *err)
@@ -144,9 +153,8 @@ int identity_adopt(const char *id, struct error *err)
 		return fail(err, ERR_INVALID, "the sandbox id is not a valid host name");
 	if (*id && strcmp(id, current_name) == 0)
 		return 0;
-	if (rename_host(name, err) < 0 ||
-	    write_random_id(files[MACHINE_ID].source, false, err) < 0 ||
-	    write_random_id(files[BOOT_ID].source, true, err) < 0)
+	if (rename_host(name, err) < 0 || write_random_id(MACHINE_ID, false, err) < 0 ||
+	    write_random_id(BOOT_ID, true, err) < 0)
 		return -1;
 	TEXT_COPY(current_name, name);
 	return 1;
@@ -154,12 +162,15 @@ int identity_adopt(const char *id, struct error *err)
 
 static int install_profile_script(struct error *err)
 {
+	AUTO_FD int fd = -1;
+
 	/* It is there already on a disk that has been booted before, which may be full by now. */
 	if (access("/etc/profile", F_OK) < 0 || access(PROFILE_SCRIPT_PATH, F_OK) == 0)
 		return 0;
 	if (mkdir("/etc/profile.d", 0755) < 0 && errno != EEXIST)
 		return fail_errno(err, "make /etc/profile.d");
-	return write_text(PROFILE_SCRIPT_PATH, profile_script, err);
+	fd = create_file(PROFILE_SCRIPT_PATH, profile_script, err);
+	return MIN(fd, 0);
 }
 
 int identity_open(struct error *err)
@@ -168,7 +179,7 @@ int identity_open(struct error *err)
 	if (random_fd < 0)
 		return fail_errno(err, "open /dev/urandom");
 	for (size_t i = 0; i < FILE_COUNT; i++)
-		if (write_text(files[i].source, files[i].text, err) < 0 ||
+		if ((file_fds[i] = create_file(files[i].source, files[i].text, err)) < 0 ||
 		    root_bind_file(files[i].source, files[i].target, err) < 0)
 			return -1;
 	return identity_adopt("", err) < 0 ? -1 : install_profile_script(err);

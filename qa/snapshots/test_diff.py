@@ -23,7 +23,7 @@ touch same; rm rewritten; echo 1 >rewritten; chmod +x mode; ln -sf b link; mv tr
 touch -r edited /tmp/scratch; echo 2 >edited; touch -r /tmp/scratch edited; rm /tmp/scratch
 mv /tmp/kept /etc/issue.net; touch /etc/debian_version
 mv /etc/skel /etc/skel2; rm /etc/skel2/.profile; mkdir /etc/skel; cp -p /etc/skel2/.bashrc /etc/skel
-mount -t tmpfs none /mnt; touch /mnt/elsewhere /dev/shm/elsewhere
+rm -f /run/redoubt/hosts; mount -t tmpfs none /mnt; touch /mnt/elsewhere /dev/shm/elsewhere
 """
 BETWEEN = [
     "added file /etc/issue.net",
