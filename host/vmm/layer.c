@@ -128,6 +128,22 @@ int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct
 	return 0;
 }
 
+/* A new mapping takes the place of all the cuts within it. */
+static void note_cuts(struct memory *memory, const struct extent *extent)
+{
+	const size_t last = (size_t)extent->first + extent->pages;
+
+	if (!memory->cuts.words)
+		memory->cuts = pageset_new(memory->written.pages + 1);
+	for (size_t i = extent->first; (i = pageset_find(&memory->cuts, i, last + 1, true)) <= last;
+	     i++)
+		memory->cut_count--;
+	pageset_remove(&memory->cuts, extent->first, extent->pages);
+	pageset_add(&memory->cuts, extent->first, 1);
+	pageset_add(&memory->cuts, last, 1);
+	memory->cut_count += 2;
+}
+
 int layer_share(struct memory *memory, int fd, struct error *err)
 {
 	AUTO_PAGESET struct pageset covered = pageset_new(memory->written.pages);
@@ -138,9 +154,12 @@ int layer_share(struct memory *memory, int fd, struct error *err)
 	if (read_extents(memory, fd, &covered, &list, err) < 0)
 		return -1;
 	extents = extents_of(&list, &total);
-	for (size_t i = 0; i < total && memory->mappings < 2 * LAYER_MAPPINGS_MAX; i++)
-		if (extents[i].pages >= SHARED_PAGES_MIN &&
-		    map_extent(memory, &extents[i], err) < 0)
+	for (size_t i = 0; i < total && memory->cut_count < 4 * LAYER_MAPPINGS_MAX; i++) {
+		if (extents[i].pages < SHARED_PAGES_MIN)
+			continue;
+		if (map_extent(memory, &extents[i], err) < 0)
 			return -1;
+		note_cuts(memory, &extents[i]);
+	}
 	return 0;
 }

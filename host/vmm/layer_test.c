@@ -153,6 +153,8 @@ static void sharing_a_layer_frees_long_runs_of_private_pages(UNUSED void **state
 	capture(0);
 	assert_ok(layer_share(&source, FIRST_FD, &err));
 	assert_int_equal(source.mappings, 1);
+	assert_ok(layer_share(&source, FIRST_FD, &err));
+	assert_int_equal(source.cut_count, 2);
 	madvise(source.ram, 64 * PAGE_LEN, MADV_DONTNEED);
 	assert_ok(map(&first, 1));
 	assert_restored(&first);

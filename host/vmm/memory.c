@@ -51,6 +51,7 @@ void memory_close(struct memory *memory)
 		munmap(image->at, image->len);
 	munmap(memory->ram, memory->ram_len);
 	pageset_free(&memory->written);
+	pageset_free(&memory->cuts);
 	*memory = (struct memory){ 0 };
 }
 

@@ -24,7 +24,11 @@ struct memory {
 	uint8_t *ram;
 	uint64_t ram_len;
 	struct region regions[REGION_COUNT];
-	size_t mappings; /* of layers */
+	size_t mappings; /* of layers, that were made */
+	/* Pages at which layer_share() has split a mapping that is still there. Made at first use.
+	 */
+	struct pageset cuts;
+	size_t cut_count;
 	struct pageset written; /* by the vmm itself; see dirty.h */
 	int vm_fd; /* keeps the log of what vCPUs write, or is -1 */
 };
