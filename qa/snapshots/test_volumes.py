@@ -385,10 +385,11 @@ def test_the_command_line(volume, tmp_path):
     assert redoubt_ok("volume", "ls", "-q").split() == [volume.volume_id]
 
 
-def test_javascript(owner):
+@pytest.mark.parametrize("package", ["e2b", pytest.param("e2b-old", marks=pytest.mark.soak)])
+def test_javascript(owner, package):
     try:
         tour = Path(__file__).with_name("volume_tour.mjs")
-        subprocess.run([find_tool("node"), tour], timeout=2 * PATIENCE_S, check=True)
+        subprocess.run([find_tool("node"), tour, package], timeout=2 * PATIENCE_S, check=True)
     finally:
         clear_away(owner.key)
 

@@ -1,9 +1,9 @@
-// A user's program, with every call that the JavaScript SDK has for volumes.
+// A user's program, with every call for volumes. The first argument names the SDK's package.
 
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 
-import { Sandbox, Volume } from "e2b";
+const { Sandbox, Volume } = await import(process.argv[2]);
 
 const made = await Volume.create("tour");
 assert.deepEqual((await Volume.list()).map((each) => each.name), ["tour"]);
