@@ -10,10 +10,15 @@ static const struct route *route_of(const char *method, const char *target)
 	return find(method, target, &params);
 }
 
+static bool takes_token(const struct route *route)
+{
+	return strstr(route->pattern, "/volumecontent/:volume/") == route->pattern;
+}
+
 static bool is_own(const struct route *route)
 {
 	return strncmp(route->pattern, OWN, strlen(OWN)) == 0 ||
-	       (route->handle && route->needs == ROLE_NONE);
+	       (route->handle && route->needs == ROLE_NONE && !takes_token(route));
 }
 
 /* Gives the pattern with each ":name" as "{name}", and no '*'. */
@@ -48,8 +53,8 @@ static void only_health_and_the_ca_are_served_without_a_key(UNUSED void **state)
 	for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
 		bool is_public = route->handle == status_health || route->handle == status_ca;
 
-		if (strstr(route->pattern, "/volumecontent/:volume/") == route->pattern)
-			continue; /* it takes a token */
+		if (takes_token(route))
+			continue;
 		if (route->handle)
 			assert_int_equal(route->needs == ROLE_NONE, is_public);
 		if (route->handle && strcmp(route->method, "GET") != 0)

@@ -109,13 +109,9 @@ static int take_over(struct launch *launch, struct error *err)
 	}
 	if (vm_exists(&old))
 		sandbox_retire(&old);
-<<<<<<< HEAD
 	mount_part(sandbox);
 	mount_join(sandbox);
-	return result;
-=======
 	return 0;
->>>>>>> main
 }
 
 static void finish(struct operation *operation, const struct error *failure)
