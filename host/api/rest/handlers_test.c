@@ -13,6 +13,7 @@
 #include "conn.h"
 #include "lib/clock.h"
 #include "lib/message.h"
+#include "lib/volume_protocol.h"
 #include "reply.h"
 
 #define TURNS_MAX 100000
@@ -438,6 +439,48 @@ static void a_guest_cannot_crowd_the_hosts_entries_out(UNUSED void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+/* Gives the server's end of the call, once it has answered with an entry of that size. */
+static int answer_with_entry(const char *line, const char *body, uint64_t size)
+{
+	AUTO_BUF struct buf entry = { 0 };
+	int server;
+
+	send_request(line, "Authorization: Bearer t0k\r\n", body);
+	expect_question(OP_VOLUME_OPEN);
+	assert_string_equal(asked.volume.token, "t0k");
+	answer((struct control_reply){ .sandbox.id = "vol_a" }, guest_gate[0]);
+	await(guest_gate[1]);
+	server = gate_accept(guest_gate[1]);
+	buf_text(&entry, "/d/\xff");
+	for (int i = 0; i < 3; i++)
+		buf_u32(&entry, 0100644);
+	for (int i = 0; i < 4; i++)
+		buf_u64(&entry, size);
+	buf_text(&entry, "");
+	say(server, VOLUME_ENTRY, &entry);
+	return server;
+}
+
+static void a_volumes_server_is_held_to_its_word(UNUSED void **state)
+{
+	AUTO_BUF struct buf data = { 0 };
+	AUTO_FD int server =
+		answer_with_entry("PUT /volumecontent/vol_a/file?path=f", "x", UINT64_MAX);
+
+	expect_reply(201, "\"name\":\"\xef\xbf\xbd\",\"type\":\"file\"");
+	drop_fd(&server);
+	server = answer_with_entry("GET /volumecontent/vol_a/file?path=f", "", 6);
+	buf_printf(&data, "four");
+	say(server, FRAME_DATA, &data);
+	task_turn(0);
+	say(server, FRAME_DATA, &data);
+	assert_string_equal(expect_reply(200, "content-length: 6"), "four");
+	drop_fd(&server);
+	server = answer_with_entry("GET /volumecontent/vol_a/dir?path=/", "", 0);
+	drop_fd(&server);
+	expect_reply(503, "{\"code\":\"unavailable\",\"message\":\"the server of volume vol_a");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -459,6 +502,7 @@ int main(void)
 		TEST(logs_are_merged_by_time_and_name_their_source),
 		TEST(a_guest_that_floods_its_log_is_cut_off),
 		TEST(a_guest_cannot_crowd_the_hosts_entries_out),
+		TEST(a_volumes_server_is_held_to_its_word),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
