@@ -17,7 +17,7 @@ pytestmark = pytest.mark.sdk
 MIB = 1 << 20
 MEMORY_MIB = 512
 DISK_MIB = 8192
-INSTALL_S = 900
+LONG_S = 900
 WORKLOAD = "/sys/fs/cgroup/workload"
 
 
@@ -206,7 +206,7 @@ def test_pip_installs_a_package_for_a_user(new_sandbox):
         archive.writestr("tiny-1.dist-info/RECORD", "")
     guest = new_sandbox()
     guest.files.write("tiny-1-py3-none-any.whl", wheel.getvalue())
-    output(guest, "pip install --no-index ./tiny-1-py3-none-any.whl", timeout=INSTALL_S)
+    output(guest, "pip install --no-index ./tiny-1-py3-none-any.whl", timeout=LONG_S)
     assert output(guest, "python -m tiny") == "installed\n"
 
 
@@ -217,7 +217,7 @@ def test_npm_installs_a_program(new_sandbox):
     guest.files.write("package/package.json", json.dumps(manifest))
     guest.files.write("package/main.js", "#!/usr/bin/env node\nconsole.log('installed')")
     install = "sudo npm install --global --offline --no-audit --no-update-notifier ./tiny.tgz"
-    output(guest, f"tar czf tiny.tgz package && {install}", timeout=INSTALL_S)
+    output(guest, f"tar czf tiny.tgz package && {install}", timeout=LONG_S)
     assert output(guest, "tiny") == "installed\n"
 
 
@@ -230,15 +230,20 @@ def test_dpkg_replaces_a_file_of_the_image(new_sandbox):
     guest.files.write("less/DEBIAN/control", control)
     guest.files.write("less/usr/bin/less", "#!/bin/sh\necho installed")
     build = "chmod +x less/usr/bin/less && dpkg-deb --root-owner-group -Znone --build less"
-    output(guest, f"{build} && sudo dpkg --install less.deb", timeout=INSTALL_S)
+    output(guest, f"{build} && sudo dpkg --install less.deb", timeout=LONG_S)
     assert output(guest, "less; dpkg --audit", user="root") == "installed\n"
 
 
-def test_running_out_of_memory_ends_only_the_offender(rig, new_sandbox):
+@pytest.mark.parametrize("limit_mib", [48, pytest.param(MEMORY_MIB, marks=pytest.mark.soak)])
+def test_running_out_of_memory_ends_only_the_offender(rig, new_sandbox, limit_mib):
     guest = new_sandbox()
+    assert 0.8 * MEMORY_MIB < int(guest.files.read(f"{WORKLOAD}/memory.max")) / MIB < MEMORY_MIB
+    if limit_mib < MEMORY_MIB:  # filling all of it is slow under emulation
+        output(guest, f"echo {limit_mib}M >{WORKLOAD}/memory.max", user="root")
     bystander = guest.commands.run("cat", background=True, stdin=True, timeout=0)
     held_mib = host.memory_mib(rig, "vmm", "RssAnon")
-    hog = attempt(guest, f"exec dd if=/dev/zero of=/dev/null bs={2 * MEMORY_MIB}M count=1")
+    script = f"exec dd if=/dev/zero of=/dev/null bs={2 * MEMORY_MIB}M count=1"
+    hog = outcome(guest.commands.run(script, background=True, timeout=LONG_S))
     assert hog.exit_code != 0
     assert "killed" in hog.error.lower()
     assert counters(guest, "memory.events")["oom_kill"] == 1
@@ -250,7 +255,7 @@ def test_running_out_of_memory_ends_only_the_offender(rig, new_sandbox):
     assert output(guest, "echo again") == "again\n"
 
     def is_given_back():
-        return host.memory_mib(rig, "vmm", "RssAnon") < held_mib + MEMORY_MIB / 8
+        return host.memory_mib(rig, "vmm", "RssAnon") < held_mib + max(limit_mib / 8, 24)
 
     wait_for(is_given_back, "the guest to give back what it freed", PATIENCE_S, 1)
 
@@ -290,9 +295,10 @@ def test_a_full_disk_refuses_writes_until_room_is_made(new_sandbox):
     assert guest.files.get_info("upload").size == 4 * MIB
 
 
+@pytest.mark.soak
 def test_a_temporary_file_may_be_larger_than_memory(new_sandbox):
     guest = new_sandbox()
     size_mib = MEMORY_MIB + 8
     script = f"f=$(mktemp) && dd if=/dev/zero of=$f bs=1M count={size_mib} && stat -c %s $f"
-    assert int(output(guest, script)) == size_mib * MIB
+    assert int(output(guest, script, timeout=LONG_S)) == size_mib * MIB
     assert counters(guest, "memory.events")["oom_kill"] == 0

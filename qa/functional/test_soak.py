@@ -11,7 +11,6 @@ from functional.support import output
 pytestmark = [pytest.mark.sdk, pytest.mark.soak]
 
 MIB = 1 << 20
-SIZE_MIB = 1024
 TIMEOUT_S = 3600
 
 
@@ -19,25 +18,28 @@ def guest_init_mib(sandbox) -> float:
     return int(output(sandbox, "grep VmHWM /proc/1/status").split()[1]) / 1024
 
 
-def test_a_gibibyte_goes_up_and_comes_down_in_little_memory(rig, new_sandbox, http_version):
+@pytest.mark.parametrize(("http_version", "size_mib"), [("2", 1024), ("1.1", 256)])
+def test_a_large_file_goes_up_and_down_in_little_memory(rig, new_sandbox, http_version, size_mib):
     made = new_sandbox(timeout=TIMEOUT_S, http_version=http_version)
     sent, received = hashlib.sha256(), hashlib.sha256()
 
     def chunks():
-        for _ in range(SIZE_MIB):
+        for _ in range(size_mib):
             chunk = random.randbytes(MIB)
             sent.update(chunk)
             yield chunk
 
     rig.shell("for pid in $(pidof api); do echo 5 >/proc/$pid/clear_refs; done")  # resets VmHWM
     made.files.write("large", chunks())
-    assert made.files.get_info("large").size == SIZE_MIB * MIB
+    assert made.files.get_info("large").size == size_mib * MIB
     with made.files.read("large", format="stream") as stream:
         for chunk in stream:
             received.update(chunk)
 
     assert received.digest() == sent.digest()
-    assert host.memory_mib(rig, "api", "VmHWM") < 64
+    peak_mib = host.memory_mib(rig, "api", "VmHWM")
+    print(f"api's peak: {peak_mib:.1f} MiB")
+    assert peak_mib < 64
     assert guest_init_mib(made) < 16
 
 

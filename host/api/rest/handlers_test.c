@@ -278,6 +278,9 @@ static void a_create_cut_by_a_restart_is_not_to_be_retried(UNUSED void **state)
 	await(gate[1]);
 	supervisor = gate_accept(gate[1]);
 	grant(ROLE_READ_ONLY);
+	expect_question(OP_SANDBOX_LIST);
+	assert_int_equal(asked.list.states, LIST_PAUSED);
+	answer((struct control_reply){ .kind = CONTROL_DONE }, -1);
 	assert_string_equal(expect_reply(200, ""), "[]");
 }
 
