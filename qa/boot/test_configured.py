@@ -74,11 +74,11 @@ class TestFirstBoot:
         assert json.loads(get(f"{first.plain_url}/sandboxes", key=first.key)) == []
 
     def test_nothing_else_listens(self, first):
+        status(first)  # which waits until the supervisor has started
         sockets = [line.split() for line in first.shell("netstat -ltun").splitlines()[2:]]
-        assert {(fields[0], fields[3]) for fields in sockets} == {
-            ("tcp", ":::443"),
-            ("tcp", ":::80"),
-        }
+        listeners = sorted(f"{fields[0]} {fields[3]}" for fields in sockets)
+        heartbeat = r"udp 248\.0\.4\.0:\d+"  # the supervisor's, at an address that has no route
+        assert re.fullmatch(f"tcp :::443,tcp :::80,{heartbeat}", ",".join(listeners))
 
     def test_api_is_jailed(self, first):
         facts = first.shell("cat /proc/$(pidof api)/status")
