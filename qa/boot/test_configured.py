@@ -77,7 +77,7 @@ class TestFirstBoot:
         status(first)  # which waits until the supervisor has started
         sockets = [line.split() for line in first.shell("netstat -ltun").splitlines()[2:]]
         listeners = sorted(f"{fields[0]} {fields[3]}" for fields in sockets)
-        heartbeat = r"udp 248\.0\.4\.0:\d+"  # the supervisor's, at an address that has no route
+        heartbeat = r"udp 240\.0\.4\.0:\d+"  # the supervisor's, at an address that has no route
         assert re.fullmatch(f"tcp :::443,tcp :::80,{heartbeat}", ",".join(listeners))
 
     def test_api_is_jailed(self, first):
