@@ -40,6 +40,14 @@ def shared_guest(rig: Rig) -> Iterator[Guest]:
         yield Guest(rig, sandbox)
 
 
+@pytest.fixture(scope="package", autouse=True)
+def probing(shared_guest: Guest) -> Iterator[str]:
+    """A snapshot in which the probe runs, which spares each new guest Python's start."""
+    snapshot = shared_guest.sandbox.create_snapshot().snapshot_id
+    yield snapshot
+    Sandbox.delete_snapshot(snapshot)
+
+
 @pytest.fixture
 def guest(shared_guest: Guest) -> Iterator[Guest]:
     """A sandbox that asks for nothing, so that it has all that the ceiling allows."""
@@ -49,8 +57,12 @@ def guest(shared_guest: Guest) -> Iterator[Guest]:
 
 
 @pytest.fixture
-def new_guest(rig: Rig, new_sandbox: Callable[..., Sandbox]) -> Callable[..., Guest]:  # noqa: F811
+def new_guest(
+    rig: Rig,
+    probing: str,
+    new_sandbox: Callable[..., Sandbox],  # noqa: F811
+) -> Callable[..., Guest]:
     def create(**options: Any) -> Guest:
-        return Guest(rig, new_sandbox(**options))
+        return Guest(rig, new_sandbox(probing, **options), copy=True)
 
     return create

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from functional.support import OWN, redoubt, redoubt_ok
+from functional.support import OWN, attempt, output, redoubt, redoubt_ok
 from network.server import ECHO_PORT
 from network.site import ALLOWED, OTHER, UNREACHABLE_IPV6
 from network.support import EVERYWHERE, call_in, only, refused
@@ -13,6 +13,7 @@ from rig.lab import APPLIANCE
 pytestmark = pytest.mark.network
 
 PROTOCOLS = ("tcp", "udp")
+COULD_NOT_CONNECT = 7  # curl's
 
 
 def reaches(guest, address):
@@ -75,12 +76,12 @@ def test_a_request_never_widens_the_ceiling(guest, allow):
     assert not reaches(guest, OTHER)
 
 
-def test_one_teams_ceiling_is_not_anothers(allow, team, new_guest):
+def test_one_teams_ceiling_is_not_anothers(allow, team, new_sandbox):
     allow(EVERYWHERE)
     redoubt_ok("policy", "allow", "--team", team.name, OTHER)
-    stranger = new_guest(api_key=team.key)
-    assert reaches(stranger, OTHER)
-    assert not reaches(stranger, ALLOWED)
+    stranger = new_sandbox(api_key=team.key)
+    assert output(stranger, f"curl -fsS http://{OTHER}") == "other.test"
+    assert attempt(stranger, f"curl -fsS http://{ALLOWED}").exit_code == COULD_NOT_CONNECT
 
 
 @pytest.mark.parametrize("layer", ["team", "sandbox"])

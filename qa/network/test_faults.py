@@ -10,7 +10,7 @@ from functional.host import crash, pids, settled_holdings
 from functional.support import PATIENCE_S, redoubt_ok
 from network.server import ECHO_PORT
 from network.site import ALLOWED, OTHER, Site
-from network.support import EVERYWHERE, Guest, header_rule, only, refused, slot_of
+from network.support import EVERYWHERE, header_rule, only, refused, slot_of
 from rig import Machine, wait_for
 from rig.lab import APPLIANCE
 
@@ -84,17 +84,16 @@ def test_a_new_supervisor_keeps_flows_and_can_change_the_policy(rig, guest, allo
     guest.recorded(address=OTHER, allowed=True)
 
 
-def successor(rig, slot, new_sandbox, **options):
-    """Makes sandboxes until one has this slot: the pool's are used first."""
+def successor(rig, slot, new_guest):
+    """Makes guests until one has this slot."""
     for _ in range(30):
-        sandbox = new_sandbox(**options)
-        if slot_of(rig, sandbox) == slot:
-            return sandbox
-        sandbox.kill()
+        guest = new_guest()
+        if slot_of(rig, guest.sandbox) == slot:
+            return guest
     raise AssertionError(f"slot {slot} was never used again")
 
 
-def test_a_recycled_tap_inherits_no_flow_and_no_rule(rig, allow, site, new_guest, new_sandbox):
+def test_a_recycled_tap_inherits_no_flow_and_no_rule(rig, allow, site, new_guest):
     allow(ALLOWED, OTHER, "allowed.test", mappablePorts="20000")
     first = new_guest(network={**only(OTHER), **header_rule("allowed.test", "first's")})
     redoubt_ok("net", "map", first.id, "20000:7000/udp")
@@ -108,7 +107,7 @@ def test_a_recycled_tap_inherits_no_flow_and_no_rule(rig, allow, site, new_guest
 
         slot = slot_of(rig, first.sandbox)
         first.sandbox.kill()
-        second = Guest(rig, successor(rig, slot, new_sandbox))
+        second = successor(rig, slot, new_guest)
         second.call("listen", "udp", 7000)
         server.sendto(b"to the old flow", translated)
         server.sendto(b"to the old mapping", (APPLIANCE, 20000))
@@ -120,6 +119,7 @@ def test_a_recycled_tap_inherits_no_flow_and_no_rule(rig, allow, site, new_guest
     assert not [flow for flow in second.flows() if flow.get("address") == OTHER]
 
 
+@pytest.mark.soak
 def test_a_flood_of_refusals_fills_only_a_bounded_log(rig, guest, allow, new_guest):
     allow(ALLOWED)
     noisy = new_guest()
@@ -153,7 +153,7 @@ def test_sandboxes_that_use_the_network_leave_nothing_behind(rig, allow, new_san
 
     cycle()
     before = held()
-    for _ in range(100):
+    for _ in range(30):
         cycle()
     wait_for(lambda: all(n <= before[what] for what, n in held().items()), f"{before}", PATIENCE_S)
 

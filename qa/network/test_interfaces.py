@@ -308,7 +308,7 @@ def test_a_secret_that_is_typed_is_not_echoed():
         assert "dummy" not in terminal.expect(r"e2b\.secrets\.typed").string
 
 
-@pytest.mark.parametrize("package", ["e2b", "e2b-old"])
+@pytest.mark.parametrize("package", ["e2b", pytest.param("e2b-old", marks=pytest.mark.soak)])
 def test_the_javascript_sdk_sets_secrets_and_options(allow, site, monkeypatch, package):
     allow(EVERYWHERE, bindings=[{"secret": "*", "host": "allowed.test", "header": "Authorization"}])
     monkeypatch.setenv("SDK", package)

@@ -56,7 +56,7 @@ class Lab:
                 ],
                 cwd=self._folder,
                 env={**os.environ, "PYTHONPATH": str(ROOT / "qa")},
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=held.enter_context(log_file.open("w")),
                 stderr=subprocess.STDOUT,
                 pass_fds=list(listeners.values()),
