@@ -5,6 +5,7 @@
 #include "policy_settings.h"
 
 #include <ctype.h>
+#include <openssl/err.h>
 #include <openssl/pem.h>
 #include <string.h>
 
@@ -36,6 +37,7 @@ static bool add_certificate(X509 *certificate, struct buf *pem)
 	buf_add(pem, text, (size_t)len);
 	BIO_free(out);
 	X509_free(certificate);
+	ERR_clear_error(); /* or TLS would take a failed parse for its own fault */
 	return sound;
 }
 
