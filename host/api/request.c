@@ -320,6 +320,15 @@ int request_query_number(const struct request *req, const char *name, uint64_t m
 	return 0;
 }
 
+int request_query_only(const struct request *req, const char *const *names, struct error *err)
+{
+	PAIRS_EACH(pair, &req->query)
+		if (!text_is_among(pair.name, names))
+			return fail(err, ERR_INVALID, "the parameter %.64s is not supported",
+				    pair.name);
+	return 0;
+}
+
 int request_set_sandbox(struct request *req, const char *id, struct error *err)
 {
 	if (!*id || id[strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789")] ||

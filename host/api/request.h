@@ -128,6 +128,8 @@ void request_drop_collected(struct request *req);
 /* Leaves `number` alone if the query has no such parameter. */
 int request_query_number(const struct request *req, const char *name, uint64_t min, uint64_t max,
 			 uint64_t *number, struct error *err);
+/* Refuses any parameter but `names`, which end with NULL. */
+int request_query_only(const struct request *req, const char *const *names, struct error *err);
 /* Copies a sandbox's id. One that cannot be an id is ERR_NOT_FOUND. */
 int request_set_sandbox(struct request *req, const char *id, struct error *err);
 

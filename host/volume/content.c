@@ -383,7 +383,7 @@ static int start(struct job *job, uint32_t type, struct error *err)
 	case VOLUME_STAT:
 		return transact(job, do_stat, false, err);
 	case VOLUME_UPDATE:
-		return change(job, do_update, false, err);
+		return change(job, do_update, true, err);
 	case VOLUME_REMOVE:
 		if (!job->path.len)
 			return fail(err, ERR_INVALID, "a volume's root cannot be removed");

@@ -313,6 +313,10 @@ def test_only_its_team_and_its_token_reach_a_volume(rig, owner, volume):
                 url = f"/volumecontent/{volume.volume_id}/{route}?path=note"
                 reply = http.request(method, url, headers=token)
                 assert (reply.status_code, reply.json()["code"]) == (401, "unauthenticated")
+        reply = http.delete(
+            f"{url}&force=true", headers={"Authorization": f"Bearer {volume.token}"}
+        )
+        assert reply.status_code == 400 and "force is not supported" in reply.text
     assert volume.read_file("note") == "private"
 
 

@@ -82,20 +82,10 @@ static int read_page(const struct request *req, struct control_list *list, struc
 
 /* A filter that was skipped would list more than was asked for, to a caller that may kill it all.
  */
-static int refuse_unknown(const struct pairs *query, struct error *err)
+static int read_query(struct request *req, uint8_t default_states, struct error *err)
 {
 	static const char *const names[] = { "limit",	     "metadata", "nextToken", "order",
 					     "startedAfter", "state",	 "template",  NULL };
-
-	PAIRS_EACH(pair, query)
-		if (!text_is_among(pair.name, names))
-			return fail(err, ERR_INVALID, "the parameter %.64s is not supported",
-				    pair.name);
-	return 0;
-}
-
-static int read_query(struct request *req, uint8_t default_states, struct error *err)
-{
 	struct listing *listing = request_state_new(req, sizeof(*listing), listing_release);
 	struct control_list *list = &listing->message.list;
 	const char *since = pairs_text(&req->query, "startedAfter");
@@ -106,7 +96,7 @@ static int read_query(struct request *req, uint8_t default_states, struct error 
 	if (!TEXT_COPY(list->template, pairs_text(&req->query, "template")))
 		return fail(err, ERR_INVALID, "template is over the limit of %d bytes",
 			    NAME_SIZE - 1);
-	if (refuse_unknown(&req->query, err) < 0 || read_page(req, list, err) < 0 ||
+	if (request_query_only(req, names, err) < 0 || read_page(req, list, err) < 0 ||
 	    read_metadata(pairs_text(&req->query, "metadata"), &listing->metadata, err) < 0 ||
 	    read_states(&req->query, &list->states, err) < 0)
 		return -1;

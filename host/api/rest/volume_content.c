@@ -21,6 +21,11 @@ struct content {
 	uint64_t left; /* of a download */
 };
 
+static bool makes_entry(uint16_t type)
+{
+	return type == VOLUME_WRITE || type == VOLUME_MAKE_DIR;
+}
+
 static json_t *read_time(struct reader *r)
 {
 	const int64_t signed_ns = (int64_t)reader_u64(r);
@@ -62,10 +67,9 @@ static json_t *read_entry(struct frame *frame, struct error *err)
 static int on_entry(struct request *req, struct frame *frame, struct error *err)
 {
 	const struct content *content = req->state;
-	const bool is_new = content->type == VOLUME_WRITE || content->type == VOLUME_MAKE_DIR;
 	json_t *entry = read_entry(frame, err);
 
-	return entry ? reply_json(req, is_new ? 201 : 200, entry) : -1;
+	return entry ? reply_json(req, makes_entry(content->type) ? 201 : 200, entry) : -1;
 }
 
 static int on_listed(struct request *req, struct frame *frame, struct error *err)
@@ -170,6 +174,23 @@ static int add_number(const struct request *req, const char *name, uint64_t min,
 	return 0;
 }
 
+static int refuse_unknown(const struct request *req, uint16_t type, struct error *err)
+{
+	static const char *const of_new[] = { "path", "uid", "gid", "mode", "force", NULL };
+	static const char *const of_list[] = { "path", "depth", NULL };
+	static const char *const of_others[] = { "path", NULL };
+	struct fields f = { err, false };
+
+	field_only(&f, req->json, (const char *const[]){ "uid", "gid", "mode", NULL });
+	if (f.bad)
+		return -1;
+	return request_query_only(req,
+				  makes_entry(type)	? of_new
+				  : type == VOLUME_LIST ? of_list
+							: of_others,
+				  err);
+}
+
 static int encode(const struct request *req, struct buf *out, struct error *err)
 {
 	const char *path = pairs_get(&req->query, "path"), *force = pairs_get(&req->query, "force");
@@ -199,7 +220,7 @@ static int begin(struct request *req, uint16_t type, frame_fn *on_frame, struct 
 	if (!token || !TEXT_COPY(message.volume.token, token))
 		return fail(err, ERR_UNAUTHENTICATED,
 			    "send the volume's token as Authorization: Bearer TOKEN");
-	if (encode(req, &content->request, err) < 0)
+	if (refuse_unknown(req, type, err) < 0 || encode(req, &content->request, err) < 0)
 		return -1;
 	return volumes_ask(req, message, on_admitted, err);
 }

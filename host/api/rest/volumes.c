@@ -31,6 +31,7 @@ int volumes_create(struct request *req, struct error *err)
 	struct control_request message = request_message(req, OP_VOLUME_CREATE);
 	struct fields f = { err, false };
 
+	field_only(&f, req->json, (const char *const[]){ "name", "sizeMB", NULL });
 	field_require(&f, req->json, "name");
 	FIELD_COPY(&f, req->json, "name", message.volume.name);
 	message.volume.size_mib = (uint32_t)field_number(&f, req->json, "sizeMB",
