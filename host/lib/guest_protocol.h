@@ -126,6 +126,23 @@ enum frame_type {
 		120, /* u64 node ids, one for each open file. It comes first, and has no reply */
 	FRAME_FUSE = 121, /* u64 session in which it was first sent, a request -> FUSE_REPLY */
 	FRAME_FUSE_REPLY = 122,
+
+	/*
+	 * From api to a volume's server, and never to a guest. Each request is: text path, then as
+	 * u32s, any of which may be VOLUME_UNSET: uid, gid, mode, force, depth.
+	 */
+	VOLUME_READ = 256, /* -> VOLUME_ENTRY, DATA..., END */
+	VOLUME_WRITE = 257, /* then DATA..., END -> VOLUME_ENTRY */
+	VOLUME_LIST = 258, /* -> VOLUME_ENTRY..., END */
+	VOLUME_MAKE_DIR = 259, /* -> VOLUME_ENTRY */
+	VOLUME_STAT = 260, /* -> VOLUME_ENTRY */
+	VOLUME_UPDATE = 261, /* -> VOLUME_ENTRY */
+	VOLUME_REMOVE = 262, /* -> OK */
+	/*
+	 * text path, u32 st_mode, u32 uid, u32 gid, u64 size, i64 Unix ns of access, of
+	 * modification and of change, text link target
+	 */
+	VOLUME_ENTRY = 263,
 };
 
 enum { START_STDIN = 1, START_PTY = 2 };

@@ -369,7 +369,7 @@ static int read_path(struct job *job, const char *path, struct error *err)
 	return 0;
 }
 
-static int start(struct job *job, uint32_t type, struct error *err)
+static int start(struct job *job, enum frame_type type, struct error *err)
 {
 	switch (type) {
 	case VOLUME_READ:

@@ -176,7 +176,7 @@ static void random_writes_match_a_plain_buffer(UNUSED void **state)
 	size_t size = 0;
 
 	for (int i = 0; i < 200; i++) {
-		const size_t at = pick(2) ? pick(LEN / 2) : pick(6) * 32 * KIB,
+		const size_t at = pick(2) ? pick(LEN / 2) : 32 * KIB * pick(6),
 			     len = 1 + pick(LEN / 2);
 
 		if (pick(4) == 0) {

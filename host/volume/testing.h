@@ -117,7 +117,7 @@ static inline int dial(uint8_t mark)
 	return fd;
 }
 
-static inline void send_frame_of(int fd, unsigned type, const void *payload, size_t len)
+static inline void send_frame_of(int fd, enum frame_type type, const void *payload, size_t len)
 {
 	AUTO_BUF struct buf frame = { 0 };
 
@@ -150,7 +150,7 @@ struct options {
 #define PLAIN \
 	((struct options){ VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET, VOLUME_UNSET })
 
-static inline int begin_call(unsigned type, const char *path, struct options options)
+static inline int begin_call(enum frame_type type, const char *path, struct options options)
 {
 	AUTO_BUF struct buf request = { 0 };
 	const int fd = dial(0);
@@ -168,7 +168,7 @@ static struct {
 } entry;
 
 /* Reads a call to its end. `out`, if any, gets its data, or the paths that it lists. */
-static inline int end_call(int taken, unsigned type, struct buf *out)
+static inline int end_call(int taken, enum frame_type type, struct buf *out)
 {
 	AUTO_FD int fd = taken;
 	struct frame frame;
@@ -179,7 +179,7 @@ static inline int end_call(int taken, unsigned type, struct buf *out)
 			return frame_fail(&frame, &err);
 		if (frame.type == FRAME_DATA)
 			buf_add(out, frame.payload.at, frame.payload.left);
-		if ((unsigned)frame.type == VOLUME_ENTRY) {
+		if (frame.type == VOLUME_ENTRY) {
 			const char *path = reader_text(&frame.payload);
 
 			if (type == VOLUME_LIST)
@@ -193,7 +193,7 @@ static inline int end_call(int taken, unsigned type, struct buf *out)
 	return 0;
 }
 
-static inline int call(unsigned type, const char *path, struct options options)
+static inline int call(enum frame_type type, const char *path, struct options options)
 {
 	AUTO_BUF struct buf ignored = { 0 };
 
@@ -216,7 +216,7 @@ static inline int put(const char *path, const char *text)
 	return upload(path, PLAIN, text, strlen(text));
 }
 
-static inline void assert_gives(unsigned type, const char *path, struct options options,
+static inline void assert_gives(enum frame_type type, const char *path, struct options options,
 				const char *text)
 {
 	AUTO_BUF struct buf got = { 0 };

@@ -15,13 +15,13 @@
 #define NS_PER_S 1000000000
 
 struct content {
-	uint16_t type;
+	enum frame_type type;
 	frame_fn *on_frame;
 	struct buf request;
 	uint64_t left; /* of a download */
 };
 
-static bool makes_entry(uint16_t type)
+static bool makes_entry(enum frame_type type)
 {
 	return type == VOLUME_WRITE || type == VOLUME_MAKE_DIR;
 }
@@ -174,7 +174,7 @@ static int add_number(const struct request *req, const char *name, uint64_t min,
 	return 0;
 }
 
-static int refuse_unknown(const struct request *req, uint16_t type, struct error *err)
+static int refuse_unknown(const struct request *req, enum frame_type type, struct error *err)
 {
 	static const char *const of_new[] = { "path", "uid", "gid", "mode", "force", NULL };
 	static const char *const of_list[] = { "path", "depth", NULL };
@@ -208,7 +208,7 @@ static int encode(const struct request *req, struct buf *out, struct error *err)
 	return add_number(req, "depth", 1, VOLUME_DEPTH_MAX, out, err);
 }
 
-static int begin(struct request *req, uint16_t type, frame_fn *on_frame, struct error *err)
+static int begin(struct request *req, enum frame_type type, frame_fn *on_frame, struct error *err)
 {
 	struct content *content = request_state_new(req, sizeof(*content), release);
 	const char *token = text_after(pairs_text(&req->headers, "authorization"), "Bearer ");
