@@ -31,7 +31,7 @@ void exchange_close(struct exchange *exchange)
 	credentials_free(&exchange->credentials);
 }
 
-static bool record(const struct exchange *exchange, bool allowed, const char *rule)
+static void record(const struct exchange *exchange, bool allowed, const char *rule)
 {
 	const struct http *request = &exchange->request;
 	const struct destination *to = exchange->to;
@@ -50,7 +50,7 @@ static bool record(const struct exchange *exchange, bool allowed, const char *ru
 	}
 	if (allowed)
 		LINK_NOTE(flow.secrets, exchange->credentials.names);
-	return link_record(to->guest, &flow);
+	link_record(to->guest, &flow);
 }
 
 static enum exchange_outcome refuse(struct exchange *exchange, llhttp_status_t status,
@@ -194,8 +194,9 @@ static enum exchange_outcome pass_request_head(struct exchange *exchange)
 		return refuse(exchange, HTTP_STATUS_FORBIDDEN, answer.rule);
 	if (write_request(exchange, &head, &err) < 0)
 		return refuse(exchange, HTTP_STATUS_FORBIDDEN, err.text);
-	if (!record(exchange, true, answer.rule))
+	if (!link_can_record())
 		return refuse(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, "the flow log is behind");
+	record(exchange, true, answer.rule);
 	buf_add(&exchange->server->out, head.data, head.len);
 	request->body = &exchange->server->out;
 	exchange->reply.bodiless = request->parser.method == HTTP_HEAD;

@@ -46,8 +46,10 @@ bool link_can_record(void)
 
 bool link_record(const struct guest *guest, const struct control_flow *flow)
 {
-	if (!link_can_record())
+	if (!link_can_record()) {
+		team_guest(guest->peer)->unrecorded++;
 		return false;
+	}
 	send_report(
 		&(struct egress_report){ .kind = EGRESS_FLOW, .peer = guest->peer, .flow = *flow });
 	return true;
@@ -163,10 +165,25 @@ void link_drain(void)
 	}
 }
 
+static void report_unrecorded(void)
+{
+	LIST_EACH(guest, team_guests(), struct guest, link) {
+		struct control_flow flow = { .kind = FLOW_UNRECORDED, .count = guest->unrecorded };
+
+		if (!flow.count || !link_can_record())
+			continue;
+		LINK_NOTE(flow.rule, "limit: the proxy refused all while its log was behind");
+		link_record(guest, &flow);
+		guest->unrecorded = 0;
+	}
+}
+
 static void on_ready(UNUSED struct watch *watch, uint32_t events)
 {
-	if (events & EPOLLOUT)
+	if (events & EPOLLOUT) {
 		flush();
+		report_unrecorded();
+	}
 	link_drain();
 }
 

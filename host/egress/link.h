@@ -16,7 +16,7 @@ void link_close(void);
 /* Carries out the orders that wait. Any activity may end. */
 void link_drain(void);
 
-/* False if the supervisor is too far behind: what is not on record must not be done. */
+/* False if the supervisor is too far behind: it must then be refused, and is counted as such. */
 bool link_record(const struct guest *guest, const struct control_flow *flow);
 bool link_can_record(void);
 

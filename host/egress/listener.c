@@ -36,10 +36,14 @@ static int admit(struct guest *guest, int fd, uint32_t address, uint16_t port)
 		.kind = FLOW_PROXIED, .protocol = POLICY_TCP, .port = port, .address = address
 	};
 	struct error err;
-	int result = address == GUEST_GATEWAY && port == DNS_PORT
-			     ? resolver_take_connection(guest, fd, &err)
-			     : flow_open(guest, fd, address, port, &err);
+	int result;
 
+	if (!link_can_record())
+		result = fail(&err, ERR_UNAVAILABLE, "the flow log is behind");
+	else if (address == GUEST_GATEWAY && port == DNS_PORT)
+		result = resolver_take_connection(guest, fd, &err);
+	else
+		result = flow_open(guest, fd, address, port, &err);
 	if (result < 0) {
 		LINK_NOTE(refusal.rule, err.text);
 		link_record(guest, &refusal);
@@ -54,7 +58,7 @@ static void take_connection(int fd, const struct sockaddr_in *from)
 	struct sockaddr_in to = { 0 };
 	socklen_t len = sizeof(to);
 
-	if (guest && link_can_record() && getsockname(fd, (struct sockaddr *)&to, &len) == 0 &&
+	if (guest && getsockname(fd, (struct sockaddr *)&to, &len) == 0 &&
 	    admit(guest, fd, ntohl(to.sin_addr.s_addr), ntohs(to.sin_port)) == 0)
 		return;
 	setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));

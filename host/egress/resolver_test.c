@@ -176,7 +176,8 @@ TEST(nothing_is_forwarded_that_cannot_be_recorded)
 	assert_int_equal(ask("allowed.test", ns_t_a), ns_r_servfail);
 	assert_heard("");
 	world.is_behind = false;
-	UNTIL(link_can_record());
+	UNTIL(world.unrecorded);
+	assert_int_equal(world.unrecorded, 2); /* the record that found it full, and the lookup */
 	assert_int_equal(ask("allowed.test", ns_t_a), ns_r_noerror);
 }
 

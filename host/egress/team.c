@@ -116,6 +116,11 @@ const struct policy *team_ceiling(void)
 	return team.ceiling ? team.ceiling : &empty_policy;
 }
 
+struct link *team_guests(void)
+{
+	return &team.guests;
+}
+
 struct guest *team_guest(uint32_t peer)
 {
 	LIST_EACH(guest, &team.guests, struct guest, link)

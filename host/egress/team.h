@@ -19,6 +19,7 @@ struct guest {
 	struct policy *request;
 	struct link activities;
 	uint32_t counts[ACTIVITY_KIND_COUNT];
+	uint32_t unrecorded; /* refusals that the supervisor has yet to hear of */
 };
 
 struct activity;
@@ -57,6 +58,7 @@ void team_remove_guest(uint32_t peer);
 void team_close(void);
 
 const struct policy *team_ceiling(void);
+struct link *team_guests(void);
 /* Each gives NULL if there is none. */
 struct guest *team_guest(uint32_t peer);
 const struct secret *team_secret(const char *placeholder, size_t len);

@@ -54,7 +54,7 @@ static struct {
 	uint32_t serial, synced;
 	bool is_behind; /* the supervisor reads nothing */
 	struct control_flow flows[64]; /* the first ones */
-	size_t flow_count;
+	size_t flow_count, unrecorded;
 
 	int resolver_fd;
 	uint32_t allowed_is_at;
@@ -124,6 +124,8 @@ static inline void supervisor_turn(void)
 	       message_receive(world.link_fd, &report, sizeof(report), NULL) > 0) {
 		if (report.kind == EGRESS_SYNCED)
 			world.synced = report.serial;
+		else if (report.flow.kind == FLOW_UNRECORDED)
+			world.unrecorded += report.flow.count;
 		else if (world.flow_count < ARRAY_LEN(world.flows))
 			world.flows[world.flow_count++] = report.flow;
 	}
