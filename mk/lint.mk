@@ -4,7 +4,8 @@ CLANG_FORMAT := clang-format-19
 CLANG_TIDY := clang-tidy-19 --quiet
 
 folders := clients guest-init host image kernel-config mk qa rootfs-build
-is_test = $(or $(findstring /test_,$1),$(filter %/conftest.py qa/boot/% qa/functional/% qa/snapshots/%,$1))
+suites := boot functional network snapshots
+is_test = $(or $(findstring /test_,$1),$(filter %/conftest.py $(foreach suite,$(suites),qa/$(suite)/%),$1))
 TYPED_PYTHON = $(foreach file,$(call under,$(folders),%.py),$(if $(call is_test,$(file)),,$(file)))
 SCRIPTS = $(shell find .ci $(folders) -type f -exec \
 	awk '/^#!\/bin\/(ba)?sh/ { print FILENAME } { nextfile }' {} +)

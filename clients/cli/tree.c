@@ -1,6 +1,7 @@
 /*
  * tree.c - a walk over checkpoints, depth first.
- * Runs in: redoubt. Trusts: no parent to exist. A row that no walk reaches starts a tree of its own.
+ * Runs in: redoubt. Trusts: no parent to exist. A row that no walk reaches starts a tree of its
+ * own.
  */
 #include "tree.h"
 

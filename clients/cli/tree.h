@@ -1,5 +1,6 @@
 /*
- * tree.h - lays out checkpoints as a tree. Only a branch indents, so a long line of them stays flat.
+ * tree.h - lays out checkpoints as a tree. Only a branch indents, so a long line of them stays
+ * flat.
  */
 #pragma once
 

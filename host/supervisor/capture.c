@@ -77,8 +77,8 @@ int capture_take(struct capture *capture, struct vm *vm, const struct builtin_te
 	if (pause_guest(capture, vm, err) < 0 ||
 	    (memory && save_memory(capture, vm, machine->memory_mib, err) < 0))
 		return -1;
-	if (whole && ((clone = saved_clone(disk, capture->dir_fd, "disk", err)) < 0 ||
-		      saved_write_manifest(capture->dir_fd, &manifest, err) < 0))
+	clone = whole ? saved_clone(disk, capture->dir_fd, "disk", err) : -1;
+	if (whole && (clone < 0 || saved_write_manifest(capture->dir_fd, &manifest, err) < 0))
 		return -1;
 	capture->is_taken = true;
 	return 0;

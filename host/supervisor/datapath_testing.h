@@ -271,7 +271,7 @@ static inline void bind_slot(uint32_t slot)
 	char id[SANDBOX_ID_SIZE];
 
 	secret_name(id, sizeof(id));
-	sandboxes[slot] = attachment_new(&(struct network_user){ slot, TEAM, id, -1 },
+	sandboxes[slot] = attachment_new(&(struct network_user){ slot, TEAM, id, -1, NULL },
 					 &(struct buf){ 0 }, false, &err);
 	assert_non_null(sandboxes[slot]);
 }

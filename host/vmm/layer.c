@@ -10,6 +10,7 @@
 #include "lib/file.h"
 
 #define SHARED_PAGES_MIN 16
+#define CUTS_MAX (4UL * LAYER_MAPPINGS_MAX)
 #define LENGTH_CLASSES 32 /* powers of two */
 
 struct extent {
@@ -154,7 +155,7 @@ int layer_share(struct memory *memory, int fd, struct error *err)
 	if (read_extents(memory, fd, &covered, &list, err) < 0)
 		return -1;
 	extents = extents_of(&list, &total);
-	for (size_t i = 0; i < total && memory->cut_count < 4 * LAYER_MAPPINGS_MAX; i++) {
+	for (size_t i = 0; i < total && memory->cut_count < CUTS_MAX; i++) {
 		if (extents[i].pages < SHARED_PAGES_MIN)
 			continue;
 		if (map_extent(memory, &extents[i], err) < 0)

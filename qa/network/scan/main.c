@@ -35,7 +35,8 @@ static int search_mapping(int memory, int pagemap, uint64_t start, uint64_t end,
 	for (uint64_t page = start / PAGE; page < end / PAGE; page += BATCH) {
 		size_t count = MIN(BATCH, end / PAGE - page);
 
-		if (fd_read_at(pagemap, entries, count * sizeof(*entries), page * sizeof(*entries)) < 0)
+		if (fd_read_at(pagemap, entries, count * sizeof(*entries),
+			       page * sizeof(*entries)) < 0)
 			return fail_errno(err, "read the page map");
 		for (size_t i = 0; i < count; i++)
 			if (entries[i] & PRESENT_OR_SWAPPED)

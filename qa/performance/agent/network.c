@@ -11,8 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 
 #define PORT 19
 #define CHUNK MIB
@@ -84,8 +84,9 @@ int network_serve(struct error *err)
 	AUTO_FD int zeros = memfd_create("zeros", 0);
 	AUTO_FREE char *chunk = xcalloc(CHUNK, 1);
 
-	if (write(zeros, chunk, CHUNK) != CHUNK ||
-	    bind(listener, (const struct sockaddr *)&any, sizeof(any)) < 0 || listen(listener, 8) < 0)
+	if (listener < 0 || write(zeros, chunk, CHUNK) != CHUNK ||
+	    bind(listener, (const struct sockaddr *)&any, sizeof(any)) < 0 ||
+	    listen(listener, 8) < 0)
 		return fail_errno(err, "start the server");
 	if (make_tap(err) < 0)
 		return -1;
