@@ -6,7 +6,7 @@ from typing import Any
 from e2b import Sandbox
 
 from functional import host
-from functional.support import OWN, PATIENCE_S, output
+from functional.support import OWN, PATIENCE_S, Team, output
 from rig import Rig
 
 
@@ -28,6 +28,11 @@ def events(rig: Rig, sandbox: Sandbox) -> list[str]:
     status, reply = call(rig, sandbox, "GET", "/v2/sandboxes/{}/logs?limit=1000")
     assert status == 200, reply
     return [each["message"] for each in reply["logs"] if each["fields"]["source"] == "host"]
+
+
+def used_disk_mib(rig: Rig, team: Team) -> int:
+    _, teams = rig.request("GET", f"{OWN}/teams")
+    return next(each["used"]["diskMB"] for each in teams if each["name"] == team.name)
 
 
 def appliance_time(rig: Rig) -> float:

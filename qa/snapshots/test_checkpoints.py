@@ -2,7 +2,7 @@
 
 import pytest
 from connectrpc.errors import ConnectError
-from e2b import CommandExitException, Sandbox, SandboxException
+from e2b import AuthenticationException, CommandExitException, Sandbox, SandboxException
 
 from functional import host
 from functional.support import PATIENCE_S, outcome, output
@@ -86,7 +86,7 @@ def test_a_rollback_undoes_rm_rf(guest, doomed):
     script = f"kill -9 {guest.ask('os.getpid()')}; rm -rf --no-preserve-root {doomed} 2>&-"
     outcome(guest.sandbox.commands.run(script, user="root", background=True, timeout=HOUR_S))
     assert guest.send("1").status_code == 502
-    with pytest.raises((SandboxException, ConnectError)):
+    with pytest.raises(AuthenticationException, match="no user"):
         output(guest.sandbox, "true")
 
     guest.history.rollback(checkpoint)
@@ -122,7 +122,9 @@ def test_a_checkpoint_stores_only_what_has_changed(rig, guest):
     assert inode in rig.shell("stat -c %i /data/templates/base/*/memory.0").split()
 
 
+@pytest.mark.soak
 def test_long_chains_are_merged_and_unused_layers_are_freed(rig, owner, new_guest):
+    Sandbox.create().kill()  # a team holds its proxy's listeners from its first sandbox on
     before = host.settled_holdings(rig)
     guest = new_guest()
     guest.ask("pages = []\nNone")

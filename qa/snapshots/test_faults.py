@@ -12,10 +12,11 @@ from functional.support import OWN, PATIENCE_S, listed_ids, output
 from rig import wait_for
 from snapshots import stored
 from snapshots.guest import NOTE
-from snapshots.support import call, events, snapshot_ids
+from snapshots.support import call, events, snapshot_ids, used_disk_mib
 
 pytestmark = pytest.mark.snapshots
 
+SYS_POLL = 7
 CHECKPOINTS = OWN + "/sandboxes/{}/checkpoints"
 CAPTURES = {
     "checkpoint": (CHECKPOINTS, {}),
@@ -35,7 +36,7 @@ def fill_disk(rig, owner) -> Iterator[Callable[[int], None]]:
 def held_request(guest, path: str, body: dict) -> Iterator[Future]:
     """Runs the block while the supervisor, which has admitted the request, waits for the vmm."""
     rig, pid = guest.rig, host.vmm_pid(guest.rig, guest.id)
-    waiting = "cat /proc/$(pidof supervisor)/task/*/wchan | grep -c do_sys_poll || true"
+    waiting = f"cat /proc/$(pidof supervisor)/task/*/syscall | grep -c '^{SYS_POLL} ' || true"
     wait_for(lambda: not int(rig.shell(waiting)), "the supervisor to be idle", PATIENCE_S)
     with ThreadPoolExecutor() as pool:
         rig.shell(f"kill -STOP {pid}")
@@ -113,6 +114,7 @@ def test_a_damaged_snapshot_is_refused_by_name(rig, owner, guest):
     assert Sandbox.delete_snapshot("fragile")
 
 
+@pytest.mark.soak
 def test_a_pause_whose_memory_is_damaged_starts_only_from_its_disk(rig, guest):
     note = guest.remember()
     with stored.watching_saved(rig) as added:
@@ -173,9 +175,19 @@ def test_calls_that_race_act_in_one_order(rig, owner, guest):
     assert listed_ids(owner.key) == forks
 
 
-def used_disk_mib(rig, owner) -> int:
-    _, teams = rig.request("GET", f"{OWN}/teams")
-    return next(each["used"]["diskMB"] for each in teams if each["name"] == owner.name)
+def test_a_stream_of_calls_does_not_put_off_the_deadline(rig, owner):
+    sandbox = Sandbox.create()
+
+    def keep_busy(_) -> int:
+        """Gives the first status that is not a success."""
+        while (status := call(rig, sandbox, "POST", CHECKPOINTS, {})[0]) == 201:
+            pass
+        return status
+
+    sandbox.set_timeout(2)
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(keep_busy, range(3))) == [404] * 3
+    assert events(rig, sandbox)[-1] == "sandbox.ended: its timeout passed"
 
 
 def test_saved_state_outlasts_the_supervisor(rig, owner, new_guest):

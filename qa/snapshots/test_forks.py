@@ -14,6 +14,16 @@ IDENTITY = """(
     os.uname().nodename, get('/etc/machine-id'), get('/proc/sys/kernel/random/boot_id'),
     os.urandom(16), get('/proc/sys/kernel/random/uuid'),
 )""".replace("\n", "")
+WATCH = """
+import threading
+seen, wanted = [], 1 << 30
+def watch():
+    while len(seen) < wanted:
+        seen.append((time.time(), os.uname().nodename, os.urandom(8)))
+        time.sleep(0.005)
+watcher = threading.Thread(target=watch)
+watcher.start()"""
+STOP_WATCHING = "wanted = len(seen) + 2\nwatcher.join()\nseen"
 
 
 def test_forks_start_alike_and_then_go_their_own_ways(rig, new_guest):
@@ -52,31 +62,22 @@ def test_a_paused_sandbox_and_a_checkpoint_can_be_forked(guest):
     assert guest.details()["state"] == "paused"
 
 
-def test_a_running_process_never_sees_a_stale_time_or_the_same_entropy(guest):
-    """A thread notes the first thing that it sees once its host name has changed, or time jumps."""
-    guest.ask("""
-import threading
-first, parent = [], os.uname().nodename
-def watch():
-    last = time.time()
-    while (now := time.time()) < last + 3 and os.uname().nodename == parent:
-        last = now
-        time.sleep(0.002)
-    first.append((os.uname().nodename, os.urandom(16), time.time()))
-watcher = threading.Thread(target=watch)
-watcher.start()""")
+def test_no_process_runs_in_a_fork_before_it_has_its_own_name_time_and_entropy(rig, guest):
+    guest.ask(WATCH)
     checkpoint = guest.history.checkpoint()
+    parents_times = {when for when, _, _ in guest.ask(STOP_WATCHING)}
     time.sleep(3)
 
-    earliest = appliance_time(guest.rig)
-    forks = [guest.copy(guest.history.fork(checkpoint)) for _ in range(2)]
-    names, draws, times = zip(
-        *(each.ask("watcher.join()\nfirst[0]") for each in forks), strict=True
-    )
-
-    assert list(names) == [each.id for each in forks]
-    assert draws[0] != draws[1]
-    assert min(times) >= earliest - 2
+    draws = set()
+    for _ in range(2):
+        earliest = appliance_time(rig)
+        fork = guest.copy(guest.history.fork(checkpoint))
+        seen = fork.ask(STOP_WATCHING)
+        own = [each for each in seen if each[0] not in parents_times]
+        assert {name for _, name, _ in own} == {fork.id}
+        assert own[0][0] >= earliest - 2
+        draws.add(own[0][2])
+    assert len(draws) == 2
 
 
 def test_forks_share_their_parents_pages(rig, guest):

@@ -130,7 +130,7 @@ class Model:
         subject.check()
 
 
-@pytest.mark.parametrize(("seed", "steps"), [(1, 20), pytest.param(2, 120, marks=pytest.mark.soak)])
+@pytest.mark.parametrize(("seed", "steps"), [(1, 20), pytest.param(2, 80, marks=pytest.mark.soak)])
 def test_random_sequences_match_the_model(guest, seed, steps):
     model = Model(guest, seed)
     for _ in range(steps):

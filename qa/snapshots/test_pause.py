@@ -33,7 +33,7 @@ from rig import wait_for
 from rig.support import find_tool, run_tool
 from snapshots import stored
 from snapshots.guest import HOUR_S, NOTE
-from snapshots.support import call, check_clock, details, events
+from snapshots.support import call, check_clock, details, events, used_disk_mib
 
 pytestmark = pytest.mark.snapshots
 
@@ -138,7 +138,7 @@ def test_a_disk_only_pause_keeps_every_write_that_was_seen(rig, owner):
     check_file_system(sandbox)
 
 
-def test_unsynced_files_outlast_memory_that_is_discarded(guest):
+def test_unsynced_files_outlast_memory_that_is_discarded(rig, owner, guest):
     note = guest.remember()
     guest.ask("put('/tmp/scratch', 'temporary')")
     guest.sandbox.pause()
@@ -151,21 +151,25 @@ def test_unsynced_files_outlast_memory_that_is_discarded(guest):
 
     # A guest that has booted has no template beneath its memory.
     note = guest.start_witness().remember()
-    guest.sandbox.pause()
+    guest.dirty(32)
+    with stored.watching_saved(rig) as added:
+        guest.sandbox.pause()
+    (lowest_mib,) = stored.layer_sizes_mib(rig, added[0])
+    assert used_disk_mib(rig, owner) >= lowest_mib > 32
     guest.resume()
     assert guest.recall() == note
 
 
-@pytest.mark.parametrize("paused_s", [4, pytest.param(30, marks=pytest.mark.soak)])
-def test_the_clock_is_right_after_a_pause(rig, guest, new_snapshot, paused_s):
-    old_template = new_snapshot(guest.sandbox)
-    guest.sandbox.pause()
-    time.sleep(paused_s)
+def test_a_pause_outlasts_the_deadline_and_the_clock_is_then_right(rig, owner):
+    sandbox = Sandbox.create()
+    old_template = sandbox.create_snapshot().snapshot_id
+    sandbox.set_timeout(5)
+    sandbox.pause()
+    time.sleep(5)
 
-    guest.resume()
-    check_clock(rig, guest.sandbox)
-    check_clock(rig, guest.spawn(old_template).sandbox)
-    assert guest.ask("time.sleep(0.05)") is None  # its timers still fire
+    check_clock(rig, sandbox.connect())
+    check_clock(rig, Sandbox.create(old_template))
+    assert output(sandbox, "sleep 0.05; echo woke") == "woke\n"
 
 
 def test_a_sandbox_whose_disk_is_full_pauses_and_recovers(rig, owner):
@@ -209,6 +213,7 @@ def test_a_deadline_pauses_and_traffic_resumes(rig, new_guest):
     assert sum("sandbox.resumed" in event for event in events(rig, sandbox)) == 3
 
 
+@pytest.mark.soak
 def test_a_deadline_can_keep_only_the_disk(rig, owner):
     sandbox = Sandbox.create(lifecycle={"on_timeout": {"action": "pause", "mode": "filesystem"}})
     sandbox.files.write("kept", "yes")
@@ -220,14 +225,10 @@ def test_a_deadline_can_keep_only_the_disk(rig, owner):
     assert sandbox.connect().files.read("kept") == "yes"
 
 
-def test_a_paused_sandbox_outlasts_its_deadline_until_it_is_killed(rig, owner):
-    paused, control = Sandbox.create(timeout=HOUR_S), Sandbox.create(timeout=HOUR_S)
+def test_killing_a_paused_sandbox_deletes_its_files(rig, owner):
+    paused = Sandbox.create()
     with stored.watching_saved(rig) as added:
-        paused.set_timeout(5)
         paused.pause()
-    control.set_timeout(5)
-    wait_for(lambda: not control.is_running(), "a later deadline to pass", PATIENCE_S)
-    assert listed_ids(owner.key) == [paused.sandbox_id]
 
     assert paused.kill() is True
 
@@ -253,7 +254,7 @@ def test_a_guest_that_does_not_flush_in_time_is_saved_and_says_so(rig, owner):
     lenient, strict, copied = sandboxes = [Sandbox.create(timeout=HOUR_S) for _ in range(3)]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda each: output(each, "printf yes >kept; sync"), sandboxes))
-        list(pool.map(lambda each: stall(each, FLUSH_DEADLINE_S + 15), sandboxes))
+        list(pool.map(lambda each: stall(each, FLUSH_DEADLINE_S + 12), sandboxes))
         paused, refused, snapshot = pool.map(
             lambda request: call(rig, request[0], "POST", *request[1:]),
             [

@@ -1,5 +1,6 @@
 """Power cuts and shutdowns, on an appliance of their own."""
 
+import time
 from collections.abc import Iterator
 
 import pytest
@@ -50,14 +51,18 @@ def test_a_power_cut_loses_nothing_that_was_acknowledged(rig, owner, new_guest):
 
     guest.sandbox.pause()
     rig.cut_power()
+    paused_at = time.monotonic()
     boot(rig)
+    time.sleep(max(0, paused_at + 30 - time.monotonic()))
 
     assert set(listed_ids(owner.key)) == {guest.id, disk_only.sandbox_id}
     assert (snapshot_ids(), len(stored.saved_folders(rig))) == (["kept:default"], 3)
     guest.resume()
-    assert (guest.recall(), guest.ask("ballast.count(b'x')")) == (late, 16 << 20)
     check_clock(rig, guest.sandbox)
-    assert guest.spawn("kept").recall() == early
+    assert (guest.recall(), guest.ask("ballast.count(b'x')")) == (late, 16 << 20)
+    made = guest.spawn("kept")
+    check_clock(rig, made.sandbox)
+    assert made.recall() == early
     assert disk_only.connect().files.read("note") == "unsynced"
 
     # Checkpoints are never flushed. Its history starts again from the pause.

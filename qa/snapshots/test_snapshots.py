@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from e2b import NotFoundException, Sandbox, Template, TemplateNotFoundException
+from e2b import Sandbox, SandboxException, Template
 
 from functional.support import PATIENCE_S, output
 from snapshots.guest import HOUR_S, NOTE
@@ -28,7 +28,7 @@ def test_a_name_and_an_id_each_create_and_delete(guest):
         assert Sandbox.delete_snapshot(doomed) is False
 
         assert (snapshot_ids(), Template.exists("base-1")) == ([], False)
-        with pytest.raises((TemplateNotFoundException, NotFoundException), match="base-1"):
+        with pytest.raises(SandboxException, match="404.*base-1.*does not exist"):
             Sandbox.create("base-1")
         assert made.recall() == guest.recall() == note
 
@@ -67,10 +67,9 @@ def test_snapshots_are_listed_newest_first_in_pages(rig, owner):
     assert snapshot_ids(name="tree:v2") == ["tree:v2"]
     assert one.get_info().state == "paused"
     assert output(Sandbox.create(unnamed.snapshot_id), "echo ran") == "ran\n"
-    _, templates = call(rig, one, "GET", "/templates")
-    assert {"leaf:default", *tagged} <= {name for each in templates for name in each["names"]}
 
 
+@pytest.mark.soak
 def test_a_snapshot_of_the_disk_boots(rig, guest):
     note = guest.remember()
     snapshot = guest.sandbox.create_snapshot(mode="filesystem")

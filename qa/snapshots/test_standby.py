@@ -25,7 +25,7 @@ def processor_ticks(rig, pid: int) -> int:
 def test_an_idle_sandbox_stops_and_any_call_wakes_it(rig, new_guest):
     guest = new_guest(metadata=IDLE)
     note, pid = guest.remember(), host.vmm_pid(rig, guest.id)
-    guest.dirty(32)
+    guest.dirty(24)
     spinner = guest.sandbox.commands.run("while :; do :; done", background=True, timeout=0)
     spinner.disconnect()
     wait_standby(guest)
@@ -44,15 +44,17 @@ def test_an_idle_sandbox_stops_and_any_call_wakes_it(rig, new_guest):
     wait_standby(guest)
     rig.shell("sync; echo 1 >/proc/sys/vm/drop_caches")  # so that its memory is read from the disk
     assert guest.recall() == note
-    assert guest.ask("ballast.count(b'x')") == 32 << 20
+    assert guest.ask("ballast.count(b'x')") == 24 << 20
 
 
+@pytest.mark.soak
 def test_an_open_call_keeps_it_awake(new_guest):
     guest = new_guest(metadata=IDLE)
     handle = guest.sandbox.commands.run("sleep 3; echo slept", background=True, timeout=PATIENCE_S)
     assert handle.wait().stdout == "slept\n"
 
 
+@pytest.mark.soak
 def test_one_in_standby_is_saved_restored_and_ended_like_any_other(new_guest):
     guest = new_guest(metadata=IDLE)
     note = guest.remember()

@@ -1,20 +1,22 @@
-"""Runs in a sandbox: a Python prompt over HTTP, whose variables show what its memory has kept."""
+"""Runs in a sandbox: a Python prompt over HTTP, whose variables show what its memory has kept.
 
-import socket
-from typing import Any
+It imports next to nothing, since under emulation `socket` alone takes a second.
+"""
+
+import _socket
 
 PORT = 8000
 
 
-def evaluate(source: str, variables: dict[str, Any]) -> object:
+def evaluate(source: str, variables: dict) -> object:
     """Runs the lines, and gives the value of the last."""
     statements, _, expression = source.rpartition("\n")
     exec(statements, variables)
     return eval(expression, variables)
 
 
-def answer(connection: socket.socket, variables: dict[str, Any]) -> None:
-    with connection, connection.makefile("rb") as request:
+def answer(connection: int, variables: dict) -> None:
+    with open(connection, "rb") as request, open(connection, "wb", closefd=False) as reply:
         length = 0
         while line := request.readline().strip().lower():
             if line.startswith(b"content-length:"):
@@ -24,18 +26,19 @@ def answer(connection: socket.socket, variables: dict[str, Any]) -> None:
             status, body = 200, repr(evaluate(source, variables)).encode()
         except Exception as error:
             status, body = 500, repr(error).encode()
-        connection.sendall(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n" % (status, len(body)))
-        connection.sendall(body)
+        reply.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n%b" % (status, len(body), body))
 
 
 def main() -> None:
-    variables: dict[str, Any] = {}
-    exec("import os, time, zlib", variables)
-    listener = socket.create_server(("127.0.0.1", PORT))
+    variables: dict = {}
+    exec("import posix as os, time, zlib", variables)
+    listener = _socket.socket()
+    listener.bind(("127.0.0.1", PORT))
+    listener.listen()
     print("listening", flush=True)
     while True:
         try:
-            answer(listener.accept()[0], variables)
+            answer(listener._accept()[0], variables)
         except OSError:
             continue  # a restore resets the connections that were open
 
