@@ -308,7 +308,7 @@ def test_only_its_team_and_its_token_reach_a_volume(rig, owner, volume):
     with pytest.raises(AuthenticationException):
         volume.read_file("note", token=Volume.create("other").token)
     with http_client(rig) as http:
-        for token in ({}, {"X-API-Key": owner.key}, {"Authorization": "Bearer "}):
+        for token in ({}, {"X-API-Key": owner.key}, {"Authorization": f"Bearer {owner.key}"}):
             for method, route in [("GET", "file"), ("PUT", "file"), ("DELETE", "path")]:
                 url = f"/volumecontent/{volume.volume_id}/{route}?path=note"
                 reply = http.request(method, url, headers=token)

@@ -104,7 +104,7 @@ json_t *volumes_describe_mounts(struct reader tail)
 	for (uint32_t i = 0; i < mounts.count / MOUNT_TEXTS; i++) {
 		json_t *mount = json_object();
 
-		json_set_text(mount, "volumeID", reader_text(&mounts.items));
+		reader_text(&mounts.items); /* its id */
 		json_set_text(mount, "name", reader_text(&mounts.items));
 		json_set_text(mount, "path", reader_text(&mounts.items));
 		json_array_append_new(out, mount);
