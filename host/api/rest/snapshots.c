@@ -122,12 +122,14 @@ static int on_all(struct request *req, const struct answer *answer, UNUSED struc
 
 int snapshots_list(struct request *req, struct error *err)
 {
+	static const char *const names[] = { "limit", "name", "nextToken", "sandboxID", NULL };
 	struct page *page = request_state_new(req, sizeof(*page), NULL);
 	const char *token = pairs_text(&req->query, "nextToken");
 	const size_t len = strcspn(token, "-");
 
 	page->limit = CONTROL_PAGE_MAX;
-	if (request_query_number(req, "limit", 1, CONTROL_PAGE_MAX, &page->limit, err) < 0)
+	if (request_query_only(req, names, err) < 0 ||
+	    request_query_number(req, "limit", 1, CONTROL_PAGE_MAX, &page->limit, err) < 0)
 		return -1;
 	if (*token && (!text_to_number(token, len, UINT64_MAX, &page->before_ms) || !token[len]))
 		return fail(err, ERR_INVALID, "nextToken is not one that this server gave");
