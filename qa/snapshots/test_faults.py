@@ -1,6 +1,10 @@
 """Full disks, damaged files, races and a supervisor that dies."""
 
 import contextlib
+import itertools
+import random
+import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -234,3 +238,40 @@ def test_a_supervisor_that_dies_in_a_request_leaves_the_sandbox_running(rig, own
     assert stored.saved_folders(rig) == before
     (fork,) = guest.fork()
     assert (fork.recall(), fork.ask("ballast.count(b'x')")) == (note, 16 << 20)
+
+
+@pytest.mark.soak
+def test_a_supervisor_may_die_at_any_moment(rig, guest):
+    note = guest.remember()
+    guest.dirty(8)
+    requests = [
+        (f"{CHECKPOINTS}/{guest.history.checkpoint()}/rollback", {}),
+        CAPTURES["checkpoint"],
+        CAPTURES["snapshot"],
+        CAPTURES["pause"],
+        ("/sandboxes/{}/connect", {"timeout": 3600}),
+    ]
+
+    def keep_busy(crashed: threading.Event) -> None:
+        for path, body in itertools.cycle(requests):
+            status, reply = call(rig, guest.sandbox, "POST", path, body)
+            assert status in (200, 201, 204, 503), reply
+            if status == 503 or crashed.is_set():
+                return
+
+    with ThreadPoolExecutor() as pool:
+        for _ in range(5):
+            crashed = threading.Event()
+            busy = pool.submit(keep_busy, crashed)
+            try:
+                time.sleep(random.random())
+                host.crash(rig, "supervisor")
+            finally:
+                crashed.set()
+            busy.result(PATIENCE_S)
+            guest.resume()
+            assert (guest.recall(), guest.ask("ballast.count(b'x')")) == (note, 8 << 20)
+
+    assert guest.fork()[0].recall() == note
+    for snapshot in snapshot_ids():
+        assert guest.spawn(snapshot).recall() == note
