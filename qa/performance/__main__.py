@@ -22,10 +22,13 @@ def chosen(variable: str, known: tuple[str, ...]) -> tuple[str, ...]:
     return choose(variable, os.environ.get(variable, ""), known)
 
 
-def run_on(clock: str, setup: Setup, jobs: Sequence[tuple[Row, str]]) -> Iterator[report.Result]:
+def run_on(clock: str, jobs: Sequence[tuple[Row, str]]) -> Iterator[report.Result]:
     print(f"Booting an appliance on the {clock} clock.", flush=True)
-    with appliance.booted(clock, setup) as rig:
+    setup = Setup()
+    with appliance.booted(clock) as rig:
         for row, subject in jobs:
+            if row.setup != setup:
+                appliance.change_setup(rig, setup := row.setup)
             print(f"  {row.name}, {subject}: ", end="", flush=True)
             samples = appliance.measure(rig, row.name, subject, row.counts[subject])
             result = report.summarize(row, subject, clock, samples)
@@ -43,9 +46,8 @@ def run() -> list[report.Result]:
     RESULTS.unlink(missing_ok=True)
     results: list[report.Result] = []
     for clock in clocks:
-        on_clock = [(row, subject) for row, subject in jobs if clock in row.clocks]
-        for setup in dict.fromkeys(row.setup for row, _ in on_clock):
-            results += run_on(clock, setup, [job for job in on_clock if job[0].setup == setup])
+        if on_clock := [(row, subject) for row, subject in jobs if clock in row.clocks]:
+            results += run_on(clock, on_clock)
     if not results:
         raise RigError("none of those rows is measured for those subjects on those clocks")
     return results

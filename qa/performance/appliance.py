@@ -18,19 +18,25 @@ DISK = ROOT / "build/bench/disk.ext4"
 SERIAL = "redoubt-bench"
 PATIENCE_S = 3600
 READY = "is ready to run sandboxes"
-DEFAULT_SETUP = Setup()
+MEMORY_MIB = 8192
 
 
-def resize_template(rig: Rig, memory_mib: int) -> None:
+def change_setup(rig: Rig, setup: Setup) -> None:
+    """Restarts the supervisor with it. Only the guests' size outlasts the next change."""
     seen = len(rig.console())
-    conf = f"{SYSTEM}/templates/base.conf"
-    change_root(rig, f"sed -i 's/^memory_mib = .*/memory_mib = {memory_mib}/' {conf}")
-    rig.shell("kill -9 $(pidof supervisor)")
+    if setup.guest_mib:
+        conf = f"{SYSTEM}/templates/base.conf"
+        change_root(rig, f"sed -i 's/^memory_mib = .*/memory_mib = {setup.guest_mib}/' {conf}")
+    rig.shell(
+        "sed -i /^pool_size/d /data/redoubt.conf\n"
+        + ("" if setup.pooled else "echo 'pool_size = 0' >>/data/redoubt.conf\n")
+        + "kill -9 $(pidof supervisor)"
+    )
     rig.wait_console(READY, PATIENCE_S, start=seen)
 
 
 @contextlib.contextmanager
-def booted(clock: str, setup: Setup = DEFAULT_SETUP) -> Iterator[Rig]:
+def booted(clock: str) -> Iterator[Rig]:
     """A new appliance with default settings, but for the shell that starts the driver."""
     if not DISK.exists():
         raise RigError(f"there is no {DISK}; `make bench` builds it")
@@ -39,10 +45,10 @@ def booted(clock: str, setup: Setup = DEFAULT_SETUP) -> Iterator[Rig]:
         raise RigError(f"another run of the benchmarks is using {folder}")
     shutil.rmtree(folder)
     with Rig(folder) as rig:
-        rig.configure({"rescue_shell": "ttyS1", **({} if setup.pooled else {"pool_size": "0"})})
+        rig.configure({"rescue_shell": "ttyS1"})
         rig.start(
             Machine(
-                memory_mib=Machine.memory_mib + (setup.guest_mib or 0),
+                memory_mib=MEMORY_MIB,
                 icount=clock == "counted",
                 disks=(Disk(DISK, SERIAL, read_only=True),),
             )
@@ -50,8 +56,6 @@ def booted(clock: str, setup: Setup = DEFAULT_SETUP) -> Iterator[Rig]:
         try:
             # A request from outside could time out: the counted clock leaps while it travels.
             rig.wait_console(READY, PATIENCE_S)
-            if setup.guest_mib:
-                resize_template(rig, setup.guest_mib)
             yield rig
         finally:
             rig.data_disk.unlink()

@@ -9,7 +9,7 @@ CLOCKS = ("counted", "wall")
 
 @dataclass(frozen=True)
 class Setup:
-    """How an appliance differs from the default. Each that is needed gets a boot of its own."""
+    """How an appliance differs from the default. Rows that do come last."""
 
     pooled: bool = True
     guest_mib: int | None = None
@@ -27,10 +27,8 @@ class Row:
 
 ROWS = (
     Row("start", "ms", {"redoubt": 30, "crun": 30, "runsc": 5, "qemu": 5, "host": 30}),
-    Row("start_unpooled", "ms", {"redoubt": 30}, setup=Setup(pooled=False)),
     Row("exec", "ms", {"redoubt": 30, "crun": 30, "runsc": 10, "qemu": 30, "host": 30}),
     Row("checkpoint", "ms", {"redoubt": 50}, is_series=True),
-    Row("checkpoint_4g", "ms", {"redoubt": 7}, setup=Setup(guest_mib=4096)),
     Row("rollback", "ms", {"redoubt": 7}),
     Row("fork", "ms", {"redoubt": 7}),
     Row("resume", "ms", {"redoubt": 7}),
@@ -45,6 +43,8 @@ ROWS = (
     Row("start_net", "ms", {"redoubt": 30}),
     Row("net", "MiB/s", {"redoubt": 5, "qemu": 5}),
     Row("net_upload", "MiB/s", {"redoubt": 5, "qemu": 5}),
+    Row("start_unpooled", "ms", {"redoubt": 30}, setup=Setup(pooled=False)),
+    Row("checkpoint_4g", "ms", {"redoubt": 7}, setup=Setup(guest_mib=4096)),
 )
 SUBJECTS = tuple(dict.fromkeys(subject for row in ROWS for subject in row.counts))
 
