@@ -1,0 +1,105 @@
+/*
+ * exports.c - a snapshot out to a client as one file, and such a file in.
+ * Trusts: neither end to read. It only relays the bytes, between the client and a jailed `bundle`.
+ *
+ * The question to the supervisor carries the stream, and its answer says how the stream went.
+ */
+#include <string.h>
+
+#include "bytes.h"
+#include "handlers.h"
+
+static int ask_with_stream(struct request *req, const struct control_request *message,
+			   step_fn *relay, answer_fn *on_answer, struct error *err)
+{
+	const int far_end = call_pair(&req->call, &req->task, err);
+
+	if (far_end < 0)
+		return -1;
+	request_set_deadline(req, 0); /* the supervisor keeps the time */
+	req->question = control_ask_with_fd(message, far_end, &req->task);
+	req->on_answer = on_answer;
+	req->step = relay;
+	return 0;
+}
+
+static int read_flag(const struct request *req, const char *name, bool fallback, bool *flag,
+		     struct error *err)
+{
+	const char *text = pairs_get(&req->query, name);
+
+	*flag = text ? strcmp(text, "true") == 0 : fallback;
+	if (text && !*flag && strcmp(text, "false") != 0)
+		return fail(err, ERR_INVALID, "%s must be true or false", name);
+	return 0;
+}
+
+/* The head waits for the first bytes, so that a refusal is still an error with a message. */
+static int send_file(struct request *req, UNUSED struct error *err)
+{
+	struct call *call = &req->call;
+
+	if (call->in.len && !req->reply.status) {
+		reply_as_attachment(req);
+		reply_header(req, "cache-control", "no-store");
+		reply_begin(req, 200, "application/octet-stream");
+		if (!reply_has_body(req))
+			return reply_end(req);
+	}
+	if (reply_has_room(req))
+		bytes_move(&req->reply.body, &call->in, call->in.len);
+	return call->ended && !call->in.len && !req->question ? reply_end(req) : 0;
+}
+
+static int on_exported(UNUSED struct request *req, UNUSED const struct answer *answer,
+		       UNUSED struct error *err)
+{
+	return 0; /* send_file() ends the reply, once it has all that was written */
+}
+
+int exports_export(struct request *req, struct error *err)
+{
+	struct control_request message = request_message(req, OP_SNAPSHOT_EXPORT);
+	bool memory, image;
+
+	if (!TEXT_COPY(message.export.name, req->params[0]))
+		return fail(err, ERR_NOT_FOUND, "snapshot \"%.64s...\" was not found",
+			    req->params[0]);
+	if (read_flag(req, "memory", true, &memory, err) < 0 ||
+	    read_flag(req, "image", false, &image, err) < 0)
+		return -1;
+	message.export.disk_only = !memory;
+	message.export.with_image = image;
+	return ask_with_stream(req, &message, send_file, on_exported, err);
+}
+
+static int receive_file(struct request *req, UNUSED struct error *err)
+{
+	if (call_has_room(&req->call))
+		bytes_move(&req->call.out, &req->body, req->body.len);
+	if (req->body_done && !req->body.len)
+		call_shutdown(&req->call);
+	return 0;
+}
+
+static int on_imported(struct request *req, const struct answer *answer, UNUSED struct error *err)
+{
+	json_t *snapshot = snapshots_describe(&answer->reply.snapshot);
+	struct reader tail = buf_reader(&answer->tail);
+	const char *unfit = reader_text(&tail);
+
+	if (*unfit)
+		json_set_text(snapshot, "memoryDropped", unfit);
+	return reply_json(req, 201, snapshot);
+}
+
+int exports_import(struct request *req, struct error *err)
+{
+	struct control_request message = request_message(req, OP_SNAPSHOT_IMPORT);
+
+	if (!TEXT_COPY(message.import.name, pairs_text(&req->query, "name")))
+		return fail(err, ERR_INVALID, "the snapshot's name and tag are over %d bytes",
+			    NAME_SIZE - 1);
+	req->on_failure = create_forbid_blind_retry;
+	return ask_with_stream(req, &message, receive_file, on_imported, err);
+}

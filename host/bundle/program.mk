@@ -1,0 +1,3 @@
+PROGRAMS += bundle
+bundle_DIR := host/bundle
+bundle_LIBS := crypto zstd
