@@ -33,6 +33,8 @@ static const struct {
 	[OPT_STANDBY] = { 0, "standby", "DURATION", "stop its vCPUs when idle for this long" },
 	[OPT_CHECKPOINTS] = { 0, "checkpoints", "N", "take one before each command, and keep N" },
 	[OPT_DISK_ONLY] = { 0, "disk-only", NULL, "drop its memory: it boots from its disk" },
+	[OPT_WITH_IMAGE] = { 0, "with-image", NULL, "add the root image, for another build" },
+	[OPT_NAME] = { 0, "name", "NAME", "call it this (default: the name in the file)" },
 	[OPT_COPIES] = { 0, "count", "N", "make this many (default: 1)" },
 	[OPT_FROM] = { 0, "from", "CHECKPOINT", "start from this, not from the present" },
 	[OPT_ON_SHUTDOWN] = { 0, "on-shutdown", "ACTION", "kill (default) or pause its sandboxes" },

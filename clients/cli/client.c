@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+#include "lib/file.h"
+
+#define UPLOAD_CHUNK (256 * KIB)
 #define SLOW_TIMEOUT_S 1860 /* just over the server's own */
 #define REPLY_MAX (64 * MIB)
 
@@ -124,17 +127,54 @@ int client_read_json(struct http *http, json_t **reply, struct error *err)
 		      : fail(err, ERR_INVALID, "%s did not answer in JSON", http->url->authority);
 }
 
+int client_upload(struct http *http, int fd, json_t **reply, struct error *err)
+{
+	AUTO_FREE char *bytes = xcalloc(UPLOAD_CHUNK, 1);
+	ssize_t len;
+	int stopped;
+
+	http_header(http, "Content-Type", "application/octet-stream");
+	do {
+		len = read(fd, bytes, UPLOAD_CHUNK);
+		if (len < 0)
+			return fail_errno(err, "read");
+		stopped = http_send_chunk(http, bytes, (size_t)len, err);
+	} while (len && !stopped);
+	if (stopped < 0 || client_read_json(http, reply, err) < 0)
+		return -1;
+	return stopped ? fail(err, ERR_UNAVAILABLE, "the server stopped reading the file") : 0;
+}
+
+int client_download(struct http *http, int fd, struct error *err)
+{
+	int more;
+
+	if (http_send(http, NULL, 0, err) < 0 || client_await_success(http, err) < 0)
+		return -1;
+	do {
+		if (fd_write(fd, http->body.data, http->body.len) < 0)
+			return fail_errno(err, "write");
+		buf_consume(&http->body, http->body.len);
+	} while ((more = http_read(http, err)) > 0);
+	return more;
+}
+
 void client_begin(struct client *client, const char *method, const char *target)
 {
 	http_begin(&client->api, method, target);
 	http_header(&client->api, "X-API-Key", "%s", client->server->key);
 }
 
-int client_call_slow(struct client *client, const char *method, const char *target,
-		     const json_t *request, json_t **reply, struct error *err)
+void client_begin_slow(struct client *client, const char *method, const char *target)
 {
 	client_begin(client, method, target);
 	client->api.timeout_s = SLOW_TIMEOUT_S;
+}
+
+int client_call_slow(struct client *client, const char *method, const char *target,
+		     const json_t *request, json_t **reply, struct error *err)
+{
+	client_begin_slow(client, method, target);
 	if (client_send_json(&client->api, request, err) < 0)
 		return -1;
 	return client_read_json(&client->api, reply, err);

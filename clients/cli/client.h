@@ -31,6 +31,7 @@ void client_close(struct client *client);
 
 /* Starts a request that carries the key. */
 void client_begin(struct client *client, const char *method, const char *target);
+void client_begin_slow(struct client *client, const char *method, const char *target);
 /* `request` and `reply` may be NULL. A refusal becomes an error with the server's message. */
 int client_call(struct client *client, const char *method, const char *target,
 		const json_t *request, json_t **reply, struct error *err);
@@ -44,6 +45,9 @@ json_t *client_list(struct client *client, const char *target, struct error *err
 int client_send_json(struct http *http, const json_t *request, struct error *err);
 int client_await_success(struct http *http, struct error *err);
 int client_read_json(struct http *http, json_t **reply, struct error *err);
+/* Each is the whole rest of a call, with a body that streams from or to `fd`. */
+int client_upload(struct http *http, int fd, json_t **reply, struct error *err);
+int client_download(struct http *http, int fd, struct error *err);
 
 /* Gives "" unless the object has such a string. */
 const char *member_text(const json_t *object, const char *key);

@@ -23,6 +23,8 @@ command_fn command_snapshot, command_snapshot_ls, command_snapshot_rm;
 command_fn command_checkpoint, command_checkpoint_rm, command_history, command_rollback;
 /* diff.c */
 command_fn command_diff;
+/* export.c */
+command_fn command_export, command_import;
 /* admin.c */
 command_fn command_team_ls, command_team_create, command_team_set, command_team_rm;
 command_fn command_key_ls, command_key_create, command_key_revoke;

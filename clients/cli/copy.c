@@ -11,6 +11,7 @@
 
 #include "command.h"
 #include "files.h"
+#include "partial.h"
 #include "text.h"
 
 struct copy {
@@ -150,23 +151,17 @@ static int download_directory(struct copy *copy, const char *from, const char *t
 static int download_file(struct copy *copy, const char *from, const char *to, mode_t mode,
 			 struct error *err)
 {
-	const char *slash = strrchr(to, '/');
-	AUTO_FREE char *partial =
-		xasprintf("%.*s.redoubt-XXXXXX", slash ? (int)(slash + 1 - to) : 0, to);
-	AUTO_FD int fd = mkostemp(partial, O_CLOEXEC);
+	const int fd = partial_open(to, err);
 	mode_t mask = umask(0);
 	int result;
 
 	umask(mask);
 	if (fd < 0)
-		return fail_errno(err, "create %s", to);
+		return -1;
 	result = files_download(copy->client, &copy->sandbox, from, fd, err);
-	if (result == 0 &&
-	    (fchmod(fd, mode & ~mask) < 0 || close(take_fd(&fd)) < 0 || rename(partial, to) < 0))
+	if (result == 0 && fchmod(fd, mode & ~mask) < 0)
 		result = fail_errno(err, "write %s", to);
-	if (result < 0)
-		unlink(partial);
-	return result;
+	return partial_close(fd, result, to, err);
 }
 
 static int download_into(struct copy *copy, const char *from, const char *device, struct error *err)

@@ -6,11 +6,9 @@
 
 #include <string.h>
 
-#include "lib/file.h"
 #include "process.h"
 
 #define SERVICE "/filesystem.Filesystem/"
-#define UPLOAD_CHUNK (256 * KIB)
 
 static struct http *begin_transfer(struct client *client, const struct sandbox *sandbox,
 				   const char *method, const char *path)
@@ -26,37 +24,13 @@ static struct http *begin_transfer(struct client *client, const struct sandbox *
 int files_upload(struct client *client, const struct sandbox *sandbox, const char *path, int fd,
 		 struct error *err)
 {
-	struct http *http = begin_transfer(client, sandbox, "POST", path);
-	AUTO_FREE char *bytes = xcalloc(UPLOAD_CHUNK, 1);
-	ssize_t len;
-	int stopped;
-
-	http_header(http, "Content-Type", "application/octet-stream");
-	do {
-		len = read(fd, bytes, UPLOAD_CHUNK);
-		if (len < 0)
-			return fail_errno(err, "read");
-		stopped = http_send_chunk(http, bytes, (size_t)len, err);
-	} while (len && !stopped);
-	if (stopped < 0 || client_read_json(http, NULL, err) < 0)
-		return -1;
-	return stopped ? fail(err, ERR_UNAVAILABLE, "the server stopped reading the file") : 0;
+	return client_upload(begin_transfer(client, sandbox, "POST", path), fd, NULL, err);
 }
 
 int files_download(struct client *client, const struct sandbox *sandbox, const char *path, int fd,
 		   struct error *err)
 {
-	struct http *http = begin_transfer(client, sandbox, "GET", path);
-	int more;
-
-	if (http_send(http, NULL, 0, err) < 0 || client_await_success(http, err) < 0)
-		return -1;
-	do {
-		if (fd_write(fd, http->body.data, http->body.len) < 0)
-			return fail_errno(err, "write");
-		buf_consume(&http->body, http->body.len);
-	} while ((more = http_read(http, err)) > 0);
-	return more;
+	return client_download(begin_transfer(client, sandbox, "GET", path), fd, err);
 }
 
 static int call(struct client *client, const struct sandbox *sandbox, const char *target,

@@ -178,19 +178,6 @@ int http_send(struct http *http, const void *body, size_t len, struct error *err
 	return flush(http, err) < 0 ? -1 : 0;
 }
 
-int http_send_chunk(struct http *http, const void *bytes, size_t len, struct error *err)
-{
-	if (http->head_open) {
-		http_header(http, "Transfer-Encoding", "chunked");
-		if (end_head(http, err) < 0)
-			return -1;
-	}
-	buf_printf(&http->out, "%zx\r\n", len);
-	buf_add(&http->out, bytes, len);
-	buf_printf(&http->out, "\r\n");
-	return flush(http, err);
-}
-
 static int parse(struct http *http, const char *bytes, size_t len, struct error *err)
 {
 	llhttp_errno_t code =
@@ -220,6 +207,32 @@ static int receive(struct http *http, struct error *err)
 	if (len < 0 || parse(http, bytes, (size_t)len, err) < 0)
 		return fail_wrap(err, "read from %s", http->url->authority);
 	return 0;
+}
+
+/* Spares sending the rest of a body that has been refused. */
+static bool is_refused(struct http *http)
+{
+	char bytes[READ_SIZE];
+	struct error ignored; /* http_await() meets it again */
+	const ssize_t len = connection_read(&http->conn, bytes, sizeof(bytes), &ignored);
+
+	if (len > 0)
+		parse(http, bytes, (size_t)len, &ignored);
+	return http->status >= HTTP_STATUS_BAD_REQUEST;
+}
+
+int http_send_chunk(struct http *http, const void *bytes, size_t len, struct error *err)
+{
+	if (http->head_open) {
+		http_header(http, "Transfer-Encoding", "chunked");
+		if (end_head(http, err) < 0)
+			return -1;
+	}
+	http->send_failed |= is_refused(http);
+	buf_printf(&http->out, "%zx\r\n", len);
+	buf_add(&http->out, bytes, len);
+	buf_printf(&http->out, "\r\n");
+	return flush(http, err);
 }
 
 int http_await(struct http *http, struct error *err)

@@ -115,6 +115,21 @@ void call_open(struct call *call, const char *sandbox, struct task *owner)
 	TEXT_COPY(call->sandbox, sandbox);
 }
 
+int call_pair(struct call *call, struct task *owner, struct error *err)
+{
+	AUTO_FD int far_end = -1;
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) < 0)
+		return fail_errno(err, "make a stream");
+	call_open(call, "", owner);
+	call->fd = pair[0];
+	far_end = pair[1];
+	if (watch_start(&call->watch, call->fd, EPOLLIN, on_ready, err) < 0)
+		return -1;
+	return take_fd(&far_end);
+}
+
 void call_close(struct call *call)
 {
 	if (!call->owner)

@@ -32,6 +32,8 @@ struct call {
 
 /* Closes any earlier stream. A sandbox that has gone shows as a call that has ended. */
 void call_open(struct call *call, const char *sandbox, struct task *owner);
+/* Opens a stream that leads to no guest, and gives its far end, which the caller passes on. */
+int call_pair(struct call *call, struct task *owner, struct error *err);
 void call_close(struct call *call);
 void call_flush(struct call *call);
 

@@ -25,6 +25,7 @@ struct question {
 	struct task *owner; /* NULL if nobody wants the answer */
 	struct control_request message;
 	struct buf tail;
+	int fd; /* to go with it, or -1 */
 	struct answer answer;
 };
 
@@ -51,6 +52,7 @@ static void question_free(struct question *question)
 {
 	list_remove(&question->link);
 	wipe(&question->tail);
+	drop_fd(&question->fd);
 	wipe(&question->answer.tail);
 	buf_free(&question->answer.items);
 	OPENSSL_cleanse(question, sizeof(*question));
@@ -65,10 +67,11 @@ static void send_queued(void)
 		if (!watch_active(&control.watch) || control.sent_count == CONTROL_PENDING_MAX)
 			break;
 		if (message_send(control.watch.fd, &question->message, sizeof(question->message),
-				 question->tail.data, question->tail.len, -1) < 0) {
+				 question->tail.data, question->tail.len, question->fd) < 0) {
 			events |= EPOLLOUT;
 			break;
 		}
+		drop_fd(&question->fd);
 		question->state = SENT;
 		list_remove(&question->link);
 		list_append(&control.sent, &question->link);
@@ -84,6 +87,7 @@ static struct question *enqueue(const struct control_request *message, struct ta
 	if (++control.serial == 0)
 		control.serial = 1;
 	question->owner = owner;
+	question->fd = -1;
 	question->message = *message;
 	question->message.serial = control.serial;
 	list_append(&control.queued, &question->link);
@@ -97,6 +101,16 @@ struct question *control_ask(const struct control_request *message, const struct
 
 	if (tail)
 		buf_add(&question->tail, tail->data, tail->len);
+	send_queued();
+	return question;
+}
+
+struct question *control_ask_with_fd(const struct control_request *message, int fd,
+				     struct task *owner)
+{
+	struct question *question = enqueue(message, owner);
+
+	question->fd = fd;
 	send_queued();
 	return question;
 }

@@ -80,6 +80,13 @@ struct question *control_ask(const struct control_request *message, const struct
 	return question;
 }
 
+struct question *control_ask_with_fd(const struct control_request *message, int fd,
+				     struct task *owner)
+{
+	close(fd);
+	return control_ask(message, NULL, owner);
+}
+
 const struct answer *control_answer(const struct question *question)
 {
 	return &question->answer;

@@ -70,6 +70,9 @@ static const struct route routes[] = {
 	SERVED("POST",   OWN "/sandboxes/:sandbox/checkpoints/:number/fork",     MEMBER,    forks_of_checkpoint,  TAKES_JSON | SLOW),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/diff",                         MEMBER,    diff_get,             SLOW),
 
+	SERVED("GET",    OWN "/snapshots/:name/export", MEMBER, exports_export, 0),
+	SERVED("POST",   OWN "/snapshots/import",       MEMBER, exports_import, 0),
+
 	SERVED("GET",    "/health",          NONE,          status_health,           0),
 	SERVED("GET",    "/ca.pem",          NONE,          status_ca,               0),
 	SERVED("GET",    OWN "/status",      READ_ONLY,     status_get,              0),

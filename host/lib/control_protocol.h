@@ -81,6 +81,9 @@ enum control_op {
 	OP_SNAPSHOT_CREATE,
 	OP_SNAPSHOT_LIST, /* -> ITEM snapshot..., all of the team's, oldest first */
 	OP_SNAPSHOT_DELETE, /* capture.name, or an id */
+	/* These two bring a stream socket, for the file, and are answered once that has passed. */
+	OP_SNAPSHOT_EXPORT, /* export */
+	OP_SNAPSHOT_IMPORT, /* import -> snapshot, tail: text why its memory was dropped, or "" */
 
 	/* With an administrator's key. */
 	OP_TEAM_CREATE, /* team.name, team.quota -> team */
@@ -204,6 +207,13 @@ struct control_request {
 			uint32_t number;
 			char label[LABEL_SIZE];
 		} checkpoint;
+		struct {
+			char name[NAME_SIZE]; /* or an id */
+			uint8_t disk_only, with_image;
+		} export;
+		struct {
+			char name[NAME_SIZE]; /* empty for the one in the file */
+		} import;
 		struct control_list {
 			uint32_t limit; /* 1 to CONTROL_PAGE_MAX */
 			uint8_t ascending;

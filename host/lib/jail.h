@@ -14,6 +14,7 @@
 #include "lib/error.h"
 
 #define JAIL_UID_API 100
+#define JAIL_UID_BUNDLE_FIRST 200
 #define JAIL_UID_VMM_FIRST 100000
 #define JAIL_FDS_MAX 48
 

@@ -102,7 +102,8 @@ static bool receive(struct client *client)
 		struct control_request request;
 		uint8_t tail[CONTROL_TAIL_MAX];
 	} in;
-	ssize_t len = message_receive(client->watch.fd, &in, sizeof(in), NULL);
+	AUTO_FD int fd = -1;
+	ssize_t len = message_receive(client->watch.fd, &in, sizeof(in), &fd);
 	size_t tail_len = (size_t)len - sizeof(in.request);
 	struct call *call;
 
@@ -112,6 +113,7 @@ static bool receive(struct client *client)
 	call->request = in.request;
 	call->tail = reader_of(memcpy(call + 1, in.tail, tail_len), tail_len);
 	call->tail_len = tail_len;
+	call->fd = take_fd(&fd);
 	call->client = client;
 	list_init(&call->link);
 	explicit_bzero(&in, (size_t)len);
@@ -189,6 +191,7 @@ static void answer(struct call *call, enum control_reply_kind kind, struct contr
 		return;
 	explicit_bzero(call->request.key, sizeof(call->request.key));
 	explicit_bzero(call + 1, call->tail_len); /* it may hold a secret */
+	drop_fd(&call->fd);
 	free(call);
 	client->calls--;
 	update_interest(client);

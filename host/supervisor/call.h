@@ -11,6 +11,7 @@ struct call {
 	struct control_request request; /* as it came: its texts are not yet sealed */
 	struct reader tail;
 	size_t tail_len; /* before any of it was read */
+	int fd; /* that came with it, or -1; it is closed with the answer */
 	struct control_key key; /* the caller's, if the request needs one */
 	struct link link; /* for whoever puts the call off */
 	struct client *client;

@@ -67,7 +67,7 @@ int capture_take(struct capture *capture, struct vm *vm, const struct builtin_te
 					   .layers = memory ? capture->layers_before + 1 : 0 };
 	AUTO_FD int clone = -1;
 
-	if (chain < 0 || disk < 0)
+	if (chain < 0 || disk < 0 || (whole && saved_link_image(chain, capture->dir_fd, err) < 0))
 		return -1;
 	for (uint32_t i = 0; whole && i + 1 < manifest.layers; i++)
 		if (saved_link_layer(chain, i, capture->dir_fd, i, err) < 0)

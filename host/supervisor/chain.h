@@ -1,6 +1,6 @@
 /*
  * chain.h - the layers that a running guest's memory is a change to: a directory of links, named
- * as in saved.h, that belongs to its slot. All of these block.
+ * as in saved.h, that belongs to its slot. It also keeps an imported image. All of these block.
  */
 #pragma once
 

@@ -115,29 +115,31 @@ static int describe(int dir_fd, const char *name, bool flush, struct buf *list, 
 }
 
 /* The files in the order of their lines. The manifest is proved before it is read. */
-static struct path name_of(uint32_t index)
+static struct path name_of(uint32_t index, bool has_image)
 {
-	static const char *const first[] = { "manifest", "disk", "state" };
+	static const char *const first[] = { "manifest", "disk", SAVED_IMAGE, "state" };
 
+	index += !has_image && index >= 2;
 	return index < ARRAY_LEN(first) ? path_of("%s", first[index])
 					: saved_layer_name(index - (uint32_t)ARRAY_LEN(first));
 }
 
-static uint32_t count_files(uint32_t layers)
+static uint32_t count_files(uint32_t layers, bool has_image)
 {
-	return layers ? 3 + layers : 2;
+	return (layers ? 3 + layers : 2) + has_image;
 }
 
 int checksum_commit(int dir_fd, struct error *err)
 {
 	AUTO_FD int parent = saved_open(dir_fd, "..", err);
 	AUTO_BUF struct buf list = { 0 };
+	const bool has_image = saved_image_mib(dir_fd) > 0;
 	struct manifest manifest;
 
 	if (parent < 0 || saved_read_manifest(dir_fd, &manifest, err) < 0)
 		return -1;
-	for (uint32_t i = 0; i < count_files(manifest.layers); i++)
-		if (describe(dir_fd, name_of(i).text, true, &list, err) < 0)
+	for (uint32_t i = 0; i < count_files(manifest.layers, has_image); i++)
+		if (describe(dir_fd, name_of(i, has_image).text, true, &list, err) < 0)
 			return -1;
 	if (file_replace(dir_fd, LIST_NAME, list.data, list.len, err) < 0)
 		return -1;
@@ -154,15 +156,17 @@ int checksum_verify(int dir_fd, bool disk_only, struct error *err)
 {
 	AUTO_BUF struct buf kept = { 0 }, found = { 0 };
 	struct manifest manifest = { 0 };
+	bool has_image;
 
 	if (file_read(dir_fd, LIST_NAME, 16 * KIB, &kept, err) < 0)
 		return fail_damaged(err);
-	for (uint32_t i = 0; i < count_files(disk_only ? 0 : manifest.layers); i++) {
-		if (describe(dir_fd, name_of(i).text, false, &found, err) < 0)
+	has_image = strstr((const char *)kept.data, " " SAVED_IMAGE "\n");
+	for (uint32_t i = 0; i < count_files(disk_only ? 0 : manifest.layers, has_image); i++) {
+		if (describe(dir_fd, name_of(i, has_image).text, false, &found, err) < 0)
 			return fail_damaged(err);
 		if (found.len > kept.len || memcmp(found.data, kept.data, found.len) != 0) {
 			error_set(err, ERR_INVALID, "its file %s does not match its checksum",
-				  name_of(i).text);
+				  name_of(i, has_image).text);
 			return fail_damaged(err);
 		}
 		if (i == 0 && saved_read_manifest(dir_fd, &manifest, err) < 0)

@@ -36,6 +36,8 @@ static const struct route {
 	[OP_SNAPSHOT_CREATE] = { snapshot_call_create, ROLE_MEMBER, .takes_turn = true },
 	[OP_SNAPSHOT_LIST] = { snapshot_call_list, ROLE_READ_ONLY },
 	[OP_SNAPSHOT_DELETE] = { snapshot_call_delete, ROLE_MEMBER },
+	[OP_SNAPSHOT_EXPORT] = { export_call, ROLE_MEMBER },
+	[OP_SNAPSHOT_IMPORT] = { import_call, ROLE_MEMBER, .needs_template = true },
 
 	[OP_TEAM_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_TEAM_UPDATE] = { admin_change, ROLE_ADMINISTRATOR },

@@ -111,7 +111,8 @@ static void on_exported(struct job *job, const struct error *failure)
 	AUTO_FREE struct exporting *exporting = CONTAINER_OF(job, struct exporting, job);
 	const struct control_snapshot *info = &exporting->snapshot->info;
 	const struct control_key *key = &exporting->call->key;
-	const struct event_source source = { key->team_id, key->id, info->id, failure != NULL };
+	const struct event_source source = { key->team_id, key->id, info->id,
+					     failure && failure->kind != ERR_UNAVAILABLE };
 
 	if (failure) {
 		event_emit(source, "snapshot.unexported", "%s", failure->text);

@@ -54,6 +54,10 @@ int snapshot_call_create(struct call *call, struct error *err);
 int snapshot_call_list(struct call *call, struct error *err);
 int snapshot_call_delete(struct call *call, struct error *err);
 
+/* export_call.c, import_call.c */
+int export_call(struct call *call, struct error *err);
+int import_call(struct call *call, struct error *err);
+
 /* listing.c */
 int listing_call(struct call *call, struct error *err);
 

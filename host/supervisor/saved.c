@@ -96,6 +96,13 @@ int saved_open_layer(int dir_fd, uint32_t layer, struct error *err)
 	return saved_open(dir_fd, saved_layer_name(layer).text, err);
 }
 
+int saved_open_image(int dir_fd, const char *digest, struct error *err)
+{
+	if (saved_image_mib(dir_fd))
+		return saved_open(dir_fd, SAVED_IMAGE, err);
+	return saved_open(AT_FDCWD, path_of(IMAGES_DIR "/%s.ext4", digest).text, err);
+}
+
 int saved_make_dir(const char *path, struct error *err)
 {
 	int made = mkdir(path, 0700);
@@ -134,6 +141,13 @@ int saved_link_layer(int from_dir, uint32_t from, int to_dir, uint32_t to, struc
 			 err);
 }
 
+int saved_link_image(int from_dir, int to_dir, struct error *err)
+{
+	if (!saved_image_mib(from_dir))
+		return 0;
+	return link_file(from_dir, SAVED_IMAGE, to_dir, SAVED_IMAGE, err);
+}
+
 int saved_copy(int from_dir, const char *path, bool disk_only, struct error *err)
 {
 	AUTO_FD int dir = saved_make_dir(path, err);
@@ -146,7 +160,7 @@ int saved_copy(int from_dir, const char *path, bool disk_only, struct error *err
 		if (saved_link_layer(from_dir, i, dir, i, err) < 0)
 			return -1;
 	if ((manifest.layers && link_file(from_dir, "state", dir, "state", err) < 0) ||
-	    link_file(from_dir, "disk", dir, "disk", err) < 0)
+	    link_file(from_dir, "disk", dir, "disk", err) < 0 || saved_link_image(from_dir, dir, err) < 0)
 		return -1;
 	return disk_only ? saved_write_manifest(dir, &manifest, err)
 			 : link_file(from_dir, "manifest", dir, "manifest", err);
@@ -160,6 +174,13 @@ uint64_t saved_measure_mib(int dir_fd, uint32_t first_layer)
 	while (fstatat(dir_fd, saved_layer_name(first_layer++).text, &file, 0) == 0)
 		len += (uint64_t)file.st_size;
 	return len / MIB + 1;
+}
+
+uint64_t saved_image_mib(int dir_fd)
+{
+	struct stat file;
+
+	return fstatat(dir_fd, SAVED_IMAGE, &file, 0) < 0 ? 0 : (uint64_t)file.st_size / MIB;
 }
 
 static int pin_file(int fd)

@@ -210,7 +210,8 @@ int snapshot_store(struct snapshot *draft, struct error *err)
 	info->memory_mib = manifest.machine.memory_mib;
 	info->disk_mib = manifest.machine.disk_mib;
 	info->disk_only = manifest.layers == 0;
-	info->stored_mib = saved_measure_mib(dir, 1);
+	/* The lowest layer is a template's, unless it was imported. */
+	info->stored_mib = saved_measure_mib(dir, *info->sandbox ? 1 : 0) + saved_image_mib(dir);
 	db = db_begin(err);
 	db_run(&db, "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       "tttttnnnnnnnbb", info->id, draft->team, info->name, info->sandbox, draft->saved,

@@ -45,6 +45,15 @@ static const struct control_team *find_team(const char *id, struct error *err)
 	return NULL;
 }
 
+uint64_t usage_room_mib(const char *team_id)
+{
+	struct error ignored;
+	const struct control_team *team = directory_team(team_id, &ignored);
+	const uint64_t limit = team ? team->quota.disk_mib : 0, used = usage_of(team_id).disk_mib;
+
+	return limit ? limit - MIN(limit, used) : UINT64_MAX;
+}
+
 uint32_t usage_limit_timeout(const char *team_id, uint32_t timeout_s)
 {
 	struct error ignored;

@@ -15,6 +15,8 @@ int usage_admit_sandbox(const char *team, const struct control_template *size, u
 int usage_admit_guest(uint32_t memory_mib, struct error *err);
 /* For one more capture. With `team` NULL, only the host's disk is asked. */
 int usage_admit_capture(const char *team, struct error *err);
+/* What is left of the team's quota of disk; UINT64_MAX if it has none. */
+uint64_t usage_room_mib(const char *team);
 
 /* The timeout, cut to the longest run that the team's quota allows. */
 uint32_t usage_limit_timeout(const char *team, uint32_t timeout_s);

@@ -172,8 +172,7 @@ static bool hand_devices(struct handover *handover, uint32_t slot, const char *i
 		    saved_clone(disk, AT_FDCWD, slot_path(slot, SLOT_DISK).text, err)) &&
 	       hand(handover, VMM_FD_KVM, open_device("/dev/kvm", err)) &&
 	       hand(handover, VMM_FD_TAP, tap_open(slot, err)) &&
-	       hand(handover, VMM_FD_IMAGE,
-		    saved_open(AT_FDCWD, path_of(IMAGES_DIR "/%s.ext4", image).text, err));
+	       hand(handover, VMM_FD_IMAGE, saved_open_image(dir_fd, image, err));
 }
 
 static bool hand_memory(struct handover *handover, uint32_t layers, int dir_fd, struct error *err)

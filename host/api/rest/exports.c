@@ -38,8 +38,9 @@ static int read_flag(const struct request *req, const char *name, bool fallback,
 static int send_file(struct request *req, UNUSED struct error *err)
 {
 	struct call *call = &req->call;
+	const bool is_written = call->ended && !req->question;
 
-	if (call->in.len && !req->reply.status) {
+	if (!req->reply.status && (call->in.len || is_written)) {
 		reply_as_attachment(req);
 		reply_header(req, "cache-control", "no-store");
 		reply_begin(req, 200, "application/octet-stream");
@@ -48,7 +49,7 @@ static int send_file(struct request *req, UNUSED struct error *err)
 	}
 	if (reply_has_room(req))
 		bytes_move(&req->reply.body, &call->in, call->in.len);
-	return call->ended && !call->in.len && !req->question ? reply_end(req) : 0;
+	return is_written && !call->in.len ? reply_end(req) : 0;
 }
 
 static int on_exported(UNUSED struct request *req, UNUSED const struct answer *answer,

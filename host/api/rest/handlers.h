@@ -20,6 +20,7 @@ step_fn templates_list, templates_find;
 step_fn pausing_pause, pausing_resume;
 step_fn forks_of_present, forks_of_checkpoint;
 step_fn snapshots_create, snapshots_list, snapshots_delete;
+step_fn exports_export, exports_import;
 step_fn checkpoints_create, checkpoints_list, checkpoints_delete, checkpoints_rollback;
 step_fn diff_get;
 step_fn status_health, status_ca, status_get;

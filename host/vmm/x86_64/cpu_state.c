@@ -4,6 +4,7 @@
  */
 #include "x86_64/cpu_state.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define PART(name, type) #name, KVM_GET_##name, KVM_SET_##name, sizeof(struct type)
@@ -83,7 +84,20 @@ static int check_immunities(int vcpu_fd, struct msrs *saved, struct error *err)
 	return msr_check_immunities(was->data, host->entries[0].data, err);
 }
 
-static int restore_msrs(int vcpu_fd, struct reader *r, struct error *err)
+/* KVM lets its user write registers that no guest may, so only those that we save go back. */
+static int check_listed(const struct cpu_model *model, const struct msrs *saved, struct error *err)
+{
+	AUTO_FREE struct msrs *listed = xmemdup(&model->msrs, sizeof(*listed));
+
+	for (uint32_t i = 0; i < saved->count; i++)
+		if (!msr_find(listed, saved->entries[i].index))
+			return fail(err, ERR_INCOMPATIBLE, "this processor gives guests no MSR %#x",
+				    saved->entries[i].index);
+	return 0;
+}
+
+static int restore_msrs(const struct cpu_model *model, int vcpu_fd, struct reader *r,
+			struct error *err)
 {
 	AUTO_FREE struct msrs *msrs = xcalloc(1, sizeof(*msrs));
 
@@ -94,7 +108,9 @@ static int restore_msrs(int vcpu_fd, struct reader *r, struct error *err)
 	}
 	if (r->bad || msrs->count > MSRS_MAX)
 		return fail(err, ERR_INVALID, "a saved vCPU's MSRs are malformed");
-	return check_immunities(vcpu_fd, msrs, err) < 0 ? -1 : msr_set(vcpu_fd, msrs, err);
+	if (check_listed(model, msrs, err) < 0 || check_immunities(vcpu_fd, msrs, err) < 0)
+		return -1;
+	return msr_set(vcpu_fd, msrs, err);
 }
 
 static int restore_part(const struct cpu_model *model, int vcpu_fd, size_t index, struct reader *r,
@@ -115,7 +131,8 @@ static int restore_part(const struct cpu_model *model, int vcpu_fd, size_t index
 			    parts[index].name, len, room);
 	memcpy(value, saved, len);
 	if (kvm_ioctl(vcpu_fd, parts[index].set, value) < 0)
-		return fail_errno(err, "restore a vCPU's %s", parts[index].name);
+		return fail(err, errno == EINVAL ? ERR_INCOMPATIBLE : ERR_INTERNAL,
+			    "KVM refuses a saved vCPU's %s: %s", parts[index].name, strerror(errno));
 	return 0;
 }
 
@@ -123,7 +140,7 @@ int cpu_state_restore(const struct cpu_model *model, int vcpu_fd, struct reader 
 		      struct error *err)
 {
 	for (size_t i = 0; i < PART_COUNT; i++)
-		if ((i == PART_EVENTS && restore_msrs(vcpu_fd, r, err) < 0) ||
+		if ((i == PART_EVENTS && restore_msrs(model, vcpu_fd, r, err) < 0) ||
 		    restore_part(model, vcpu_fd, i, r, err) < 0)
 			return -1;
 	return 0;

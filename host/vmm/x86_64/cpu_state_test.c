@@ -177,6 +177,17 @@ static void a_refused_register_is_named(UNUSED void **state)
 	assert_fails(restore(), ERR_INCOMPATIBLE, "MSR 0x122");
 }
 
+static void a_register_that_is_never_saved_is_never_restored(UNUSED void **state)
+{
+	const struct kvm_msr_entry vmx = { .index = 0x480 };
+
+	model.msrs.entries[model.msrs.count++] = vmx;
+	vcpu.msrs = model.msrs;
+	assert_ok(cpu_state_save(&model, 0, &saved, &err));
+	model.msrs.count--;
+	assert_fails(restore(), ERR_INCOMPATIBLE, "gives guests no MSR 0x480");
+}
+
 static void a_guest_does_not_move_to_where_it_would_be_undefended(UNUSED void **state)
 {
 	msr_find(&vcpu.msrs, MSR_ARCH_CAPABILITIES)->data = 1 << 5; /* immune to MDS */
@@ -207,6 +218,7 @@ int main(void)
 		TEST(xsave_state_may_grow_but_not_shrink),
 		TEST(a_processor_without_xsave_is_never_asked_for_xcrs),
 		TEST(a_refused_register_is_named),
+		TEST(a_register_that_is_never_saved_is_never_restored),
 		TEST(a_guest_does_not_move_to_where_it_would_be_undefended),
 		TEST(state_that_is_cut_short_anywhere_is_refused),
 	};

@@ -202,11 +202,38 @@ static int check_xsave_layout(const struct cpuid *saved, const struct cpuid *hos
 	return 0;
 }
 
+static bool is_compared(uint32_t leaf)
+{
+	for (size_t i = 0; i < ARRAY_LEN(feature_words); i++)
+		if (feature_words[i].leaf == leaf)
+			return true;
+	return false;
+}
+
+/*
+ * KVM lets an entry that is not marked as indexed answer for any index, and finds hypervisors'
+ * leaves by their signatures. Either would give a guest features that were never compared.
+ */
+static bool could_be_ours(const struct kvm_cpuid_entry2 *entry)
+{
+	const uint32_t leaf = entry->function;
+	const bool is_indexed = entry->flags & KVM_CPUID_FLAG_SIGNIFCANT_INDEX;
+
+	if (is_compared(leaf))
+		return leaf == 7 || leaf == LEAF_XSAVE ? is_indexed : entry->index == 0;
+	return leaf == LEAF_TOPOLOGY ||
+	       !(is_hidden(leaf) || (leaf > KVM_CPUID_FEATURES && leaf < 0x80000000));
+}
+
 int cpuid_check(const struct cpuid *saved, const struct cpuid *host, struct error *err)
 {
 	uint32_t saved_bits = cpuid_find(saved, LEAF_AMD_SIZES, 0)->eax & 0xff;
 	uint32_t host_bits = cpuid_find(host, LEAF_AMD_SIZES, 0)->eax & 0xff;
 
+	for (uint32_t i = 0; i < saved->count; i++)
+		if (!could_be_ours(&saved->entries[i]))
+			return fail(err, ERR_INVALID, "no guest is given the saved CPUID leaf %#x.%u",
+				    saved->entries[i].function, saved->entries[i].index);
 	if (cpuid_find(saved, 0, 0)->ebx != cpuid_find(host, 0, 0)->ebx)
 		return fail(err, ERR_INCOMPATIBLE, "this processor is from another vendor");
 	if (saved_bits > host_bits)

@@ -60,6 +60,9 @@ static void load(struct cpuid *cpuid, const struct kvm_cpuid_entry2 *table, uint
 {
 	cpuid->count = count;
 	memcpy(cpuid->entries, table, count * sizeof(*table));
+	for (struct kvm_cpuid_entry2 *e = cpuid->entries; e < cpuid->entries + count; e++)
+		if (e->function == 4 || e->function == 7 || e->function == 0xd)
+			e->flags = KVM_CPUID_FLAG_SIGNIFCANT_INDEX;
 	cpuid_filter(cpuid);
 }
 
@@ -165,6 +168,23 @@ static void another_vendor_width_or_xsave_layout_is_refused(UNUSED void **state)
 	assert_fails(cpuid_check(&guest, &host, &err), ERR_INCOMPATIBLE, "XSAVE component 9");
 }
 
+static void a_saved_table_cannot_slip_a_feature_past_the_comparison(UNUSED void **state)
+{
+	static const struct kvm_cpuid_entry2 strays[] = {
+		LEAF(1, 9, 0, 0, BIT(5), 0), /* VMX, in an entry that KVM would take for 1.0 */
+		LEAF(7, 9, 0, BIT(2), 0, 0), /* SGX, likewise */
+		LEAF(0xa, 0, 0x08300802, 0, 0, 0), /* counters */
+		LEAF(0x40000101, 0, UINT32_MAX, 0, 0, 0), /* KVM's features, at another base */
+	};
+
+	LOAD(&host, intel);
+	for (size_t i = 0; i < ARRAY_LEN(strays); i++) {
+		LOAD(&guest, intel);
+		guest.entries[guest.count++] = strays[i];
+		assert_fails(cpuid_check(&guest, &host, &err), ERR_INVALID, "no guest is given");
+	}
+}
+
 static void the_xsave_buffer_is_as_large_as_kvm_asks(UNUSED void **state)
 {
 	assert_int_equal(cpuid_xsave_len(-1), 4096);
@@ -182,6 +202,7 @@ int main(void)
 		cmocka_unit_test(an_amd_guest_sees_its_own_cores_and_not_the_hosts),
 		cmocka_unit_test(a_guest_moves_to_a_processor_with_more_but_not_with_less),
 		cmocka_unit_test(another_vendor_width_or_xsave_layout_is_refused),
+		cmocka_unit_test(a_saved_table_cannot_slip_a_feature_past_the_comparison),
 		cmocka_unit_test(the_xsave_buffer_is_as_large_as_kvm_asks),
 	};
 

@@ -213,9 +213,10 @@ int platform_restore(struct platform *platform, const int *vcpu_fds, uint32_t vc
 	}; /* no KVM_CLOCK_REALTIME: monotonic time must not jump */
 
 	if (restore_cpuid(&platform->model, r, err) < 0 ||
-	    restore_tsc_rate(platform, vcpu_fds, vcpus, tsc_khz, err) < 0 ||
-	    set_cpuid(&platform->model, vcpu_fds, vcpus, err) < 0)
+	    restore_tsc_rate(platform, vcpu_fds, vcpus, tsc_khz, err) < 0)
 		return -1;
+	if (set_cpuid(&platform->model, vcpu_fds, vcpus, err) < 0)
+		return fail(err, ERR_INCOMPATIBLE, "KVM refuses the saved CPUID table");
 	for (uint32_t i = 0; i < vcpus; i++)
 		if (cpu_state_restore(&platform->model, vcpu_fds[i], r, err) < 0)
 			return -1;
