@@ -13,8 +13,8 @@
 static int download(struct client *client, const struct arguments *args, int fd, struct error *err)
 {
 	AUTO_FREE char *name = url_escape(args->words[0]);
-	AUTO_FREE char *target = xasprintf(OWN_ROUTES "/snapshots/%s/export?memory=%s&image=%s", name,
-					   args->option[OPT_DISK_ONLY] ? "false" : "true",
+	AUTO_FREE char *target = xasprintf(OWN_ROUTES "/snapshots/%s/export?memory=%s&image=%s",
+					   name, args->option[OPT_DISK_ONLY] ? "false" : "true",
 					   args->option[OPT_WITH_IMAGE] ? "true" : "false");
 
 	if (isatty(fd))
@@ -58,7 +58,8 @@ static void warn_of_losses(const json_t *snapshot)
 	const char *cause = member_text(snapshot, "memoryDropped");
 
 	if (*cause)
-		text_report("its memory cannot run here, so it will start from its disk: %s", cause);
+		text_report("its memory cannot run here, so it will start from its disk: %s",
+			    cause);
 	if (json_is_false(json_object_get(snapshot, "memory")) &&
 	    json_is_false(json_object_get(snapshot, "diskSynced")))
 		text_report("the guest had not flushed its disk, so its last writes are lost");
@@ -69,7 +70,8 @@ int command_import(struct client *client, const struct arguments *args, struct e
 	const char *path = args->words[0];
 	AUTO_FREE char *name = url_escape(args->option[OPT_NAME] ? args->option[OPT_NAME] : "");
 	AUTO_FREE char *target = xasprintf(OWN_ROUTES "/snapshots/import?name=%s", name);
-	AUTO_FD int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_FD int fd =
+		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	AUTO_JSON json_t *snapshot = NULL;
 	AUTO_FREE char *id = NULL;
 

@@ -100,7 +100,8 @@ static void collect(void)
 	assert_int_equal(read(reports, &got, sizeof(got)), sizeof(got));
 	for (size_t i = 0; i < BUNDLE_FILES_MAX; i++)
 		copies[i] = test_file(got.lens[i]);
-	for (delivered = 0; read(reports, &report, sizeof(report)) > 0; delivered += report.piece.len) {
+	for (delivered = 0; read(reports, &report, sizeof(report)) > 0;
+	     delivered += report.piece.len) {
 		assert_int_equal(report.kind, BUNDLE_PIECE);
 		assert_int_equal(read(reports, bytes, report.piece.len), report.piece.len);
 		assert_ok(fd_write_at(copies[report.piece.file], bytes, report.piece.len,
@@ -240,12 +241,9 @@ static void a_piece_stays_in_its_file_and_in_order(UNUSED void **state)
 	static const struct bundle_piece strays[] = {
 		{ BUNDLE_STATE, 1, 0 }, /* again */
 		{ BUNDLE_DISK, 1, 8192 }, /* back to an earlier file */
-		{ BUNDLE_STATE, 905, 4096 },
-		{ BUNDLE_LAYERS, 1, 1 },
-		{ BUNDLE_LAYERS, 0, 0 },
-		{ BUNDLE_LAYERS, 8192, UINT64_MAX - 4095 },
-		{ BUNDLE_LAYERS + 1, 1, 0 },
-		{ UINT32_MAX, 1, 0 },
+		{ BUNDLE_STATE, 905, 4096 }, { BUNDLE_LAYERS, 1, 1 },
+		{ BUNDLE_LAYERS, 0, 0 },     { BUNDLE_LAYERS, 8192, UINT64_MAX - 4095 },
+		{ BUNDLE_LAYERS + 1, 1, 0 }, { UINT32_MAX, 1, 0 },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(strays); i++) {
@@ -287,7 +285,8 @@ static void a_description_that_does_not_fit_is_refused(UNUSED void **state)
 	encoded.data[layers_at] = VMM_LAYERS_MAX + 1;
 	memset(buf_reserve(&encoded, KIB), 0, KIB);
 	encoded.len += KIB;
-	assert_fails(description_decode(buf_reader(&encoded), &got, &err), ERR_INVALID, "malformed");
+	assert_fails(description_decode(buf_reader(&encoded), &got, &err), ERR_INVALID,
+		     "malformed");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -58,7 +58,8 @@ static int pack_chunk(struct packer *p, int fd, struct bundle_piece chunk, struc
 	for (size_t start = 0, end; start < chunk.len; start = end + BUNDLE_BLOCK_LEN) {
 		struct bundle_piece piece = { chunk.file, .offset = chunk.offset + start };
 
-		for (end = start; end < chunk.len && !block_is_zero(p->chunk + end, chunk.len - end);)
+		for (end = start;
+		     end < chunk.len && !block_is_zero(p->chunk + end, chunk.len - end);)
 			end = MIN(end + BUNDLE_BLOCK_LEN, chunk.len);
 		piece.len = (uint32_t)(end - start);
 		if (piece.len && write_piece(p, piece, p->chunk + start, err) < 0)
@@ -81,7 +82,8 @@ static int pack_file(struct packer *p, uint32_t file, int fd, uint64_t len, stru
 		for (; start < end; start += BUNDLE_PIECE_MAX) {
 			const uint32_t chunk_len = (uint32_t)MIN(end - start, BUNDLE_PIECE_MAX);
 
-			if (pack_chunk(p, fd, (struct bundle_piece){ file, chunk_len, start }, err) < 0)
+			if (pack_chunk(p, fd, (struct bundle_piece){ file, chunk_len, start },
+				       err) < 0)
 				return -1;
 		}
 	}

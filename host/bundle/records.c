@@ -99,9 +99,10 @@ int records_begin_reading(struct records *records, struct error *err)
 	if (filled < 0)
 		return -1;
 	if (version > RECORDS_VERSION)
-		return fail(err, ERR_INCOMPATIBLE,
-			    "the file has version %u, from a later Redoubt: this one reads up to %d",
-			    version, RECORDS_VERSION);
+		return fail(
+			err, ERR_INCOMPATIBLE,
+			"the file has version %u, from a later Redoubt: this one reads up to %d",
+			version, RECORDS_VERSION);
 	if (version == 0)
 		return fail(err, ERR_INVALID, "the file is damaged: there is no version 0");
 	return extend_chain(records, records->bytes.len, err);

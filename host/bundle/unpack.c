@@ -59,7 +59,8 @@ static int hash_image(struct unpacker *u, uint64_t offset, size_t len, struct er
 	static const uint8_t zeros[BUNDLE_BLOCK_LEN];
 	bool sound = true;
 
-	for (uint64_t at = u->image_hashed; sound && at < offset; at += MIN(offset - at, sizeof(zeros)))
+	for (uint64_t at = u->image_hashed; sound && at < offset;
+	     at += MIN(offset - at, sizeof(zeros)))
 		sound = EVP_DigestUpdate(u->image_hash, zeros, MIN(offset - at, sizeof(zeros)));
 	u->image_hashed = offset + len;
 	if (!sound || !EVP_DigestUpdate(u->image_hash, u->bytes, len))

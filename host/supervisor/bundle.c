@@ -79,7 +79,8 @@ static int spawn(struct bundle *bundle, const int *fds, size_t count, struct err
 		dir_ensure(AT_FDCWD, path_of(CGROUPS_DIR "/%u", bundle->number).text, err);
 	const struct jail jail = {
 		.path = BUNDLE_PATH,
-		.argv = (char *const[]){ name, bundle->job == BUNDLE_EXPORT ? export : import, NULL },
+		.argv = (char *const[]){ name, bundle->job == BUNDLE_EXPORT ? export : import,
+					 NULL },
 		.uid = JAIL_UID_BUNDLE_FIRST + bundle->number,
 		.cgroup_fd = cgroup,
 		.fds = fds,

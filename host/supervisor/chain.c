@@ -27,7 +27,8 @@ int chain_start(uint32_t slot, int from_dir, uint32_t layers, struct error *err)
 	const struct slot_path draft = slot_path(slot, SLOT_CHAIN_DRAFT);
 	AUTO_FD int dir = saved_make_dir(draft.text, err);
 
-	if (dir < 0 || link_layers(from_dir, 0, dir, 0, layers, err) < 0 || saved_link_image(from_dir, dir, err) < 0)
+	if (dir < 0 || link_layers(from_dir, 0, dir, 0, layers, err) < 0 ||
+	    saved_link_image(from_dir, dir, err) < 0)
 		return -1;
 	if (rename(draft.text, slot_path(slot, SLOT_CHAIN).text) < 0)
 		return saved_fail(err, "keep a guest's layers");
@@ -56,7 +57,8 @@ int chain_replace(uint32_t slot, uint32_t first, uint32_t count, const char *mer
 	AUTO_FD int dir = old < 0 ? -1 : saved_make_dir(draft.text, err);
 
 	if (dir < 0 || link_layers(old, 0, dir, 0, first, err) < 0 ||
-	    link_layers(old, end, dir, first + 1, layers - end, err) < 0 || saved_link_image(old, dir, err) < 0)
+	    link_layers(old, end, dir, first + 1, layers - end, err) < 0 ||
+	    saved_link_image(old, dir, err) < 0)
 		return -1;
 	if (renameat(AT_FDCWD, merged, dir, saved_layer_name(first).text) < 0 ||
 	    syscall(SYS_renameat2, AT_FDCWD, draft.text, AT_FDCWD, slot_path(slot, SLOT_CHAIN).text,

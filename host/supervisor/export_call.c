@@ -53,11 +53,13 @@ static int open_files(struct exporting *exporting, int dir, struct error *err)
 
 	if (settings_read_template("base", &builtin, err) < 0)
 		return -1;
-	with_image = exporting->call->request.export.with_image || strcmp(image, builtin.image) != 0;
+	with_image =
+		exporting->call->request.export.with_image || strcmp(image, builtin.image) != 0;
 	for (uint32_t i = 0; i < BUNDLE_LAYERS + description->layers; i++) {
 		int *fd = &exporting->fds[1 + i];
 
-		if ((i == BUNDLE_IMAGE && !with_image) || (i == BUNDLE_STATE && !description->layers))
+		if ((i == BUNDLE_IMAGE && !with_image) ||
+		    (i == BUNDLE_STATE && !description->layers))
 			continue;
 		*fd = i == BUNDLE_IMAGE ? saved_open_image(dir, image, err)
 					: saved_open(dir, bundle_file_name(i).text, err);
@@ -81,7 +83,8 @@ static int start(struct exporting *exporting, struct error *err)
 	description->machine = manifest.machine;
 	description->disk_synced = snapshot->info.disk_synced;
 	description->layers = exporting->call->request.export.disk_only ? 0 : manifest.layers;
-	if (describe_settings(snapshot, description, err) < 0 || open_files(exporting, dir, err) < 0)
+	if (describe_settings(snapshot, description, err) < 0 ||
+	    open_files(exporting, dir, err) < 0)
 		return -1;
 	exporting->fds[0] = memfd_create("snapshot", MFD_CLOEXEC);
 	if (exporting->fds[0] < 0 ||

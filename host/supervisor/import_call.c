@@ -158,8 +158,8 @@ static void on_received(struct job *job, const struct error *failure)
 			   *importing->unfit.text ? " without its memory: " : "",
 			   importing->unfit.text);
 		buf_text(&tail, importing->unfit.text);
-		call_done(importing->call, &(struct control_reply){ .snapshot = draft->info }, &tail,
-			  -1);
+		call_done(importing->call, &(struct control_reply){ .snapshot = draft->info },
+			  &tail, -1);
 	}
 	bundle_give_back(&importing->bundle);
 	if (draft)

@@ -88,7 +88,8 @@ int intake_describe(struct bundle *bundle, struct bundle_snapshot *snapshot, str
 	TEXT_SEAL(snapshot->machine.user);
 	fault = find_fault(snapshot);
 	if (fault)
-		return fail(err, ERR_INVALID, "the file is damaged: it has an impossible %s", fault);
+		return fail(err, ERR_INVALID, "the file is damaged: it has an impossible %s",
+			    fault);
 	return 0;
 }
 

@@ -38,7 +38,8 @@ static void say(const struct bundle_report *report, const void *bytes, size_t le
 
 static void say_piece(uint32_t file, uint64_t offset, const char *text)
 {
-	say(&(struct bundle_report){ BUNDLE_PIECE, .piece = { file, (uint32_t)strlen(text), offset } },
+	say(&(struct bundle_report){ BUNDLE_PIECE,
+				     .piece = { file, (uint32_t)strlen(text), offset } },
 	    text, strlen(text));
 }
 
@@ -166,7 +167,8 @@ static void a_team_has_one_of_each_job_and_the_appliance_four(UNUSED void **stat
 
 	assert_ok(bundle_take(&held[0], BUNDLE_IMPORT, "a", &err));
 	assert_ok(bundle_take(&held[1], BUNDLE_EXPORT, "a", &err));
-	assert_fails(bundle_take(&held[2], BUNDLE_IMPORT, "a", &err), ERR_EXHAUSTED, "one at a time");
+	assert_fails(bundle_take(&held[2], BUNDLE_IMPORT, "a", &err), ERR_EXHAUSTED,
+		     "one at a time");
 	assert_ok(bundle_take(&held[2], BUNDLE_IMPORT, "b", &err));
 	assert_ok(bundle_take(&held[3], BUNDLE_IMPORT, "c", &err));
 	assert_fails(bundle_take(&bundle, BUNDLE_IMPORT, "d", &err), ERR_EXHAUSTED, "limit of 4");

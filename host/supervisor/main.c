@@ -99,8 +99,8 @@ static int start(struct error *err)
 	    loop_open(err) < 0 || watch_for_shutdown(err) < 0 || job_setup(err) < 0 ||
 	    event_setup(RUN_DIR "/events", err) < 0 || db_setup(DATA_DIR "/state.db", err) < 0 ||
 	    setup_run(SETUP_DIR, err) < 0 || load_directory(err) < 0 ||
-	    identity_setup(&settings, call_push_identity, err) < 0 ||
-	    bundle_setup(err) < 0 || network_setup(&settings, err) < 0)
+	    identity_setup(&settings, call_push_identity, err) < 0 || bundle_setup(err) < 0 ||
+	    network_setup(&settings, err) < 0)
 		return -1;
 	pool_setup(settings.pool_size);
 	status_setup(&settings);

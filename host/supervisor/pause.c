@@ -93,7 +93,8 @@ static int save(struct operation *operation, struct error *err)
 		      check_synced(pausing, err) == 0 && checksum_commit(capture->dir_fd, err) == 0;
 
 	record->info.disk_synced = capture->synced;
-	record->saved_mib = saved_measure_mib(capture->dir_fd, 1) + saved_image_mib(capture->dir_fd);
+	record->saved_mib =
+		saved_measure_mib(capture->dir_fd, 1) + saved_image_mib(capture->dir_fd);
 	stored = stored && store_row(record, &sandbox->profile, err) == 0;
 	if (!stored) {
 		capture->is_taken = false; /* the disk may be full, so no layer is kept */

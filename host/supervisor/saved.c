@@ -160,7 +160,8 @@ int saved_copy(int from_dir, const char *path, bool disk_only, struct error *err
 		if (saved_link_layer(from_dir, i, dir, i, err) < 0)
 			return -1;
 	if ((manifest.layers && link_file(from_dir, "state", dir, "state", err) < 0) ||
-	    link_file(from_dir, "disk", dir, "disk", err) < 0 || saved_link_image(from_dir, dir, err) < 0)
+	    link_file(from_dir, "disk", dir, "disk", err) < 0 ||
+	    saved_link_image(from_dir, dir, err) < 0)
 		return -1;
 	return disk_only ? saved_write_manifest(dir, &manifest, err)
 			 : link_file(from_dir, "manifest", dir, "manifest", err);

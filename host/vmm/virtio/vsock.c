@@ -236,7 +236,8 @@ static void vsock_restore(struct device *device, struct reader *r)
 	len = (size_t)reader_u32(r) * RESET_LEN;
 	resets = reader_take(r, len);
 	if (resets)
-		buf_add(&vsock->resets, resets, MIN(len, (RESETS_MAX + VMM_STREAMS_MAX) * RESET_LEN));
+		buf_add(&vsock->resets, resets,
+			MIN(len, (RESETS_MAX + VMM_STREAMS_MAX) * RESET_LEN));
 }
 
 struct device *vsock_new(void)

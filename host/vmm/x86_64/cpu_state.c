@@ -132,7 +132,8 @@ static int restore_part(const struct cpu_model *model, int vcpu_fd, size_t index
 	memcpy(value, saved, len);
 	if (kvm_ioctl(vcpu_fd, parts[index].set, value) < 0)
 		return fail(err, errno == EINVAL ? ERR_INCOMPATIBLE : ERR_INTERNAL,
-			    "KVM refuses a saved vCPU's %s: %s", parts[index].name, strerror(errno));
+			    "KVM refuses a saved vCPU's %s: %s", parts[index].name,
+			    strerror(errno));
 	return 0;
 }
 

@@ -232,7 +232,8 @@ int cpuid_check(const struct cpuid *saved, const struct cpuid *host, struct erro
 
 	for (uint32_t i = 0; i < saved->count; i++)
 		if (!could_be_ours(&saved->entries[i]))
-			return fail(err, ERR_INVALID, "no guest is given the saved CPUID leaf %#x.%u",
+			return fail(err, ERR_INVALID,
+				    "no guest is given the saved CPUID leaf %#x.%u",
 				    saved->entries[i].function, saved->entries[i].index);
 	if (cpuid_find(saved, 0, 0)->ebx != cpuid_find(host, 0, 0)->ebx)
 		return fail(err, ERR_INCOMPATIBLE, "this processor is from another vendor");
