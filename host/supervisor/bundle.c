@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "cgroup.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/jail.h"
@@ -23,12 +24,6 @@ static const struct jail_rule rules[] = {
 	{ .call = "read" }, /* the stream */
 	{ .call = "pread64" }, /* a snapshot's files */
 	{ .call = "lseek" }, /* finding their holes */
-	{ .call = "getuid" }, /* OpenSSL asks whether it is set-user-ID */
-	{ .call = "geteuid" }, /* likewise */
-	{ .call = "getgid" }, /* likewise */
-	{ .call = "getegid" }, /* likewise */
-	{ .call = "open", .refuse_with = ENOENT }, /* libraries look for optional files */
-	{ .call = "openat", .refuse_with = ENOENT }, /* likewise */
 };
 
 static struct buf filter;
@@ -36,10 +31,7 @@ static const struct bundle *taken[BUNDLES_MAX];
 
 int bundle_setup(struct error *err)
 {
-	AUTO_FD int dir = dir_ensure(AT_FDCWD, CGROUPS_DIR, err);
-
-	if (dir < 0 || file_set(dir, "cgroup.kill", err, "1") < 0 ||
-	    file_set(dir, "cgroup.subtree_control", err, "+cpu +memory +pids") < 0)
+	if (cgroup_reset(CGROUPS_DIR, err) < 0)
 		return -1;
 	return jail_compile(rules, ARRAY_LEN(rules), true, &filter, err);
 }
@@ -75,8 +67,7 @@ void bundle_give_back(const struct bundle *bundle)
 static int spawn(struct bundle *bundle, const int *fds, size_t count, struct error *err)
 {
 	static char name[] = "bundle", export[] = "export", import[] = "import";
-	AUTO_FD int cgroup =
-		dir_ensure(AT_FDCWD, path_of(CGROUPS_DIR "/%u", bundle->number).text, err);
+	AUTO_FD int cgroup = cgroup_open(CGROUPS_DIR, bundle->number, MEMORY_MAX_MIB, 1, err);
 	const struct jail jail = {
 		.path = BUNDLE_PATH,
 		.argv = (char *const[]){ name, bundle->job == BUNDLE_EXPORT ? export : import,
@@ -90,10 +81,7 @@ static int spawn(struct bundle *bundle, const int *fds, size_t count, struct err
 	};
 	pid_t pid;
 
-	if (cgroup < 0 || file_set(cgroup, "memory.max", err, "%dM", MEMORY_MAX_MIB) < 0 ||
-	    file_set(cgroup, "pids.max", err, "1") < 0)
-		return -1;
-	bundle->pidfd = jail_spawn(&jail, &pid, err);
+	bundle->pidfd = cgroup < 0 ? -1 : jail_spawn(&jail, &pid, err);
 	return MIN(bundle->pidfd, 0);
 }
 

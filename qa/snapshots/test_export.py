@@ -267,6 +267,18 @@ def test_an_import_is_jailed_and_ends_with_its_client(rig, origin, owner, leaves
         assert_refused(upload(rig, owner.key, content, "second"), 429, "one at a time")
 
 
+def test_a_new_supervisor_clears_away_half_an_import(rig, origin, owner, leaves_nothing):
+    content, before = bytes(origin.disk_only()), saved_folders(rig)
+    with connected(rig) as connection:
+        headers = {"X-API-Key": owner.key, "Content-Length": str(len(content))}
+        connection.request("POST", IMPORT, content[:-1], headers)
+        wait_for(lambda: saved_folders(rig) - before, "the import to begin", PATIENCE_S)
+        host.crash(rig, "supervisor")
+        assert connection.getresponse().status == 503
+    assert upload(rig, owner.key, content, "again")[0] == 201
+    assert Sandbox.delete_snapshot("again") is True
+
+
 def test_an_export_ends_with_its_client(rig, origin):
     with connected(rig) as connection:
         route = f"{OWN}/snapshots/{origin.name}/export?image=true"

@@ -1,0 +1,40 @@
+/*
+ * cgroup.c - making and emptying cgroups.
+ * Runs in: supervisor.
+ */
+#include "cgroup.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "lib/file.h"
+
+#define END_MS 60000
+
+int cgroup_reset(const char *parent, struct error *err)
+{
+	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, parent, err);
+	AUTO_FD int events =
+		dir_fd < 0 ? -1 : openat(dir_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+	char state[64] = "";
+
+	if (dir_fd < 0 || file_set(dir_fd, "cgroup.kill", err, "1") < 0 ||
+	    file_set(dir_fd, "cgroup.subtree_control", err, "+cpu +memory +pids") < 0)
+		return -1;
+	while (pread(events, state, sizeof(state) - 1, 0) > 0 && strstr(state, "populated 1"))
+		if (poll(&(struct pollfd){ .fd = events, .events = POLLPRI }, 1, END_MS) == 0)
+			return fail(err, ERR_UNAVAILABLE, "a process in %s does not end", parent);
+	return 0;
+}
+
+int cgroup_open(const char *parent, uint32_t number, uint32_t memory_mib, uint32_t threads,
+		struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/%u", parent, number);
+	AUTO_FD int fd = dir_ensure(AT_FDCWD, path, err);
+
+	if (fd < 0 || file_set(fd, "memory.max", err, "%uM", memory_mib) < 0 ||
+	    file_set(fd, "pids.max", err, "%u", threads) < 0)
+		return -1;
+	return take_fd(&fd);
+}

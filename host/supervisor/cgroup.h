@@ -1,0 +1,12 @@
+/*
+ * cgroup.h - the cgroups of jailed programs that no new supervisor adopts. Both calls block.
+ */
+#pragma once
+
+#include "lib/error.h"
+
+/* Makes the parent of such cgroups, and ends whatever an earlier supervisor left beneath it. */
+int cgroup_reset(const char *parent, struct error *err);
+/* Gives the directory of one of them, with these limits. */
+int cgroup_open(const char *parent, uint32_t number, uint32_t memory_mib, uint32_t threads,
+		struct error *err);
