@@ -275,7 +275,7 @@ static void an_unknown_record_is_refused(UNUSED void **state)
 static void a_description_that_does_not_fit_is_refused(UNUSED void **state)
 {
 	AUTO_BUF struct buf encoded = { 0 };
-	const size_t layers_at = 4 * 5 + strlen("crash:default1a2b3c4duser") + 3 * 4 + 1;
+	const size_t layers_at = 4UL * 5 + strlen("crash:default1a2b3c4duser") + 3UL * 4 + 1;
 
 	description_encode(&sent, &encoded);
 	for (size_t len = 0; len < encoded.len; len++)

@@ -53,7 +53,7 @@ int bundle_take(struct bundle *bundle, enum bundle_job job, const char *team, st
 			    "the appliance is at its limit of %d exports and imports at once",
 			    BUNDLES_MAX);
 	*bundle = (struct bundle){ job, .number = vacant, .pidfd = -1, .reports = -1,
-				   .due_ms = clock_mono_ms() + BUNDLE_LIFE_S * 1000UL };
+				   .due_ms = clock_mono_ms() + BUNDLE_LIFE_HOURS * 3600000UL };
 	TEXT_COPY(bundle->team, team);
 	taken[vacant] = bundle;
 	return 0;
@@ -124,7 +124,7 @@ static int await_bytes(const struct bundle *bundle, struct error *err)
 
 	if (clock_mono_ms() > bundle->due_ms)
 		return fail(err, ERR_DEADLINE, "it took over the limit of %d hours",
-			    BUNDLE_LIFE_S / 3600);
+			    BUNDLE_LIFE_HOURS);
 	if (poll(&reports, 1, BUNDLE_SILENCE_S * 1000) <= 0)
 		return fail(err, ERR_DEADLINE, "it made no progress for %d seconds",
 			    BUNDLE_SILENCE_S);

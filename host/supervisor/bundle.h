@@ -9,7 +9,7 @@
 #define BUNDLES_MAX 4 /* at once */
 /* For the next report. A client that moves less than a piece in this time is given up. */
 #define BUNDLE_SILENCE_S 120
-#define BUNDLE_LIFE_S (12 * 3600)
+#define BUNDLE_LIFE_HOURS 12
 
 enum bundle_job { BUNDLE_EXPORT, BUNDLE_IMPORT };
 
