@@ -28,6 +28,25 @@ static void the_disk_is_proved_without_the_memory(UNUSED void **state)
 	assert_fails(checksum_verify(dir, true, &err), ERR_INCOMPATIBLE, "disk");
 }
 
+static void an_imported_image_goes_with_the_disk_and_is_proved_with_it(UNUSED void **state)
+{
+	AUTO_FD int image = saved_create(dir, SAVED_IMAGE, &err);
+	AUTO_FD int copy = -1;
+
+	put_machine();
+	assert_ok(ftruncate(image, 2 * MIB));
+	assert_ok(saved_copy(dir, "copy", true, &err));
+	assert_ok(copy = saved_open(AT_FDCWD, "copy", &err));
+	assert_int_equal(saved_image_mib(copy), 2);
+	assert_ok(checksum_commit(copy, &err));
+	assert_ok(checksum_verify(copy, true, &err));
+	unlinkat(copy, SAVED_IMAGE, 0);
+	assert_fails(checksum_verify(copy, true, &err), ERR_INCOMPATIBLE, "damaged: open image");
+	assert_ok(checksum_commit(dir, &err));
+	put(SAVED_IMAGE, "other");
+	assert_fails(checksum_verify(dir, true, &err), ERR_INCOMPATIBLE, "its file image");
+}
+
 static void write_disk(uint64_t offset, bool with_holes)
 {
 	static const uint8_t zeros[MIB];
@@ -65,6 +84,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_change_to_any_file_is_named),
 		TEST(the_disk_is_proved_without_the_memory),
+		TEST(an_imported_image_goes_with_the_disk_and_is_proved_with_it),
 		TEST(a_copy_may_fill_holes_but_not_move_blocks),
 		TEST(version_1_keeps_its_digests),
 	};
