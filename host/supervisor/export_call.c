@@ -146,6 +146,6 @@ int export_call(struct call *call, struct error *err)
 	exporting->call = call;
 	exporting->snapshot = snapshot_hold(snapshot);
 	memset(exporting->fds, -1, sizeof(exporting->fds));
-	job_start(&exporting->job, export, on_exported);
+	job_start_for(exporting->bundle.team, &exporting->job, export, on_exported);
 	return 0;
 }

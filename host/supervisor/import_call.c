@@ -192,7 +192,7 @@ static void on_described(struct job *job, const struct error *failure)
 		importing->refusal = *failure;
 	else
 		importing->draft = admit(importing, &importing->refusal);
-	job_start(job, receive, on_received);
+	job_start_for(importing->bundle.team, job, receive, on_received);
 }
 
 int import_call(struct call *call, struct error *err)
@@ -205,6 +205,6 @@ int import_call(struct call *call, struct error *err)
 		return -1;
 	}
 	importing->call = call;
-	job_start(&importing->job, describe, on_described);
+	job_start_for(importing->bundle.team, &importing->job, describe, on_described);
 	return 0;
 }

@@ -237,6 +237,7 @@ def test_only_a_member_of_the_team_exports_and_only_what_is_whole(rig, origin, o
     assert_refused(upload(rig, reader, b""), 403, "member")
     assert_refused(rig.request("GET", route), 404, "not found")
     assert_refused(rig.request("GET", f"{route}?image=1", key=owner.key), 400, "true or false")
+    assert_refused(rig.request("GET", f"{route}?imge=true", key=owner.key), 400, "imge")
 
     flip_byte(rig, f"{added[0]}/disk")
     (tmp_path / "kept").write_text("earlier")

@@ -60,13 +60,15 @@ static int on_exported(UNUSED struct request *req, UNUSED const struct answer *a
 
 int exports_export(struct request *req, struct error *err)
 {
+	static const char *const names[] = { "image", "memory", NULL };
 	struct control_request message = request_message(req, OP_SNAPSHOT_EXPORT);
 	bool memory, image;
 
 	if (!TEXT_COPY(message.export.name, req->params[0]))
 		return fail(err, ERR_NOT_FOUND, "snapshot \"%.64s...\" was not found",
 			    req->params[0]);
-	if (read_flag(req, "memory", true, &memory, err) < 0 ||
+	if (request_query_only(req, names, err) < 0 ||
+	    read_flag(req, "memory", true, &memory, err) < 0 ||
 	    read_flag(req, "image", false, &image, err) < 0)
 		return -1;
 	message.export.disk_only = !memory;
@@ -96,8 +98,11 @@ static int on_imported(struct request *req, const struct answer *answer, UNUSED 
 
 int exports_import(struct request *req, struct error *err)
 {
+	static const char *const names[] = { "name", NULL };
 	struct control_request message = request_message(req, OP_SNAPSHOT_IMPORT);
 
+	if (request_query_only(req, names, err) < 0)
+		return -1;
 	if (!TEXT_COPY(message.import.name, pairs_text(&req->query, "name")))
 		return fail(err, ERR_INVALID, "the snapshot's name and tag are over %d bytes",
 			    NAME_SIZE - 1);
