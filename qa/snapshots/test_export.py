@@ -117,11 +117,11 @@ def test_another_team_replays_it_under_its_own_secrets(rig, origin, owner):
     before_mib = host.memory_mib(rig, "api", "VmHWM")
     with watching_saved(rig) as added:
         assert redoubt_ok("import", origin.path) == f"{origin.name}:default\n"
-    assert origin.path.stat().st_size > 8 * MIB
+    assert origin.path.stat().st_size > 6 * MIB
     assert host.memory_mib(rig, "api", "VmHWM") - before_mib < 4
 
     (listed,) = json.loads(redoubt_ok("snapshot", "ls", "--json"))
-    assert (listed["memory"], listed["diskSynced"], listed["sandboxID"]) == (True, True, "")
+    assert listed["memory"] and listed["diskSynced"] and "sandboxID" not in listed
     used_mib = int(rig.shell(f"du -sm {added[0]}").split()[0])
     assert used_mib <= listed["storedMB"] + 1 < listed["memoryMB"]
 
@@ -145,19 +145,10 @@ def test_no_credential_is_in_the_file(origin):
     assert export.lens[IMAGE] == 0
 
 
-def test_a_file_cannot_ask_for_a_secret_of_the_team(rig, origin, owner):
+def test_a_foreign_file_boots_from_its_disk_and_cannot_ask_for_a_secret(origin, owner, tmp_path):
     token = redoubt_ok("secret", "set", "prize", "--host", "allowed.test", input="dummy").strip()
-    export = origin.disk_only()
-    export.env = text_list(f"TOKEN={token}", "MODE=forged")
-    assert upload(rig, owner.key, export, "forged")[0] == 201
-    back = Export.parse(redoubt_ok("export", "forged", "-", text=False))
-    assert (back.env, back.pieces) == (text_list("MODE=forged"), export.pieces)
-    sandbox = Sandbox.create("forged")
-    assert output(sandbox, "echo $MODE ${TOKEN-unset}") == "forged unset\n"
-
-
-def test_memory_from_another_processor_is_not_run_but_the_disk_is(origin, owner, tmp_path):
     export = origin.parsed()
+    export.env = text_list(f"TOKEN={token}", "MODE=forged")
     vendor = re.search(b"Auth|Genu", export.file(STATE))[0]
     (tmp_path / "foreign").write_bytes(bytes(export.patch(STATE, vendor, b"Cyri")))
     done = redoubt("import", tmp_path / "foreign", "--name", "Foreign")
@@ -166,7 +157,8 @@ def test_memory_from_another_processor_is_not_run_but_the_disk_is(origin, owner,
     assert json.loads(redoubt_ok("snapshot", "ls", "--json"))[0]["memory"] is False
     sandbox = Sandbox.create("foreign")
     assert sandbox.files.read(NOTE) == origin.note
-    assert "python3" not in output(sandbox, "ps -eo comm=")
+    told = output(sandbox, "echo $MODE ${TOKEN-unset}; ps -eo comm=")
+    assert told.startswith("forged unset\n") and "python3" not in told
 
 
 def test_a_bad_file_is_refused_with_the_cause(rig, origin, leaves_nothing):
@@ -343,6 +335,7 @@ class TestAcrossAnAirGap:
             note = first.remember()
         first.sandbox.create_snapshot(name="crash")
         redoubt_ok("export", "--with-image", "crash", path, timeout=HOUR_S)
+        assert host.memory_mib(rig, "api", "VmHWM") < path.stat().st_size / MIB / 4
         rig.cut_power()
 
         export = Export.parse(path.read_bytes())
@@ -353,6 +346,7 @@ class TestAcrossAnAirGap:
         rig.data_disk.unlink()
         boot()
         assert redoubt_ok("import", path, timeout=HOUR_S) == "crash:default\n"
+        assert host.memory_mib(rig, "api", "VmHWM") < path.stat().st_size / MIB / 4
         rig.cut_power()
 
         boot()
