@@ -10,10 +10,15 @@ static const struct route *route_of(const char *method, const char *target)
 	return find(method, target, &params);
 }
 
+static bool takes_token(const struct route *route)
+{
+	return strstr(route->pattern, "/volumecontent/:volume/") == route->pattern;
+}
+
 static bool is_own(const struct route *route)
 {
 	return strncmp(route->pattern, OWN, strlen(OWN)) == 0 ||
-	       (route->handle && route->needs == ROLE_NONE);
+	       (route->handle && route->needs == ROLE_NONE && !takes_token(route));
 }
 
 /* Gives the pattern with each ":name" as "{name}", and no '*'. */
@@ -48,6 +53,8 @@ static void only_health_and_the_ca_are_served_without_a_key(UNUSED void **state)
 	for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
 		bool is_public = route->handle == status_health || route->handle == status_ca;
 
+		if (takes_token(route))
+			continue;
 		if (route->handle)
 			assert_int_equal(route->needs == ROLE_NONE, is_public);
 		if (route->handle && strcmp(route->method, "GET") != 0)
@@ -71,7 +78,8 @@ static void a_path_matches_whole_segments_only(UNUSED void **state)
 		assert_null(route_of("GET", unknown[i]));
 	assert_ptr_equal(route_of("GET", "/sandboxes/a%2Flogs?x=/logs")->handle, sandboxes_get);
 	assert_ptr_equal(route_of("HEAD", "/health")->handle, status_health);
-	assert_string_equal(route_of("PATCH", "/volumes/a/b?c")->missing, "volumes");
+	assert_string_equal(route_of("PATCH", "/v3/templates/a/b?c")->missing,
+			    "template builds or tags");
 }
 
 static json_t *operation_of(json_t *paths, const struct route *route)
