@@ -23,6 +23,8 @@ command_fn command_snapshot, command_snapshot_ls, command_snapshot_rm;
 command_fn command_checkpoint, command_checkpoint_rm, command_history, command_rollback;
 /* diff.c */
 command_fn command_diff;
+/* export.c */
+command_fn command_export, command_import;
 /* volume.c */
 command_fn command_volume_create, command_volume_ls, command_volume_rm;
 command_fn command_volume_put, command_volume_get;
