@@ -55,6 +55,7 @@ enum vmm_op {
 	VMM_OP_COUNT
 };
 
+enum { VMM_START_ALONE = 1 }; /* of VMM_START: no other guest is started from these layers */
 enum { VMM_GATE_ALONE = 1 }; /* of VMM_ADD_GATE: every earlier gate is shut */
 
 enum {

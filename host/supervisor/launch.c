@@ -139,6 +139,7 @@ void *launch_new(size_t size, struct sandbox *sandbox, struct call *call)
 void launch_start(struct launch *launch)
 {
 	launch->vm = VM_NONE;
+	launch->vm.is_alone = !launch->is_stranger;
 	launch->trust = launch->is_throwaway ? xstrdup("")
 					     : network_trust(launch->operation.sandbox->record.team,
 							     &launch->vm.fault);

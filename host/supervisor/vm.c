@@ -195,7 +195,8 @@ int vm_start(struct vm *vm, const struct manifest *manifest, int dir_fd, int con
 	const struct vmm_request request = { .op = VMM_START,
 					     .vcpus = machine->vcpus,
 					     .memory_mib = machine->memory_mib,
-					     .layer_count = manifest->layers };
+					     .layer_count = manifest->layers,
+					     .flags = vm->is_alone ? VMM_START_ALONE : 0 };
 	AUTO_HANDOVER struct handover handover = { .count = 0 };
 
 	if (!hand_basics(&handover, vm->slot, err) ||

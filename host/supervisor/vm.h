@@ -18,6 +18,7 @@ struct vm {
 	int link; /* requests and reports */
 	int gate; /* api gets copies. Its number stays until vm_release() */
 	uint32_t answer; /* the value of the last VMM_DONE */
+	bool is_alone; /* for vm_start(): see VMM_START_ALONE */
 	_Atomic bool asleep; /* in standby */
 	bool is_broken; /* it can take no more requests, because of `fault` */
 	struct error fault;

@@ -9,14 +9,22 @@
 
 #include "lib/file.h"
 
-#define SHARED_PAGES_MIN 16
+/* Shorter runs are mostly the pages in use, which would only be faulted in again. */
+#define SHARED_PAGES_MIN 128
 #define CUTS_MAX (4UL * LAYER_MAPPINGS_MAX)
 #define LENGTH_CLASSES 32 /* powers of two */
+#define SHORT_CLASSES 2 /* extents that cost more to map than to copy */
 
 struct extent {
 	uint32_t first, pages;
 	int fd;
 	uint64_t file_offset;
+};
+
+struct view {
+	int fd;
+	uint8_t *at; /* NULL if it is closed */
+	size_t len;
 };
 
 /* A growing array of them. */
@@ -87,11 +95,28 @@ static int map_extent(struct memory *memory, const struct extent *extent, struct
 	return 0;
 }
 
-static int copy_extent(const struct memory *memory, const struct extent *extent, struct error *err)
+static void view_close(struct view *view)
 {
-	if (fd_read_at(extent->fd, memory->ram + extent->first * PAGE_LEN, extent->pages * PAGE_LEN,
-		       extent->file_offset) < 0)
-		return fail_errno(err, "read a memory layer");
+	if (view->at)
+		munmap(view->at, view->len);
+	view->at = NULL;
+}
+
+/* Through a view of the whole file, which spares a system call for each. */
+static int copy_extent(const struct memory *memory, const struct extent *extent, struct view *view,
+		       struct error *err)
+{
+	if (!view->at || view->fd != extent->fd) {
+		const size_t len = (size_t)lseek(extent->fd, 0, SEEK_END);
+		void *at = mmap(NULL, len, PROT_READ, MAP_SHARED, extent->fd, 0);
+
+		if (at == MAP_FAILED)
+			return fail_errno(err, "read a memory layer");
+		view_close(view);
+		*view = (struct view){ extent->fd, at, len };
+	}
+	memcpy(memory->ram + extent->first * PAGE_LEN, view->at + extent->file_offset,
+	       extent->pages * PAGE_LEN);
 	return 0;
 }
 
@@ -101,8 +126,9 @@ static int length_class(const struct extent *extent)
 }
 
 int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct pageset *covered,
-	       struct error *err)
+	       bool is_alone, struct error *err)
 {
+	__attribute__((cleanup(view_close))) struct view view = { 0 };
 	size_t allowance[LENGTH_CLASSES] = { 0 }, left = LAYER_MAPPINGS_MAX, total;
 	AUTO_BUF struct buf list = { 0 };
 	const struct extent *extents;
@@ -114,7 +140,7 @@ int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct
 	for (size_t i = 0; i < total; i++)
 		allowance[length_class(&extents[i])]++;
 	for (int i = LENGTH_CLASSES - 1; i >= 0; i--) {
-		allowance[i] = MIN(allowance[i], left);
+		allowance[i] = is_alone && i < SHORT_CLASSES ? 0 : MIN(allowance[i], left);
 		left -= allowance[i];
 	}
 	while (total--) {
@@ -122,7 +148,7 @@ int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct
 		size_t *allowed = &allowance[length_class(extent)];
 
 		if ((*allowed ? map_extent(memory, extent, err)
-			      : copy_extent(memory, extent, err)) < 0)
+			      : copy_extent(memory, extent, &view, err)) < 0)
 			return -1;
 		*allowed -= *allowed > 0;
 	}

@@ -17,10 +17,11 @@
 /*
  * Lays files over RAM, copy-on-write, the first lowest. Their descriptors are `first_fd` and those
  * after it, and may be closed afterwards. If there are too many extents to map, the shortest are
- * copied. `covered` starts empty, and gets the pages that some layer holds.
+ * copied; and so are those of a few pages if it `is_alone`, with no siblings to share them with.
+ * `covered` starts empty, and gets the pages that some layer holds.
  */
 int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct pageset *covered,
-	       struct error *err);
+	       bool is_alone, struct error *err);
 
 /* For a layer that holds what RAM holds now: puts its long extents in place of private pages. */
 int layer_share(struct memory *memory, int fd, struct error *err);

@@ -70,7 +70,7 @@ static int map(struct memory *memory, uint32_t count)
 {
 	AUTO_PAGESET struct pageset covered = pageset_new(PAGES);
 
-	return layers_map(memory, FIRST_FD, count, &covered, &err);
+	return layers_map(memory, FIRST_FD, count, &covered, false, &err);
 }
 
 static void assert_restored(const struct memory *memory)
@@ -127,6 +127,23 @@ static void extents_beyond_the_cap_are_copied(UNUSED void **state)
 	assert_int_equal(first.mappings, LAYER_MAPPINGS_MAX);
 }
 
+static void a_guest_without_siblings_copies_short_extents(UNUSED void **state)
+{
+	AUTO_PAGESET struct pageset covered = pageset_new(PAGES);
+
+	put(0, 1000, 1);
+	capture(0);
+	put(10, 3, 2);
+	put(20, 4, 3);
+	capture(1);
+	put(11, 1, 4);
+	put(23, 2, 5);
+	capture(2);
+	assert_ok(layers_map(&first, FIRST_FD, 3, &covered, true, &err));
+	assert_restored(&first);
+	assert_int_equal(first.mappings, 2);
+}
+
 static void merged_layers_leave_the_gaps_to_those_beneath(UNUSED void **state)
 {
 	AUTO_PAGESET struct pageset covered = pageset_new(PAGES);
@@ -140,7 +157,7 @@ static void merged_layers_leave_the_gaps_to_those_beneath(UNUSED void **state)
 	capture(2);
 	put(13, 1, 4);
 	capture(3);
-	assert_ok(layers_map(&first, FIRST_FD + 1, 3, &covered, &err));
+	assert_ok(layers_map(&first, FIRST_FD + 1, 3, &covered, true, &err));
 	assert_int_equal(write_layer(&first, &covered, LAYER_MERGED, 1), 1 + 4);
 	assert_ok(map(&second, 2));
 	assert_restored(&second);
@@ -148,14 +165,14 @@ static void merged_layers_leave_the_gaps_to_those_beneath(UNUSED void **state)
 
 static void sharing_a_layer_frees_long_runs_of_private_pages(UNUSED void **state)
 {
-	put(0, 64, 1);
+	put(0, 128, 1);
 	put(1000, 1, 2);
 	capture(0);
 	assert_ok(layer_share(&source, FIRST_FD, &err));
 	assert_int_equal(source.mappings, 1);
 	assert_ok(layer_share(&source, FIRST_FD, &err));
 	assert_int_equal(source.cut_count, 2);
-	madvise(source.ram, 64 * PAGE_LEN, MADV_DONTNEED);
+	madvise(source.ram, 128 * PAGE_LEN, MADV_DONTNEED);
 	assert_ok(map(&first, 1));
 	assert_restored(&first);
 }
@@ -198,6 +215,7 @@ int main(void)
 		TEST(a_clones_writes_are_its_own),
 		TEST(what_is_hidden_is_not_mapped),
 		TEST(extents_beyond_the_cap_are_copied),
+		TEST(a_guest_without_siblings_copies_short_extents),
 		TEST(merged_layers_leave_the_gaps_to_those_beneath),
 		TEST(sharing_a_layer_frees_long_runs_of_private_pages),
 		TEST(a_damaged_layer_is_refused_with_the_cause),

@@ -42,7 +42,8 @@ static int open_memory(struct machine *machine, const struct vmm_request *reques
 
 	if (memory_open(&machine->memory, request->memory_mib * MIB, err) < 0 ||
 	    memory_add_image(&machine->memory, VMM_FD_IMAGE, err) < 0 ||
-	    layers_map(&machine->memory, VMM_FD_LAYERS, request->layer_count, &covered, err) < 0 ||
+	    layers_map(&machine->memory, VMM_FD_LAYERS, request->layer_count, &covered,
+		       request->flags & VMM_START_ALONE, err) < 0 ||
 	    dirty_setup(&machine->memory, machine->vm_fd, err) < 0)
 		return -1;
 	for (uint32_t i = 0; i < REGION_COUNT; i++) {

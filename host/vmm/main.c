@@ -87,8 +87,8 @@ static int merge(struct order *order, struct error *err)
 	if (memory_open(&machine.memory, order->request.memory_mib * MIB, err) < 0)
 		return -1;
 	covered = pageset_new(machine.memory.written.pages);
-	if (layers_map(&machine.memory, VMM_FD_LAYERS, order->request.layer_count, &covered, err) <
-		    0 ||
+	if (layers_map(&machine.memory, VMM_FD_LAYERS, order->request.layer_count, &covered, true,
+		       err) < 0 ||
 	    layer_write(&machine.memory, &covered, LAYER_MERGED, order->fd, err) < 0)
 		return -1;
 	return done(0);
