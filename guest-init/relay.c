@@ -119,9 +119,17 @@ static bool receive_reply(struct relay *relay, struct frame *frame)
 	return relay->stream >= 0;
 }
 
-/* Seconds are counted, not measured, since a clock may leap while the guest is stopped. */
+/*
+ * A request belongs to the first session that takes all of it. A stream that died while idle must
+ * not be that one: after a restore, its session is another copy's too.
+ * Seconds are counted, not measured, since a clock may leap while the guest is stopped.
+ */
 static bool exchange(struct relay *relay, struct frame *reply)
 {
+	bool was_sent = false;
+
+	if (await(relay, relay->stream, POLLIN, 0)) /* a server never speaks first */
+		drop_fd(&relay->stream);
 	for (int attempts = 0, waits = 0;
 	     attempts < ATTEMPTS_MAX && waits < PATIENCE_S && !relay->is_ended;) {
 		if (!greet(relay)) {
@@ -129,10 +137,14 @@ static bool exchange(struct relay *relay, struct frame *reply)
 			waits++;
 			continue;
 		}
-		if (attempts++ == 0)
+		attempts++;
+		if (!was_sent)
 			memcpy(relay->request.data + FRAME_HEADER_LEN, &relay->session,
 			       sizeof(relay->session));
-		if (send_frame(relay, &relay->request) && receive_reply(relay, reply))
+		if (!send_frame(relay, &relay->request))
+			continue;
+		was_sent = true;
+		if (receive_reply(relay, reply))
 			return true;
 	}
 	return false;

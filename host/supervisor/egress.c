@@ -295,7 +295,7 @@ static int spawn(struct job *job, struct error *err)
 	AUTO_FD int roots = open(ROOTS_PATH, O_RDONLY | O_CLOEXEC);
 	AUTO_FD int cgroup =
 		cgroup_open(CGROUPS_DIR, egress->number, MEMORY_MAX_MIB, THREADS_MAX, err);
-	int pair[2], fds[EGRESS_FD_COUNT] = { nothing, nothing, STDERR_FILENO };
+	int pair[2], fds[EGRESS_FD_COUNT] = { nothing, nothing, nothing };
 	const struct jail jail = {
 		.path = PROGRAM_PATH,
 		.argv = (char *const[]){ name, NULL },

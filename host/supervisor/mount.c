@@ -59,8 +59,11 @@ static bool overlap(const char *a, const char *b)
 
 static int check_path(const char *path, struct reader earlier, struct error *err)
 {
-	static const char *const reserved[] = { "/dev", "/proc", "/sys", "/run/redoubt",
-						"/etc/passwd" };
+	/* guest-init uses these before a mount is served. The last three get the proxy's CA. */
+	static const char *const reserved[] = {
+		"/dev",	       "/proc",	   "/sys",     "/run/redoubt",
+		"/etc/passwd", "/etc/ssl", "/etc/pki", "/usr/local/share/ca-certificates",
+	};
 	AUTO_FREE char *closed = xasprintf("%s/", path);
 	struct mount other;
 

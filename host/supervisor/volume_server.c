@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -94,7 +95,7 @@ static int spawn(struct job *job, struct error *err)
 	AUTO_FD int store = volume_open_file(server->info.id, VOLUME_FD_STORE, err);
 	AUTO_FD int log_file = volume_open_file(server->info.id, VOLUME_FD_LOG, err);
 	AUTO_FD int cgroup = cgroup_open(CGROUPS_DIR, number, MEMORY_MAX_MIB, 1, err);
-	const int fds[VOLUME_FD_COUNT] = { nothing,	    nothing, STDERR_FILENO,
+	const int fds[VOLUME_FD_COUNT] = { nothing,	    nothing, nothing,
 					   server->far_end, store,   log_file };
 	const struct jail jail = {
 		.path = PROGRAM_PATH,
@@ -129,6 +130,27 @@ static void destroy(struct volume_server *server)
 	free(server);
 }
 
+/* In place of any that it has. */
+static int make_gate(struct volume_server *server)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return -1;
+	shutdown(pair[0], SHUT_RD); /* nothing comes back through a gate */
+	drop_fd(&server->gate);
+	drop_fd(&server->far_end);
+	server->gate = pair[0];
+	server->far_end = pair[1];
+	return 0;
+}
+
+/* Whoever has a copy of either end can do that, and it would look like demand for ever. */
+static bool is_gate_shut(const struct volume_server *server)
+{
+	return poll(&(struct pollfd){ server->far_end, POLLRDHUP, 0 }, 1, 0) > 0;
+}
+
 static void await_demand(struct timer *timer);
 
 /* After a fault, the streams that were waiting fail too: the next server may fare no better. */
@@ -144,6 +166,10 @@ static void rest(struct volume_server *server, const char *fault)
 		return;
 	}
 	timer_start(&server->restart, RESTART_MS, await_demand);
+	if (is_gate_shut(server)) {
+		make_gate(server); /* or else the next rest will */
+		fault = fault ? fault : "the way to its server was shut";
+	}
 	if (!fault)
 		return;
 	event_emit((struct event_source){ server->team, ACTOR_SYSTEM, server->info.id, true },
@@ -209,15 +235,16 @@ static void await_demand(struct timer *timer)
 int volume_server_gate(struct volume *volume, struct error *err)
 {
 	struct volume_server *server = volume->server;
-	int pair[2];
 
 	if (server)
 		return server->gate;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail_errno(err, "make a gate");
-	shutdown(pair[0], SHUT_RD); /* nothing comes back through a gate */
 	server = xcalloc(1, sizeof(*server));
-	*server = (struct volume_server){ volume->info, .gate = pair[0], .far_end = pair[1] };
+	*server = (struct volume_server){ volume->info, .gate = -1, .far_end = -1 };
+	if (make_gate(server) < 0) {
+		error_set_errno(err, "make a gate");
+		free(server);
+		return -1;
+	}
 	TEXT_COPY(server->team, volume->team);
 	await_demand(&server->restart);
 	volume->server = server;

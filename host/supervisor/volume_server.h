@@ -9,6 +9,6 @@
 /* Ends those that an earlier supervisor started. It blocks. */
 int volume_server_setup(struct error *err);
 
-/* Gives the volume's gate, which stays ours. */
+/* Gives the volume's gate, which stays ours. One that hangs up is replaced, so ask again. */
 int volume_server_gate(struct volume *volume, struct error *err);
 void volume_server_free(struct volume_server *server);

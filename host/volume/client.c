@@ -15,9 +15,9 @@ static size_t count;
 
 static void finish(struct client *client)
 {
-	buf_free(&client->holds.ids);
 	if (client->release)
 		client->release(client);
+	buf_free(&client->holds.ids);
 	client->release = NULL;
 	client->on_frame = NULL;
 	client->produce = NULL;

@@ -23,7 +23,7 @@ struct client {
 	/* If not NULL, called in its place whenever `out` is empty. */
 	int (*produce)(struct client *client, struct error *err);
 	void *state;
-	void (*release)(struct client *client); /* frees `state`, once `holds` is empty */
+	void (*release)(struct client *client); /* as it ends, before `holds` is emptied */
 };
 
 /* Takes over `fd`, even when there are too many. */

@@ -168,6 +168,46 @@ static void a_damaged_store_is_named_and_left_alone(UNUSED void **state)
 	assert_memory_equal(start, "junk", sizeof(start));
 }
 
+static void start_on_a_full_disk(void)
+{
+	is_disk_full = true;
+	server_start();
+	is_disk_full = false;
+}
+
+static void leave_room(rlim_t len)
+{
+	assert_ok(prlimit(*server, RLIMIT_FSIZE, &(struct rlimit){ len, VOLUME_FILE_MAX(SIZE_MIB) },
+			  NULL));
+}
+
+static void a_full_disk_stops_only_changes_and_only_while_it_lasts(UNUSED void **state)
+{
+	assert_ok(put("f", "old"));
+	server_stop();
+	start_on_a_full_disk();
+	assert_file("f", "old");
+	assert_fails(put("f", "new"), ERR_NO_SPACE, "no space");
+	assert_listing("/", "/f ");
+	leave_room(SIZE_MIB * MIB);
+	assert_ok(put("f", "new"));
+	server_crash();
+	assert_file("f", "new");
+}
+
+static void a_new_volume_is_formatted_once_there_is_room(UNUSED void **state)
+{
+	server_stop();
+	assert_ok(ftruncate(store_file, 0) | ftruncate(log_file, 0));
+	start_on_a_full_disk();
+	for (rlim_t len = 0; len < 64 * KIB; len += 4 * KIB) {
+		assert_fails(put("f", "x"), ERR_NO_SPACE, "no space");
+		leave_room(len);
+	}
+	leave_room(SIZE_MIB * MIB);
+	a_removed_tree_gives_its_room_back(state);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, volume_open, volume_close)
 
 int main(void)
@@ -181,6 +221,8 @@ int main(void)
 		TEST(force_decides_about_parents_and_what_exists),
 		TEST(a_listing_is_depth_first_and_by_name),
 		TEST(a_removed_tree_gives_its_room_back),
+		TEST(a_full_disk_stops_only_changes_and_only_while_it_lasts),
+		TEST(a_new_volume_is_formatted_once_there_is_room),
 		TEST(a_later_version_is_refused),
 		TEST(a_damaged_store_is_named_and_left_alone),
 	};

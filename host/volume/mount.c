@@ -33,16 +33,23 @@ static bool replay(const struct exchange *x)
 	return true;
 }
 
+/*
+ * A restored copy of a guest may repeat a request that the original has long since followed with
+ * others. So a receipt replaces only earlier ones.
+ */
 static void keep_receipt(const struct exchange *x)
 {
 	const struct buf *out = x->call.out;
 
-	store_run("INSERT INTO receipts VALUES (NULL, ?1, ?2, ?3)"
-		  " ON CONFLICT (session) DO UPDATE SET serial = ?2, reply = ?3",
-		  "nnb", x->session, x->call.header.unique,
+	store_run("DELETE FROM receipts WHERE session = ? AND serial < ?", "nn", x->session,
+		  x->call.header.unique);
+	if (store_run("SELECT changes()", "") && !store_number(0))
+		store_run("DELETE FROM receipts WHERE id <="
+			  " (SELECT id FROM receipts ORDER BY id DESC LIMIT 1 OFFSET ?)",
+			  "n", RECEIPTS_KEPT - 1);
+	store_run("INSERT INTO receipts VALUES (NULL, ?, ?, ?)", "nnb", x->session,
+		  x->call.header.unique,
 		  reader_of(out->data + x->reply_at, out->len - x->reply_at));
-	store_run("DELETE FROM receipts WHERE id <= (SELECT max(id) FROM receipts) - ?", "n",
-		  RECEIPTS_KEPT);
 }
 
 static void carry_out(void *context)
@@ -105,8 +112,22 @@ static int serve_fuse(struct client *client, struct reader payload, struct error
 	return 0;
 }
 
+static void abandon_holds(void *context)
+{
+	const struct holds *holds = context;
+
+	for (struct reader ids = buf_reader(&holds->ids); ids.left;)
+		tidy_abandon(reader_u64(&ids));
+}
+
+static void release(struct client *client)
+{
+	tidy_transact(abandon_holds, &client->holds, false);
+}
+
 int mount_serve(struct client *client, struct frame *frame, struct error *err)
 {
+	client->release = release;
 	if (frame->type == FRAME_FUSE)
 		return serve_fuse(client, frame->payload, err);
 	if (frame->type != FRAME_HOLDS || client->holds.ids.len ||

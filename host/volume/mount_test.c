@@ -7,7 +7,7 @@
 
 #include "lib/holds.h"
 #include "operations.h"
-#include "store.h"
+#include "tree.h"
 
 static int stream;
 static uint64_t session, serial;
@@ -166,6 +166,85 @@ static void a_request_that_is_sent_again_takes_effect_once(UNUSED void **state)
 	assert_file("log", "once more");
 }
 
+static void append_as(uint64_t node, uint64_t as_session, uint64_t as_serial, const char *text)
+{
+	session = as_session;
+	serial = as_serial - 1;
+	assert_int_equal(write_at(node, 0, O_APPEND, text), 0);
+}
+
+static void a_copy_that_repeats_an_old_request_spoils_no_receipt(UNUSED void **state)
+{
+	const uint64_t node = make(STORE_ROOT, "log", S_IFREG);
+
+	append_as(node, 100, 1, "captured ");
+	append_as(node, 100, 2, "later ");
+	for (int i = 0; i < 2; i++) {
+		append_as(node, 100, 1, "captured ");
+		append_as(node, 100, 2, "later ");
+	}
+	assert_file("log", "captured later captured ");
+}
+
+static void the_receipts_that_go_are_the_oldest(UNUSED void **state)
+{
+	const uint64_t node = make(STORE_ROOT, "log", S_IFREG);
+	const uint64_t other = make(STORE_ROOT, "other", S_IFREG);
+
+	append_as(node, 100, 1, "a");
+	append_as(node, 101, 1, "b");
+	for (uint64_t i = 0; i < 1022; i++)
+		append_as(other, 1000 + i, 1, "x");
+	append_as(node, 100, 2, "c");
+	for (uint64_t i = 1; i < 1100; i++) /* two busy sessions take only two places */
+		append_as(other, 200 + i % 2, i, "x");
+	append_as(node, 100, 2, "c");
+	append_as(node, 101, 1, "b");
+	assert_file("log", "abcb");
+}
+
+static void a_move_looks_at_only_so_many_ancestors(UNUSED void **state)
+{
+	struct fuse_rename_in to = { STORE_ROOT };
+
+	for (int i = 0; i < TREE_MOVE_DEPTH_MAX; i++)
+		to.newdir = make(to.newdir, "d", S_IFDIR);
+	make(STORE_ROOT, "a", S_IFDIR);
+	make(STORE_ROOT, "b", S_IFDIR);
+	assert_int_equal(ASK(FUSE_RENAME, STORE_ROOT, to, "a\0a"), 0);
+	to.newdir = make(to.newdir, "d", S_IFDIR);
+	assert_int_equal(ASK(FUSE_RENAME, STORE_ROOT, to, "b\0b"), ENAMETOOLONG);
+}
+
+static void a_deleted_file_lasts_a_day_from_a_pause_whoever_closes_it(UNUSED void **state)
+{
+	const uint64_t node = make(STORE_ROOT, "f", S_IFREG),
+		       witness = make(STORE_ROOT, "g", S_IFREG);
+	const struct fuse_open_in in = { 0 };
+	AUTO_FD int paused = dial(VOLUME_MARK_MOUNT);
+	uint64_t paused_ms, due_ms;
+	char byte;
+
+	send_frame_of(paused, FRAME_HOLDS, &node, sizeof(node));
+	assert_int_equal(ASK(FUSE_OPEN, node, in, ""), 0);
+	assert_int_equal(ASK_NAME(FUSE_UNLINK, STORE_ROOT, "f"), 0);
+	paused_ms = clock_wall_ms() + 1;
+	eventually(clock_wall_ms() >= paused_ms);
+	shutdown(paused, SHUT_WR);
+	assert_int_equal(read(paused, &byte, 1), 0);
+	assert_int_equal(ASK(FUSE_RELEASE, node, in, ""), 0);
+	assert_int_equal(ASK_NAME(FUSE_UNLINK, STORE_ROOT, "g"), 0);
+	eventually(ASK(FUSE_GETATTR, witness, in, "") == ESTALE);
+	assert_int_equal(ASK(FUSE_GETATTR, node, in, ""), 0);
+
+	server_stop();
+	assert_ok(store_open(store_file, log_file, SIZE_MIB, &err));
+	due_ms = store_run("SELECT due_ms FROM orphans", "") ? store_number(0) : 0;
+	store_close();
+	server_start();
+	assert_in_range(due_ms - 24UL * 3600 * 1000, paused_ms, clock_wall_ms());
+}
+
 static void names_alone_fill_a_volume_and_can_be_removed(UNUSED void **state)
 {
 	char target[VOLUME_PATH_MAX] = "";
@@ -251,6 +330,10 @@ int main(void)
 		TEST(the_tree_stays_a_tree),
 		TEST(no_offset_reaches_another_file),
 		TEST(a_request_that_is_sent_again_takes_effect_once),
+		TEST(a_copy_that_repeats_an_old_request_spoils_no_receipt),
+		TEST(the_receipts_that_go_are_the_oldest),
+		TEST(a_move_looks_at_only_so_many_ancestors),
+		TEST(a_deleted_file_lasts_a_day_from_a_pause_whoever_closes_it),
 		TEST(names_alone_fill_a_volume_and_can_be_removed),
 		TEST(open_files_are_bounded),
 		TEST(a_broken_stream_harms_no_other),

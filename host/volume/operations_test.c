@@ -324,6 +324,57 @@ static void a_relay_stops_while_it_waits(UNUSED void **state)
 	close(ends[1]);
 }
 
+static int offer_stream(const struct sockaddr_un *address)
+{
+	const int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+	assert_ok(connect(fd, (const void *)address, sizeof(*address)));
+	assert_int_equal(next_frame(fd).type, FRAME_HOLDS);
+	return fd;
+}
+
+static uint64_t next_session(int fd)
+{
+	struct frame frame = next_frame(fd);
+
+	assert_int_equal(frame.type, FRAME_FUSE);
+	return reader_u64(&frame.payload);
+}
+
+/* A stream that is shut for reading fails the send; one shut for writing would take it. */
+static void a_request_has_the_first_session_that_took_it(UNUSED void **state)
+{
+	const struct sockaddr_un address = { AF_UNIX, "c.socket" };
+	const struct fuse_in_header request = { .len = sizeof(request), .opcode = FUSE_MKDIR };
+	const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+	struct fuse_out_header reply = { .len = sizeof(reply) };
+	struct relay *relay;
+	int ends[2];
+
+	assert_ok(bind(listener, (const void *)&address, sizeof(address)));
+	assert_ok(listen(listener, 8));
+	assert_ok(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
+	relay = relay_start(ends[0], listener, &err);
+	for (int how = SHUT_RD; how <= SHUT_RDWR; how++) {
+		AUTO_FD int dead = offer_stream(&address), first = -1, second = -1;
+		const uint64_t inherited = relay->session;
+		uint64_t session;
+
+		shutdown(dead, how);
+		assert_ok(fd_write(ends[1], &request, sizeof(request)));
+		eventually(*(volatile int *)&relay->stream < 0);
+		first = offer_stream(&address);
+		session = next_session(first);
+		assert_int_not_equal(session, inherited);
+		second = offer_stream(&address);
+		assert_int_equal(next_session(second), session);
+		send_frame_of(second, FRAME_FUSE_REPLY, &reply, sizeof(reply));
+		assert_int_equal(read(ends[1], &reply, sizeof(reply)), sizeof(reply));
+	}
+	relay_stop(relay);
+	close(ends[1]);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(UNUSED int argc, char **argv)
@@ -338,6 +389,7 @@ int main(UNUSED int argc, char **argv)
 		TEST(a_full_volume_says_so_and_recovers),
 		TEST(appends_are_whole_and_single_through_crashes),
 		TEST(a_relay_stops_while_it_waits),
+		TEST(a_request_has_the_first_session_that_took_it),
 	};
 
 	if (geteuid() != 0)

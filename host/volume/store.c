@@ -33,10 +33,10 @@ static const char schema[] =
 	" type INTEGER, UNIQUE (parent, name)) STRICT;"
 	"CREATE INDEX entries_in_order ON entries (parent);"
 	"CREATE TABLE chunks (id INTEGER PRIMARY KEY, bytes BLOB) STRICT;"
-	"CREATE TABLE orphans (node INTEGER PRIMARY KEY, due_ms INTEGER) STRICT;"
+	"CREATE TABLE orphans (node INTEGER PRIMARY KEY, due_ms INTEGER, kept_ms INTEGER) STRICT;"
 	"CREATE INDEX orphans_in_order ON orphans (due_ms);"
-	"CREATE TABLE receipts (id INTEGER PRIMARY KEY, session INTEGER UNIQUE, serial INTEGER,"
-	" reply BLOB) STRICT;"
+	"CREATE TABLE receipts (id INTEGER PRIMARY KEY, session INTEGER, serial INTEGER,"
+	" reply BLOB, UNIQUE (session, serial)) STRICT;"
 	"PRAGMA user_version = 1";
 
 static struct {
@@ -50,6 +50,7 @@ static struct {
 	sqlite3_stmt *row; /* of the query in progress */
 	int failure;
 	bool is_dirty, is_broken;
+	bool is_readable, is_writable; /* on a full disk, opening stops short of these */
 	struct error fault; /* the last that SQLite reported */
 } store;
 
@@ -173,19 +174,13 @@ static uint64_t measure(void)
 	return (ask("PRAGMA page_count") - count_free_pages()) * STORE_PAGE_LEN;
 }
 
-void store_begin(void)
-{
-	store.failure = store.is_broken ? EIO : 0;
-	store_run("BEGIN", "");
-}
-
 int store_commit(bool bounded)
 {
 	const bool wrote =
 		!store.failure && sqlite3_txn_state(store.sqlite, NULL) == SQLITE_TXN_WRITE;
 	const uint64_t used = wrote ? measure() : store.used;
 
-	if (bounded && used > store.size && used > store.used)
+	if ((wrote && !store.is_writable) || (bounded && used > store.size && used > store.used))
 		store_refuse(ENOSPC);
 	store_run("COMMIT", "");
 	end_query();
@@ -243,16 +238,12 @@ static void make_tables(void)
 		  (uint64_t)STORE_ROOT, (uint64_t)040777, clock_ns(CLOCK_REALTIME));
 }
 
-int store_open(int store_fd, int log_fd, uint32_t size_mib, struct error *err)
+/* All that must be written before any change. If the disk is full, it can be tried again. */
+static void prepare(void)
 {
 	uint64_t version;
+	int failure;
 
-	store.log_fd = log_fd;
-	store.size = size_mib * MIB;
-	vfs_register(store_fd, log_fd);
-	check(sqlite3_open("store", &store.sqlite));
-	sqlite3_db_config(store.sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	run_script(settings);
 	if (store_run("PRAGMA journal_mode", "") && strcmp(store_text(0), "wal") != 0)
 		run_script(format);
 	run_script("BEGIN");
@@ -264,11 +255,38 @@ int store_open(int store_fd, int log_fd, uint32_t size_mib, struct error *err)
 	}
 	if (version == 0)
 		make_tables();
+	else
+		store.used = measure();
 	/* A saved guest may know ids that a power cut took back. They must not be used again. */
 	store_run("UPDATE sqlite_sequence SET seq = seq + ?", "n", UNSYNCED_NODES_MAX);
-	store.is_broken = store_commit(false) != 0;
+	store.is_writable = true;
+	failure = store_commit(false);
+	store.is_writable = !failure;
+	store.is_readable = !failure || version != 0;
+	store.is_broken = failure && failure != ENOSPC;
+	store_sync();
+}
+
+void store_begin(void)
+{
+	store.failure = 0;
+	if (!store.is_writable && !store.is_broken)
+		prepare();
+	store.failure = store.is_broken ? EIO : store.is_readable ? 0 : ENOSPC;
+	store_run("BEGIN", "");
+}
+
+int store_open(int store_fd, int log_fd, uint32_t size_mib, struct error *err)
+{
+	store.log_fd = log_fd;
+	store.size = size_mib * MIB;
+	vfs_register(store_fd, log_fd);
+	check(sqlite3_open("store", &store.sqlite));
+	sqlite3_db_config(store.sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	run_script(settings);
+	prepare();
 	*err = store.fault;
-	return store_sync() ? -1 : 0;
+	return store.is_broken ? -1 : 0;
 }
 
 void store_close(void)

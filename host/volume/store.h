@@ -13,7 +13,10 @@
 #define STORE_PAGE_LEN 8192
 #define STORE_ROOT 1 /* the root's node, in FUSE as well */
 
-/* If this fails, so does every transaction, with EIO. Close it either way. */
+/*
+ * If this fails, so does every transaction, with EIO. Close it either way. A full disk is no
+ * failure: changes are ENOSPC until there is room.
+ */
 int store_open(int store_fd, int log_fd, uint32_t size_mib, struct error *err);
 void store_close(void);
 /* Why it could not be opened, or NULL. */

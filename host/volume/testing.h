@@ -27,6 +27,7 @@
 
 static int gate, store_file, log_file;
 static pid_t keeper;
+static bool is_disk_full; /* for the servers of the next server_start() */
 static _Atomic pid_t *server; /* shared with the keeper */
 
 static inline pid_t fork_helper(void)
@@ -49,7 +50,9 @@ static inline _Noreturn void keep_server(int far_end)
 		const pid_t pid = fork_helper();
 
 		if (pid == 0) {
-			setrlimit(RLIMIT_FSIZE, &(struct rlimit){ file_max, file_max });
+			signal(SIGXFSZ, SIG_IGN);
+			setrlimit(RLIMIT_FSIZE,
+				  &(struct rlimit){ is_disk_full ? 0 : file_max, file_max });
 			exit(server_run(far_end, store_file, log_file, SIZE_MIB, &err) < 0);
 		}
 		*server = pid;

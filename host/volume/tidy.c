@@ -24,7 +24,7 @@ static bool is_sweeping;
 
 void tidy_add_orphan(uint64_t node)
 {
-	store_run("REPLACE INTO orphans VALUES (?, ?)", "nn", node,
+	store_run("REPLACE INTO orphans VALUES (?, ?, 0)", "nn", node,
 		  clock_wall_ms() + (is_held(node) ? ABANDONED_MS : GRACE_MS));
 }
 
@@ -33,10 +33,23 @@ void tidy_adopt(uint64_t node)
 	store_run("DELETE FROM orphans WHERE node = ?", "n", node);
 }
 
+/* Asking first keeps a transaction that changes nothing from counting as a write. */
+static bool is_orphan(uint64_t node)
+{
+	return store_run("SELECT 1 FROM orphans WHERE node = ?", "n", node);
+}
+
 void tidy_release(uint64_t node)
 {
-	if (store_run("SELECT 1 FROM orphans WHERE node = ?", "n", node))
-		store_run("UPDATE orphans SET due_ms = 0 WHERE node = ?", "n", node);
+	if (is_orphan(node))
+		store_run("UPDATE orphans SET due_ms = kept_ms WHERE node = ?", "n", node);
+}
+
+void tidy_abandon(uint64_t node)
+{
+	if (is_orphan(node))
+		store_run("UPDATE orphans SET due_ms = ?1, kept_ms = ?1 WHERE node = ?2", "nn",
+			  clock_wall_ms() + ABANDONED_MS, node);
 }
 
 /* The node goes first, so that nobody sees it half gone. Gives false after a large step. */

@@ -2,7 +2,7 @@
  * tidy.h - what follows a change: the sync, clearing orphans away, and giving their space back.
  *
  * An orphan stays while any stream holds it open. If that stream just ends, its sandbox may only be
- * paused, so the orphan stays for a day more, or until its room is needed.
+ * paused, so the orphan stays for a day more, whoever else closes it, or until its room is needed.
  */
 #pragma once
 
@@ -24,3 +24,5 @@ int tidy_transact(void (*work)(void *context), void *context, bool bounded);
 void tidy_add_orphan(uint64_t node);
 void tidy_adopt(uint64_t node);
 void tidy_release(uint64_t node);
+/* Likewise: a mount's stream has ended with it open. */
+void tidy_abandon(uint64_t node);

@@ -157,10 +157,13 @@ void tree_check_removal(const struct node *node, bool as_directory)
 /* A guest's kernel checks this too, but knows nothing of what another guest has moved. */
 static void check_not_beneath(uint64_t directory, const struct node *moved)
 {
-	for (; S_ISDIR(moved->mode) && directory > STORE_ROOT;
-	     directory = tree_get(directory).parent)
+	for (unsigned depth = 1; S_ISDIR(moved->mode) && directory > STORE_ROOT; depth++) {
 		if (directory == moved->id)
 			store_refuse(EINVAL);
+		if (depth > TREE_MOVE_DEPTH_MAX)
+			store_refuse(ENAMETOOLONG);
+		directory = tree_get(directory).parent;
+	}
 }
 
 void tree_rename(uint64_t from_directory, const char *from, uint64_t to_directory, const char *to,

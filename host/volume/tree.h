@@ -12,6 +12,7 @@
 
 #define TREE_NAME_MAX 255
 #define TREE_ID_BITS 38
+#define TREE_MOVE_DEPTH_MAX 2048 /* of a directory into which another is moved */
 
 struct node {
 	uint64_t id;
