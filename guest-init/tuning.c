@@ -26,6 +26,8 @@ static const struct {
 	/* Compaction would wake us twice a second, and moving a shared page makes it private. */
 	{ "/proc/sys/vm/compaction_proactiveness", "0" },
 	{ "/proc/sys/vm/stat_interval", "60" },
+	/* The host gets no page back from a CPU's own free list, which could grow to an eighth. */
+	{ "/proc/sys/vm/percpu_pagelist_high_fraction", "128" },
 };
 
 static const struct {

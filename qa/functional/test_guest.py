@@ -241,7 +241,6 @@ def test_running_out_of_memory_ends_only_the_offender(rig, new_sandbox, limit_mi
     if limit_mib < MEMORY_MIB:  # filling all of it is slow under emulation
         output(guest, f"echo {limit_mib}M >{WORKLOAD}/memory.max", user="root")
     bystander = guest.commands.run("cat", background=True, stdin=True, timeout=0)
-    held_mib = host.memory_mib(rig, "vmm", "RssAnon")
     script = f"exec dd if=/dev/zero of=/dev/null bs={2 * MEMORY_MIB}M count=1"
     hog = outcome(guest.commands.run(script, background=True, timeout=LONG_S))
     assert hog.exit_code != 0
@@ -254,10 +253,20 @@ def test_running_out_of_memory_ends_only_the_offender(rig, new_sandbox, limit_mi
     assert bystander.wait().stdout == "still here"
     assert output(guest, "echo again") == "again\n"
 
-    def is_given_back():
-        return host.memory_mib(rig, "vmm", "RssAnon") < held_mib + max(limit_mib / 8, 24)
 
-    wait_for(is_given_back, "the guest to give back what it freed", PATIENCE_S, 1)
+@pytest.mark.soak
+def test_memory_that_a_guest_frees_goes_back_to_the_host(rig, new_sandbox):
+    guest = new_sandbox()
+    status = f"cat /proc/{host.vmm_pid(rig, guest.sandbox_id)}/status"
+
+    def held_mib() -> float:
+        return int(fields(rig.shell(status))["RssAnon"].split()[0]) / 1024
+
+    before_mib = held_mib()
+    output(guest, "head -c 96M /dev/zero >/dev/shm/held")
+    assert held_mib() > before_mib + 90
+    guest.files.remove("/dev/shm/held")
+    wait_for(lambda: held_mib() < before_mib + 24, "the memory to come back", PATIENCE_S, 1)
 
 
 def test_a_process_storm_can_be_watched_and_killed(sandbox, new_sandbox):
