@@ -29,10 +29,10 @@ ROWS = (
     Row("start", "ms", {"redoubt": 30, "crun": 30, "runsc": 5, "qemu": 5, "host": 30}),
     Row("exec", "ms", {"redoubt": 30, "crun": 30, "runsc": 10, "qemu": 30, "host": 30}),
     Row("checkpoint", "ms", {"redoubt": 50}, is_series=True),
-    Row("rollback", "ms", {"redoubt": 7}),
-    Row("fork", "ms", {"redoubt": 7}),
-    Row("resume", "ms", {"redoubt": 7}),
-    Row("wake", "ms", {"redoubt": 7}),
+    Row("rollback", "ms", {"redoubt": 5}),
+    Row("fork", "ms", {"redoubt": 5}),
+    Row("resume", "ms", {"redoubt": 5}),
+    Row("wake", "ms", {"redoubt": 5}),
     Row("fork_memory", "MiB", {"redoubt": 100}, clocks=("wall",)),
     Row(
         "idle_memory",
@@ -44,7 +44,7 @@ ROWS = (
     Row("net", "MiB/s", {"redoubt": 5, "qemu": 5}),
     Row("net_upload", "MiB/s", {"redoubt": 5, "qemu": 5}),
     Row("start_unpooled", "ms", {"redoubt": 30}, setup=Setup(pooled=False)),
-    Row("checkpoint_4g", "ms", {"redoubt": 7}, setup=Setup(guest_mib=4096)),
+    Row("checkpoint_4g", "ms", {"redoubt": 5}, setup=Setup(guest_mib=4096)),
 )
 SUBJECTS = tuple(dict.fromkeys(subject for row in ROWS for subject in row.counts))
 
