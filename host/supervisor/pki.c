@@ -157,7 +157,8 @@ int pki_make_ca(const char *node_id, struct credential *ca, struct error *err)
 	return signer_write(&signer, "", 0, ca, err);
 }
 
-int pki_check_roots(const char *what, const char *pem, struct error *err)
+/* OpenSSL passes over a block that it does not recognise, such as one that is indented. */
+static bool is_each_a_certificate(const char *pem, const char *opening)
 {
 	AUTO_BIO BIO *in = BIO_new_mem_buf(pem, -1);
 	size_t certificates = 0, blocks = 0;
@@ -165,9 +166,14 @@ int pki_check_roots(const char *what, const char *pem, struct error *err)
 	for (X509 *next; (next = PEM_read_bio_X509(in, NULL, no_password, NULL)); certificates++)
 		X509_free(next);
 	ERR_clear_error();
-	for (const char *at = pem; (at = strstr(at, "-----BEGIN")); at++)
+	for (const char *at = pem; (at = strstr(at, opening)); at++)
 		blocks++;
-	if (*pem && (!certificates || certificates != blocks))
+	return certificates && certificates == blocks;
+}
+
+int pki_check_roots(const char *what, const char *pem, struct error *err)
+{
+	if (*pem && !is_each_a_certificate(pem, "-----BEGIN"))
 		return fail(err, ERR_INVALID, "%s must be PEM certificates, and no key", what);
 	return 0;
 }
@@ -180,6 +186,8 @@ int pki_import_ca(const char *certificate, const char *key, struct credential *c
 
 	if (!signer.certificate)
 		fault = "ca.pem holds no PEM certificate";
+	else if (!is_each_a_certificate(certificate, "-----BEGIN CERTIFICATE"))
+		fault = "a certificate in ca.pem is indented or damaged";
 	else if (!signer.key)
 		fault = "ca.key holds no PEM private key, or one that needs a password";
 	else if (!X509_check_private_key(signer.certificate, signer.key))

@@ -73,8 +73,10 @@ static void a_key_saved_beside_the_certificate_is_never_published(UNUSED void **
 
 static void an_unfit_ca_is_refused_with_the_cause(UNUSED void **state)
 {
+	AUTO_FREE char *indented = xasprintf("%s  %s", ca.certificate, server.certificate);
 	struct credential none = { 0 };
 
+	assert_fails(pki_import_ca(indented, ca.key, &none, &err), ERR_INVALID, "indented");
 	assert_fails(pki_import_ca("", ca.key, &none, &err), ERR_INVALID, "no PEM certificate");
 	assert_fails(pki_import_ca(ca.certificate, "", &none, &err), ERR_INVALID, "no PEM private");
 	assert_fails(pki_import_ca(ca.certificate, server.key, &none, &err), ERR_INVALID,
