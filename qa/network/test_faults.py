@@ -95,6 +95,7 @@ def successor(rig, slot, new_guest):
 
 def test_a_recycled_tap_inherits_no_flow_and_no_rule(rig, allow, site, new_guest):
     allow(ALLOWED, OTHER, "allowed.test", mappablePorts="20000")
+    settled_holdings(rig)  # or the pool could take the slot
     first = new_guest(network={**only(OTHER), **header_rule("allowed.test", "first's")})
     redoubt_ok("net", "map", first.id, "20000:7000/udp")
     with site.lab.bind(OTHER, 9000, socket.SOCK_DGRAM) as server:
@@ -148,14 +149,21 @@ def test_sandboxes_that_use_the_network_leave_nothing_behind(rig, allow, new_san
         sandbox.kill()
 
     def held():
+        """Flow logs are meant to outlast their sandboxes, within a bound of their own."""
+        counts = settled_holdings(rig)
+        counts["files"] -= int(rig.shell("ls /run/redoubt/flows | wc -l"))
         descriptors = rig.shell("for p in $(pidof egress); do ls /proc/$p/fd; done | wc -l")
-        return {**settled_holdings(rig), "egress_descriptors": int(descriptors)}
+        return {**counts, "egress_descriptors": int(descriptors)}
+
+    def given_back():
+        print(after := held())
+        return all(count <= before[what] for what, count in after.items())
 
     cycle()
     before = held()
     for _ in range(30):
         cycle()
-    wait_for(lambda: all(n <= before[what] for what, n in held().items()), f"{before}", PATIENCE_S)
+    wait_for(given_back, f"{before}", PATIENCE_S / 3)
 
 
 @pytest.mark.soak
