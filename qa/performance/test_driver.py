@@ -3,7 +3,7 @@
 import pytest
 
 from performance import appliance, peers
-from performance.rows import ROWS
+from performance.rows import ROWS, Setup
 from rig import ShellError
 
 pytestmark = pytest.mark.soak
@@ -17,7 +17,7 @@ def bench():
 
 @pytest.mark.parametrize(
     ("row", "subject"),
-    [(r.name, s) for r in ROWS for s in r.counts if r.setup == appliance.DEFAULT_SETUP],
+    [(r.name, s) for r in ROWS for s in r.counts if r.setup == Setup()],
 )
 def test_a_row_gives_its_samples(bench, row, subject):
     samples = appliance.measure(bench, row, subject, 2)
