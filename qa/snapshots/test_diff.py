@@ -12,7 +12,7 @@ from snapshots.support import call
 pytestmark = pytest.mark.snapshots
 
 FIRST = """
-mkdir -p /srv/tree/deep; cd /srv
+mkdir -p /srv/tree/deep /run/mount; cd /srv
 echo 1 >same; echo 1 >rewritten; echo 1 >edited; echo 1 >mode; echo 1 >tree/deep/leaf
 ln -s a link; echo 1 >/tmp/scratch
 echo more >>/etc/issue; cp -p /etc/issue.net /tmp/kept; rm /etc/issue.net

@@ -1,5 +1,6 @@
 """Power cuts and shutdowns, on an appliance of their own."""
 
+import shutil
 import time
 from collections.abc import Iterator
 
@@ -8,7 +9,7 @@ from e2b import Sandbox, SandboxException
 
 from functional.support import PATIENCE_S, listed_ids, redoubt_ok
 from rig import Rig, wait_for
-from rig.appliance import TESTING_SETTINGS
+from rig.appliance import CREDENTIALS, TESTING_SETTINGS
 from snapshots import stored
 from snapshots.support import check_clock, details, snapshot_ids
 
@@ -22,11 +23,14 @@ def boot(rig: Rig) -> None:
 
 @pytest.fixture(scope="module")
 def appliance() -> None:
-    """The shared one is not needed."""
+    """In place of the session's, which cannot ask for this module's rig."""
 
 
 @pytest.fixture(scope="module")
-def rig(module_rig: Rig) -> Iterator[Rig]:
+def rig(rig: Rig, module_rig: Rig) -> Iterator[Rig]:
+    """It has the shared appliance's CA, since the SDK reads its roots once in a process."""
+    for name in CREDENTIALS:
+        shutil.copy(rig.folder / name, module_rig.folder)
     module_rig.configure(TESTING_SETTINGS)
     boot(module_rig)
     with pytest.MonkeyPatch.context() as patch:

@@ -107,7 +107,7 @@ def test_bad_requests_name_their_fault_and_change_nothing(rig, owner, history):
     expect(400, "memory", "POST", f"{SANDBOX}/pause", {"memory": "no"})
     for route in ("pause", "connect", "resume", "fork", "snapshots"):
         expect(400, "memroy", "POST", f"{SANDBOX}/{route}", {"memroy": False})
-    expect(400, "sandboxId", "GET", "/snapshots?sandboxId={}")
+    expect(400, "owner", "GET", "/snapshots?owner={}")
     expect(400, "nextToken", "GET", "/snapshots?nextToken=x")
     expect(400, "label", "POST", CHECKPOINTS, {"label": "l" * 201})
     expect(400, "lable", "POST", CHECKPOINTS, {"lable": "x"})
