@@ -19,6 +19,7 @@ from boot.support import (
 )
 from rig import Disk, Machine, Rig, wait_for
 from rig.appliance import TESTING_SETTINGS
+from rig.volume import make_credentials, new_ca
 
 pytestmark = pytest.mark.boot
 
@@ -103,6 +104,7 @@ class TestFirstBoot:
 def stranger(tmp_path_factory):
     """Someone else's volume, with other credentials, that asks for the spare disk."""
     other = Rig(tmp_path_factory.mktemp("stranger"))
+    make_credentials(other.folder, new_ca())
     other.configure({"data_disk": "spare", "https_port": "8443"})
     return other
 

@@ -1,6 +1,8 @@
 """The credentials and the configuration volume, made as docs/operating.md tells an operator to."""
 
+import functools
 import secrets
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -12,17 +14,29 @@ LABEL = "REDOUBT_CFG"
 VolumeFormat = Literal["iso9660", "vfat"]
 
 
-def make_credentials(folder: Path) -> None:
+def new_ca() -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        run_tool(
+            *("openssl", "req", "-x509", "-noenc", "-days", "3650", "-config", "/dev/null"),
+            *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+            *("-subj", f"/CN=Redoubt rig CA {secrets.token_hex(4)}"),
+            *("-addext", "basicConstraints=critical,CA:TRUE,pathlen:0"),
+            *("-addext", "keyUsage=critical,keyCertSign,cRLSign"),
+            *("-addext", "subjectKeyIdentifier=hash"),
+            *("-keyout", Path(folder, "ca.key"), "-out", Path(folder, "ca.pem")),
+        )
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+# One for all the rigs of a process, since an SDK reads its roots only once.
+shared_ca = functools.cache(new_ca)
+
+
+def make_credentials(folder: Path, ca: Mapping[str, bytes] | None = None) -> None:
     """Writes ca.key, ca.pem and, last, admin.key."""
-    run_tool(
-        *("openssl", "req", "-x509", "-noenc", "-days", "3650", "-config", "/dev/null"),
-        *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
-        *("-subj", f"/CN=Redoubt rig CA {secrets.token_hex(4)}"),
-        *("-addext", "basicConstraints=critical,CA:TRUE,pathlen:0"),
-        *("-addext", "keyUsage=critical,keyCertSign,cRLSign"),
-        *("-addext", "subjectKeyIdentifier=hash"),
-        *("-keyout", folder / "ca.key", "-out", folder / "ca.pem"),
-    )
+    (folder / "ca.key").touch(mode=0o600)
+    for name, content in (ca or shared_ca()).items():
+        (folder / name).write_bytes(content)
     (folder / "admin.key").write_text(f"e2b_{secrets.token_hex(20)}\n")
 
 

@@ -1,6 +1,5 @@
 """Power cuts and shutdowns, on an appliance of their own."""
 
-import shutil
 import time
 from collections.abc import Iterator
 
@@ -9,7 +8,7 @@ from e2b import Sandbox, SandboxException
 
 from functional.support import PATIENCE_S, listed_ids, redoubt_ok
 from rig import Rig, wait_for
-from rig.appliance import CREDENTIALS, TESTING_SETTINGS
+from rig.appliance import TESTING_SETTINGS
 from snapshots import stored
 from snapshots.support import check_clock, details, snapshot_ids
 
@@ -27,10 +26,7 @@ def appliance() -> None:
 
 
 @pytest.fixture(scope="module")
-def rig(rig: Rig, module_rig: Rig) -> Iterator[Rig]:
-    """It has the shared appliance's CA, since the SDK reads its roots once in a process."""
-    for name in CREDENTIALS:
-        shutil.copy(rig.folder / name, module_rig.folder)
+def rig(module_rig: Rig) -> Iterator[Rig]:
     module_rig.configure(TESTING_SETTINGS)
     boot(module_rig)
     with pytest.MonkeyPatch.context() as patch:
