@@ -65,8 +65,9 @@ static int pack_chunk(struct packer *p, int fd, struct bundle_piece chunk, struc
 		if (piece.len && write_piece(p, piece, p->chunk + start, err) < 0)
 			return -1;
 	}
-	return report_send(p->reports_fd, &(struct bundle_report){ .kind = BUNDLE_PROGRESS }, NULL,
-			   0, err);
+	return report_send(p->reports_fd,
+			   &(struct bundle_report){ BUNDLE_PROGRESS, .piece = chunk }, NULL, 0,
+			   err);
 }
 
 static int pack_file(struct packer *p, uint32_t file, int fd, uint64_t len, struct error *err)

@@ -45,7 +45,7 @@ struct bundle_piece {
 };
 
 enum bundle_report_kind {
-	BUNDLE_PROGRESS = 1, /* of an export */
+	BUNDLE_PROGRESS = 1, /* of an export: it has passed `piece` */
 	BUNDLE_SNAPSHOT, /* first of an import; a struct bundle_snapshot follows */
 	BUNDLE_PIECE, /* of an import; its bytes follow */
 	BUNDLE_DONE,

@@ -38,20 +38,23 @@ int bundle_setup(struct error *err)
 
 int bundle_take(struct bundle *bundle, enum bundle_job job, const char *team, struct error *err)
 {
-	unsigned vacant = BUNDLES_MAX;
+	unsigned vacant = 0, vacancies = 0, own = 0;
 
 	for (unsigned i = BUNDLES_MAX; i--;) {
-		if (!taken[i])
-			vacant = i;
-		else if (taken[i]->job == job && strcmp(taken[i]->team, team) == 0)
+		const bool is_own = taken[i] && strcmp(taken[i]->team, team) == 0;
+
+		if (is_own && taken[i]->job == job)
 			return fail(err, ERR_EXHAUSTED,
 				    "the team has an %s in progress, and may have one at a time",
 				    job == BUNDLE_EXPORT ? "export" : "import");
+		own += is_own;
+		vacancies += !taken[i];
+		vacant = taken[i] ? vacant : i;
 	}
-	if (vacant == BUNDLES_MAX)
+	if (vacancies <= own)
 		return fail(err, ERR_EXHAUSTED,
-			    "the appliance is at its limit of %d exports and imports at once",
-			    BUNDLES_MAX);
+			    "the appliance is at its limit of %d exports and imports at once%s",
+			    BUNDLES_MAX, vacancies ? ", with the last kept for another team" : "");
 	*bundle = (struct bundle){ job, .number = vacant, .pidfd = -1, .reports = -1,
 				   .due_ms = clock_mono_ms() + BUNDLE_LIFE_HOURS * 3600000UL };
 	TEXT_COPY(bundle->team, team);
@@ -62,6 +65,21 @@ int bundle_take(struct bundle *bundle, enum bundle_job job, const char *team, st
 void bundle_give_back(const struct bundle *bundle)
 {
 	taken[bundle->number] = NULL;
+}
+
+uint64_t bundle_reserved_mib(const char *team)
+{
+	uint64_t total = 0;
+
+	for (unsigned i = 0; i < BUNDLES_MAX; i++)
+		total += taken[i] && strcmp(taken[i]->team, team) == 0 ? taken[i]->reserved_mib : 0;
+	return total;
+}
+
+static void allow_next_mib(struct bundle *bundle)
+{
+	bundle->moved = 0;
+	bundle->mib_due_ms = clock_mono_ms() + BUNDLE_MIB_S * 1000UL;
 }
 
 static int spawn(struct bundle *bundle, const int *fds, size_t count, struct error *err)
@@ -95,6 +113,7 @@ int bundle_start(struct bundle *bundle, int stream_fd, const int *more_fds, size
 
 	if (null < 0 || fcntl(stream_fd, F_SETFL, 0) < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return fail_errno(err, "start bundle");
+	allow_next_mib(bundle);
 	bundle->reports = ends[0];
 	far_end = ends[1];
 	fcntl(far_end, F_SETPIPE_SZ, (int)BUNDLE_PIECE_MAX); /* a smaller one is only slower */
@@ -121,13 +140,14 @@ void bundle_stop(struct bundle *bundle)
 static int await_bytes(const struct bundle *bundle, struct error *err)
 {
 	struct pollfd reports = { .fd = bundle->reports, .events = POLLIN };
+	const uint64_t now = clock_mono_ms();
 
-	if (clock_mono_ms() > bundle->due_ms)
+	if (now > bundle->due_ms)
 		return fail(err, ERR_DEADLINE, "it took over the limit of %d hours",
 			    BUNDLE_LIFE_HOURS);
-	if (poll(&reports, 1, BUNDLE_SILENCE_S * 1000) <= 0)
-		return fail(err, ERR_DEADLINE, "it made no progress for %d seconds",
-			    BUNDLE_SILENCE_S);
+	if (poll(&reports, 1, (int)(MAX(bundle->mib_due_ms, now) - now)) <= 0)
+		return fail(err, ERR_DEADLINE, "it moved less than 1 MiB in %d seconds",
+			    BUNDLE_MIB_S);
 	if (!(reports.revents & POLLIN))
 		return fail(err, ERR_INTERNAL, "its bundle was killed, or crashed");
 	return 0;
@@ -177,6 +197,9 @@ int bundle_await(struct bundle *bundle, enum bundle_report_kind kind, struct bun
 	if (bundle_read(bundle, &report, sizeof(report), err) < 0)
 		return -1;
 	*piece = report.piece;
+	bundle->moved += piece->len;
+	if (bundle->moved >= MIB)
+		allow_next_mib(bundle);
 	if (report.kind == kind || report.kind == BUNDLE_DONE)
 		return report.kind == kind;
 	if (report.kind != BUNDLE_FAILED)

@@ -7,8 +7,7 @@
 #include "saved.h"
 
 #define BUNDLES_MAX 4 /* at once */
-/* For the next report. A client that moves less than a piece in this time is given up. */
-#define BUNDLE_SILENCE_S 120
+#define BUNDLE_MIB_S 120 /* for each MiB of a snapshot, in however many pieces */
 #define BUNDLE_LIFE_HOURS 12
 
 enum bundle_job { BUNDLE_EXPORT, BUNDLE_IMPORT };
@@ -18,15 +17,21 @@ struct bundle {
 	char team[UUID_SIZE];
 	unsigned number; /* names its uid and its cgroup */
 	int pidfd, reports;
-	uint64_t due_ms;
+	uint64_t due_ms, mib_due_ms;
+	uint64_t moved; /* since `mib_due_ms` was set */
+	uint64_t reserved_mib; /* of the team's quota, for an import that is being stored */
 };
 
 /* Ends any that an earlier supervisor left. */
 int bundle_setup(struct error *err);
 
-/* These two are for the event loop's thread. A team has at most one of each job at a time. */
+/*
+ * These three are for the event loop's thread. A team has at most one of each job at a time, and
+ * its second never takes the last place.
+ */
 int bundle_take(struct bundle *bundle, enum bundle_job job, const char *team, struct error *err);
 void bundle_give_back(const struct bundle *bundle);
+uint64_t bundle_reserved_mib(const char *team);
 
 /* The rest block. `more_fds` become its descriptors from BUNDLE_FD_SNAPSHOT on. */
 int bundle_start(struct bundle *bundle, int stream_fd, const int *more_fds, size_t count,

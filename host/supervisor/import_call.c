@@ -25,7 +25,7 @@ struct importing {
 
 	struct snapshot *draft; /* NULL if it was refused */
 	struct error refusal;
-	uint64_t room_mib;
+	uint64_t room_mib, size_mib;
 	struct error unfit; /* why its memory was dropped; with no text if it was not */
 };
 
@@ -116,7 +116,7 @@ static bool client_has_gone(const struct call *call)
 }
 
 /* The slow part of storing it is done first, so that the client may leave until the last moment. */
-static int store(struct importing *importing, struct error *err)
+static int write_files(struct importing *importing, struct error *err)
 {
 	struct snapshot *draft = importing->draft;
 	AUTO_FD int dir = saved_make_dir(snapshot_path(draft).text, err);
@@ -126,15 +126,23 @@ static int store(struct importing *importing, struct error *err)
 			   err) < 0 ||
 	    write_manifest(importing, dir, err) < 0 || checksum_commit(dir, err) < 0)
 		return -1;
+	importing->size_mib = saved_measure_mib(dir, 0) + saved_image_mib(dir);
+	return 0;
+}
+
+static int store(struct job *job, struct error *err)
+{
+	struct importing *importing = CONTAINER_OF(job, struct importing, job);
+
 	if (client_has_gone(importing->call))
 		return fail(err, ERR_UNAVAILABLE, "the client has gone");
-	return snapshot_store(draft, err);
+	return snapshot_store(importing->draft, err);
 }
 
 static int receive(struct job *job, struct error *err)
 {
 	struct importing *importing = CONTAINER_OF(job, struct importing, job);
-	const int result = importing->draft ? store(importing, err) : -1;
+	const int result = importing->draft ? write_files(importing, err) : -1;
 
 	if (!importing->draft)
 		*err = importing->refusal;
@@ -142,7 +150,7 @@ static int receive(struct job *job, struct error *err)
 	return result;
 }
 
-static void on_received(struct job *job, const struct error *failure)
+static void conclude(struct job *job, const struct error *failure)
 {
 	AUTO_FREE struct importing *importing = CONTAINER_OF(job, struct importing, job);
 	const struct control_key *key = &importing->call->key;
@@ -164,6 +172,23 @@ static void on_received(struct job *job, const struct error *failure)
 	bundle_give_back(&importing->bundle);
 	if (draft)
 		snapshot_release(draft);
+}
+
+/* The team may have used its room on something else while the file was coming. */
+static void on_received(struct job *job, const struct error *failure)
+{
+	struct importing *importing = CONTAINER_OF(job, struct importing, job);
+	const char *team = importing->bundle.team;
+
+	if (!failure &&
+	    intake_check_room(importing->size_mib, usage_room_mib(team), &importing->refusal) < 0)
+		failure = &importing->refusal;
+	if (failure) {
+		conclude(job, failure);
+		return;
+	}
+	importing->bundle.reserved_mib = importing->size_mib;
+	job_start_for(team, job, store, conclude);
 }
 
 static struct snapshot *admit(struct importing *importing, struct error *err)

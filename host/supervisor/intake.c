@@ -93,15 +93,20 @@ int intake_describe(struct bundle *bundle, struct bundle_snapshot *snapshot, str
 	return 0;
 }
 
-static int charge(struct intake *intake, uint64_t len, struct error *err)
+int intake_check_room(uint64_t size_mib, uint64_t room_mib, struct error *err)
 {
-	intake->charged += len;
-	if (intake->charged / MIB >= intake->room_mib)
+	if (size_mib > room_mib)
 		return fail(err, ERR_EXHAUSTED,
 			    "the snapshot is larger than the %" PRIu64
 			    " MiB that are left of the team's quota of disk",
-			    intake->room_mib);
+			    room_mib);
 	return 0;
+}
+
+static int charge(struct intake *intake, uint64_t len, struct error *err)
+{
+	intake->charged += len;
+	return intake_check_room(intake->charged / MIB + 1, intake->room_mib, err);
 }
 
 static int admit(uint64_t len, struct error *err)

@@ -1,5 +1,5 @@
 /*
- * intake.h - making a saved machine of what `bundle import` reports. Both block.
+ * intake.h - making a saved machine of what `bundle import` reports. Those that take it block.
  */
 #pragma once
 
@@ -7,6 +7,9 @@
 
 /* Reads the first report. Once this has worked, its texts are sealed and its sizes are sane. */
 int intake_describe(struct bundle *bundle, struct bundle_snapshot *snapshot, struct error *err);
+
+/* Refuses a snapshot of `size_mib` that does not fit the rest of the team's quota. */
+int intake_check_room(uint64_t size_mib, uint64_t room_mib, struct error *err);
 
 /*
  * Writes all the files but the manifest into `dir_fd`. It stops before they would come to more than

@@ -161,6 +161,21 @@ static void it_stops_at_the_quota_and_at_the_disks_reserve(UNUSED void **state)
 	assert_fails(receive(UINT64_MAX), ERR_EXHAUSTED, "it would not fit");
 }
 
+static void small_pieces_buy_no_time_but_a_mib_does(UNUSED void **state)
+{
+	struct bundle_piece piece;
+
+	begin();
+	bundle.mib_due_ms = clock_mono_ms() + 20;
+	for (uint64_t i = 0; i < 10; i++)
+		say_piece(BUNDLE_DISK, i * MIB, "x");
+	assert_fails(intake_receive(&bundle, &heard, dir, UINT64_MAX, &err), ERR_DEADLINE,
+		     "less than 1 MiB");
+	say(&(struct bundle_report){ BUNDLE_PROGRESS, .piece.len = MIB - 10 }, NULL, 0);
+	assert_int_equal(bundle_await(&bundle, BUNDLE_PROGRESS, &piece, &err), 1);
+	assert_true(bundle.mib_due_ms > clock_mono_ms() + 1000);
+}
+
 static void a_team_has_one_of_each_job_and_the_appliance_four(UNUSED void **state)
 {
 	static struct bundle held[BUNDLES_MAX];
@@ -170,7 +185,12 @@ static void a_team_has_one_of_each_job_and_the_appliance_four(UNUSED void **stat
 	assert_fails(bundle_take(&held[2], BUNDLE_IMPORT, "a", &err), ERR_EXHAUSTED,
 		     "one at a time");
 	assert_ok(bundle_take(&held[2], BUNDLE_IMPORT, "b", &err));
+	assert_fails(bundle_take(&held[3], BUNDLE_EXPORT, "b", &err), ERR_EXHAUSTED,
+		     "kept for another team");
 	assert_ok(bundle_take(&held[3], BUNDLE_IMPORT, "c", &err));
+	held[2].reserved_mib = 7;
+	assert_int_equal(bundle_reserved_mib("a"), 0);
+	assert_int_equal(bundle_reserved_mib("b"), 7);
 	assert_fails(bundle_take(&bundle, BUNDLE_IMPORT, "d", &err), ERR_EXHAUSTED, "limit of 4");
 	bundle_give_back(&held[1]);
 	assert_ok(bundle_take(&held[1], BUNDLE_IMPORT, "d", &err));
@@ -184,6 +204,7 @@ int main(void)
 		TEST(an_impossible_description_is_refused),
 		TEST(a_jail_that_misbehaves_is_not_followed),
 		TEST(it_stops_at_the_quota_and_at_the_disks_reserve),
+		TEST(small_pieces_buy_no_time_but_a_mib_does),
 		TEST(a_team_has_one_of_each_job_and_the_appliance_four),
 	};
 

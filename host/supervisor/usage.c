@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 
+#include "bundle.h"
 #include "capacity.h"
 #include "directory.h"
 #include "handlers.h"
@@ -30,7 +31,8 @@ static void add_sandbox(struct sandbox *sandbox, void *context)
 
 struct quota usage_of(const char *team)
 {
-	struct quota used = { .disk_mib = snapshot_stored_mib(team) + volume_reserved_mib(team) };
+	struct quota used = { .disk_mib = snapshot_stored_mib(team) + volume_reserved_mib(team) +
+					  bundle_reserved_mib(team) };
 
 	sandbox_each_of(team, add_sandbox, &used);
 	return used;

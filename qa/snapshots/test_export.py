@@ -260,6 +260,18 @@ def test_an_import_is_jailed_and_ends_with_its_client(rig, origin, owner, leaves
         assert_refused(upload(rig, owner.key, content, "second"), 429, "one at a time")
 
 
+def test_room_that_is_taken_during_an_import_is_not_used_twice(rig, origin, owner, leaves_nothing):
+    content, before = bytes(origin.disk_only().with_image(b"root" * MIB)), saved_folders(rig)
+    with connected(rig) as connection:
+        headers = {"X-API-Key": owner.key, "Content-Length": str(len(content))}
+        connection.request("POST", IMPORT, content[:-1], headers)
+        wait_for(lambda: saved_folders(rig) - before, "the import to begin", PATIENCE_S)
+        assert rig.request("PATCH", f"{OWN}/teams/{owner.name}", {"quota": {"diskMB": 2}})[0] == 200
+        connection.send(content[-1:])
+        reply = connection.getresponse()
+        assert_refused((reply.status, json.load(reply)), 429, "2 MiB that are left")
+
+
 def test_a_new_supervisor_clears_away_half_an_import(rig, origin, owner, leaves_nothing):
     content, before = bytes(origin.disk_only()), saved_folders(rig)
     with connected(rig) as connection:
@@ -369,4 +381,5 @@ class TestAcrossAnAirGap:
         for sandbox in (replay.sandbox, fork.sandbox, booted):
             sandbox.kill()
         Sandbox.delete_snapshot("later")
-        wait_for(lambda: not rig.shell("find /data -name image"), "the image to go", PATIENCE_S)
+        search = "find /data -name image 2>&1 || true"  # it complains while files are going
+        wait_for(lambda: not rig.shell(search), "the image to go", PATIENCE_S)
