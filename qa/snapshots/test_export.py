@@ -6,6 +6,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import signal
 import socket
 import struct
@@ -31,7 +32,7 @@ from functional.support import (
     unique,
 )
 from rig import Machine, wait_for
-from rig.appliance import TESTING_SETTINGS
+from rig.appliance import CREDENTIALS, TESTING_SETTINGS
 from snapshots.export_file import (
     DISK,
     FIRST_LAYER,
@@ -324,62 +325,59 @@ def test_the_cli_leaves_no_part_of_a_file(tmp_path, is_interrupted):
 
 
 @pytest.mark.soak
-class TestAcrossAnAirGap:
-    @pytest.fixture
-    def appliance(self):
-        """It boots its own, one after the other."""
+def test_a_second_appliance_replays_it_with_an_image_that_it_lacks(
+    rig, private_rig, monkeypatch, tmp_path
+):
+    for name in CREDENTIALS:  # the SDK reads its CA only once in a process
+        shutil.copy(rig.folder / name, private_rig.folder)
+    rig, path = private_rig, tmp_path / "crash.redoubt"
 
-    def test_a_second_appliance_replays_it_with_an_image_that_it_lacks(
-        self, private_rig, monkeypatch, tmp_path
-    ):
-        rig, path = private_rig, tmp_path / "crash.redoubt"
+    def boot():
+        rig.start(Machine())
+        rig.wait_ready()
+        for name, value in rig.env().items():
+            monkeypatch.setenv(name, value)
 
-        def boot():
-            rig.start(Machine())
-            rig.wait_ready()
-            for name, value in rig.env().items():
-                monkeypatch.setenv(name, value)
+    rig.configure(TESTING_SETTINGS)
+    boot()
+    with http_client(rig) as http:
+        first = Guest(rig, http, Sandbox.create(timeout=HOUR_S)).start_witness()
+        note = first.remember()
+    first.sandbox.create_snapshot(name="crash")
+    redoubt_ok("export", "--with-image", "crash", path, timeout=HOUR_S)
+    assert host.memory_mib(rig, "api", "VmHWM") < path.stat().st_size / MIB / 4
+    rig.cut_power()
 
-        rig.configure(TESTING_SETTINGS)
-        boot()
-        with http_client(rig) as http:
-            first = Guest(rig, http, Sandbox.create(timeout=HOUR_S)).start_witness()
-            note = first.remember()
-        first.sandbox.create_snapshot(name="crash")
-        redoubt_ok("export", "--with-image", "crash", path, timeout=HOUR_S)
-        assert host.memory_mib(rig, "api", "VmHWM") < path.stat().st_size / MIB / 4
-        rig.cut_power()
+    export = Export.parse(path.read_bytes())
+    image = export.file(IMAGE)
+    assert hashlib.sha256(image).hexdigest() == export.image
+    image[:5] = b"other"  # ext4 does not use its first KiB
+    path.write_bytes(bytes(export.with_image(image)))
+    rig.data_disk.unlink()
+    boot()
+    assert redoubt_ok("import", path, timeout=HOUR_S) == "crash:default\n"
+    assert host.memory_mib(rig, "api", "VmHWM") < path.stat().st_size / MIB / 4
+    rig.cut_power()
 
-        export = Export.parse(path.read_bytes())
-        image = export.file(IMAGE)
-        assert hashlib.sha256(image).hexdigest() == export.image
-        image[:5] = b"other"  # ext4 does not use its first KiB
-        path.write_bytes(bytes(export.with_image(image)))
-        rig.data_disk.unlink()
-        boot()
-        assert redoubt_ok("import", path, timeout=HOUR_S) == "crash:default\n"
-        assert host.memory_mib(rig, "api", "VmHWM") < path.stat().st_size / MIB / 4
-        rig.cut_power()
+    boot()
+    with http_client(rig) as first.http:
+        replay = first.spawn("crash", request_timeout=HOUR_S)
+        assert Sandbox.delete_snapshot("crash") is True
+        assert replay.recall() == note
+        for _ in range(9):  # enough for its layers to be merged
+            mark = replay.history.checkpoint()
+        replay.remember()
+        replay.history.rollback(mark)
+        (fork,) = replay.fork()
+        fork.sandbox.pause()
+        fork.resume()
+        assert fork.recall() == note
+    fork.sandbox.create_snapshot(name="later", mode="filesystem")
+    booted = Sandbox.create("later")
+    assert output(booted, f"head -c 5 /dev/pmem0; cat {NOTE}", user="root") == f"other{note}"
 
-        boot()
-        with http_client(rig) as first.http:
-            replay = first.spawn("crash", request_timeout=HOUR_S)
-            assert Sandbox.delete_snapshot("crash") is True
-            assert replay.recall() == note
-            for _ in range(9):  # enough for its layers to be merged
-                mark = replay.history.checkpoint()
-            replay.remember()
-            replay.history.rollback(mark)
-            (fork,) = replay.fork()
-            fork.sandbox.pause()
-            fork.resume()
-            assert fork.recall() == note
-        fork.sandbox.create_snapshot(name="later", mode="filesystem")
-        booted = Sandbox.create("later")
-        assert output(booted, f"head -c 5 /dev/pmem0; cat {NOTE}", user="root") == f"other{note}"
-
-        for sandbox in (replay.sandbox, fork.sandbox, booted):
-            sandbox.kill()
-        Sandbox.delete_snapshot("later")
-        search = "find /data -name image 2>&1 || true"  # it complains while files are going
-        wait_for(lambda: not rig.shell(search), "the image to go", PATIENCE_S)
+    for sandbox in (replay.sandbox, fork.sandbox, booted):
+        sandbox.kill()
+    Sandbox.delete_snapshot("later")
+    search = "find /data -name image 2>&1 || true"  # it complains while files are going
+    wait_for(lambda: not rig.shell(search), "the image to go", PATIENCE_S)
