@@ -3,8 +3,9 @@
 The rig that the other suites share boots from a CD by BIOS.
 """
 
+import sys
+
 import pytest
-from e2b import Sandbox
 
 from boot.support import (
     ADDRESS,
@@ -19,6 +20,7 @@ from boot.support import (
 )
 from rig import Disk, Machine
 from rig.machine import DATA_SERIAL
+from rig.support import run_tool
 
 pytestmark = pytest.mark.boot
 
@@ -68,7 +70,9 @@ def test_there_is_no_rescue_shell(live):
 def test_a_sandbox_runs_and_the_power_button_ends_it_all(live, bystander, monkeypatch):
     for name, value in live.env().items():
         monkeypatch.setenv(name, value)
-    assert Sandbox.create().commands.run("echo $((6 * 7))").stdout == "42\n"
+    # In a process of its own: the SDK reads its roots once, and this appliance made its own CA.
+    script = "import e2b; print(e2b.Sandbox.create().commands.run('echo $((6 * 7))').stdout)"
+    assert run_tool(sys.executable, "-c", script).split() == ["42"]
 
     assert_stops_cleanly(live)
     disk, before = bystander
