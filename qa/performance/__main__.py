@@ -6,7 +6,7 @@ ROWS, SUBJECTS and CLOCKS each pick some by name. REDOUBT_ISO boots another imag
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from performance import appliance, report
 from performance.peers import PEERS
@@ -16,17 +16,20 @@ from rig.machine import can_nest
 from rig.support import ROOT
 
 RESULTS = ROOT / "build/bench.json"
+COUNTED_BOOTS = 4
 
 
 def chosen(variable: str, known: tuple[str, ...]) -> tuple[str, ...]:
     return choose(variable, os.environ.get(variable, ""), known)
 
 
-def run_on(clock: str, jobs: Sequence[tuple[Row, str]]) -> Iterator[report.Result]:
+def run_boot(clock: str, jobs: list[tuple[Row, str]]) -> Iterator[report.Result]:
+    """Takes each job off the list once it is done."""
     print(f"Booting an appliance on the {clock} clock.", flush=True)
     setup = Setup()
     with appliance.booted(clock) as rig:
-        for row, subject in jobs:
+        while jobs:
+            row, subject = jobs[0]
             if row.setup != setup:
                 appliance.change_setup(rig, setup := row.setup)
             print(f"  {row.name}, {subject}: ", end="", flush=True)
@@ -36,7 +39,20 @@ def run_on(clock: str, jobs: Sequence[tuple[Row, str]]) -> Iterator[report.Resul
             if subject in PEERS and (version := PEERS[subject].version()):
                 result["version"] = version
             print(f"{result['median']:.2f} {row.unit}", flush=True)
+            del jobs[0]
             yield result
+
+
+def run_on(clock: str, jobs: list[tuple[Row, str]]) -> Iterator[report.Result]:
+    """A guest sometimes hangs on the counted clock; the rest then go on in a new boot."""
+    for boots_left in reversed(range(COUNTED_BOOTS if clock == "counted" else 1)):
+        try:
+            yield from run_boot(clock, jobs)
+            return
+        except TimeoutError:
+            print("no result in time", flush=True)
+            if not boots_left:
+                raise
 
 
 def run() -> list[report.Result]:

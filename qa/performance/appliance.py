@@ -16,7 +16,7 @@ from rig.swap import SYSTEM, change_root
 
 DISK = ROOT / "build/bench/disk.ext4"
 SERIAL = "redoubt-bench"
-PATIENCE_S = 3600
+PATIENCE_S = 900
 READY = "is ready to run sandboxes"
 MEMORY_MIB = 8192
 
