@@ -1,0 +1,1 @@
+"""The `templates` suite: images, registries, builds and the built-in templates."""
