@@ -44,6 +44,8 @@ enum { SUPERVISOR_FD_GATE = 3 };
 
 #define ENVD_PORT 49983
 
+#include "lib/template_control.h"
+
 enum role { ROLE_NONE, ROLE_READ_ONLY, ROLE_MEMBER, ROLE_ADMINISTRATOR };
 
 /* `request` names the member of the request's union; after the arrow, that of the reply's. */
@@ -51,7 +53,6 @@ enum control_op {
 	/* With a key of any role. A sandbox of another team is ERR_NOT_FOUND. */
 	OP_WHOAMI, /* -> key */
 	OP_STATUS, /* -> status */
-	OP_TEMPLATE_LIST, /* -> ITEM template... */
 	OP_SANDBOX_GET, /* sandbox.id -> sandbox, tail: list metadata; a gate */
 	OP_SANDBOX_LIST, /* list, tail: list metadata to match -> ITEM sandbox with its tail...,
 			    page */
@@ -161,6 +162,28 @@ enum control_op {
 	 * gate to its server (volume_protocol.h)
 	 */
 	OP_VOLUME_OPEN,
+
+	/*
+	 * Templates and builds (template_control.h). Reading takes a key of any role, and changing
+	 * a member's. A template in a reply has a tail that begins with list tags.
+	 */
+	OP_TEMPLATE_LIST, /* -> ITEM template..., the built-in ones and each ready build, oldest
+			     first */
+	OP_TEMPLATE_GET, /* template.name -> template, whose tail goes on with its description */
+	OP_TEMPLATE_DELETE, /* template.name, with no tag. Its builds in progress fail */
+	OP_TEMPLATE_TAG, /* template.name, tail: list tags to put on that build -> template */
+	OP_TEMPLATE_UNTAG, /* template.name, tail: list tags */
+	OP_BUILD_CREATE, /* template.name and size, tail: list more tags -> template */
+	OP_BUILD_START, /* template.name, template.build, tail: JSON (builder_protocol.h) */
+	/*
+	 * template.name, .build, .log_offset -> ITEM build_line with tail: text..., at most
+	 * BUILD_LOG_PAGE_MAX; template, whose tail goes on with text why it failed
+	 */
+	OP_BUILD_STATUS,
+	OP_BUILD_LIST, /* -> ITEM template..., the team's recent builds of any status */
+	OP_BUILD_CANCEL, /* template.name, template.build */
+	OP_UPLOAD_BEGIN, /* upload -> upload */
+	OP_UPLOAD_PUT, /* With no key: upload, and a stream socket. Done once all is stored */
 	OP_COUNT
 };
 
@@ -283,6 +306,8 @@ struct control_request {
 			char name[NAME_SIZE], token[TOKEN_SIZE];
 			uint32_t size_mib;
 		} volume;
+		struct control_template_request template;
+		struct control_upload upload;
 	};
 };
 
@@ -318,12 +343,6 @@ struct control_snapshot {
 	uint32_t vcpus, memory_mib, disk_mib;
 	uint8_t disk_only, disk_synced;
 	uint64_t created_ms, stored_mib;
-};
-
-struct control_template {
-	char id[NAME_SIZE], name[NAME_SIZE], build_id[UUID_SIZE];
-	uint32_t vcpus, memory_mib, disk_mib;
-	uint64_t created_ms;
 };
 
 struct control_event {
@@ -425,6 +444,8 @@ struct control_reply {
 		struct control_checkpoint checkpoint;
 		struct control_snapshot snapshot;
 		struct control_template template;
+		struct control_build_line build_line;
+		struct control_upload upload;
 		struct control_event event;
 		struct control_team team;
 		struct control_key key;
