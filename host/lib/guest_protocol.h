@@ -28,6 +28,8 @@
 #define FRAME_DATA_MAX (64 * KIB) /* for the types that carry plain bytes */
 #define GUEST_ENTROPY_LEN 32
 #define SURVEY_PATH_MAX (32 * KIB)
+#define NODE_EXTENTS_MAX 16384
+#define START_TAG "start" /* of the process that FRAME_DEFAULTS starts */
 
 /*
  * In the layouts: `user` is a name, or empty for the template's. `env` and `metadata` are lists of
@@ -88,6 +90,15 @@ enum frame_type {
 	FRAME_WATCHER_POLL = 73, /* text id -> CHANGE..., END */
 	FRAME_WATCHER_FREE = 74, /* text id -> OK */
 	FRAME_SURVEY = 75, /* text user, text path -> DIFFERENCE..., depth first and by name, END */
+	/* text user, text path of a directory to make, then (ITEM, DATA...)..., END -> OK */
+	FRAME_PLACE = 76,
+	/*
+	 * text user, text path -> (NODE, DATA...)..., each directory before its entries, END.
+	 * Leaves out what guest-init added, and takes the proxy's CA off the disk to do so.
+	 */
+	FRAME_TREE = 77,
+	/* text user, text path of its home, text name -> OK; ERR_CONFLICT if it exists already */
+	FRAME_ADD_USER = 78,
 
 	FRAME_OPENED = 80, /* u64 size by stat (0 under /proc), u64 modified Unix ns */
 	/*
@@ -104,6 +115,17 @@ enum frame_type {
 	 * u64 size, u32 CRC-32. A mode is 0 where there is no such file.
 	 */
 	FRAME_DIFFERENCE = 84,
+	/*
+	 * text absolute path, u32 st_mode, i64 modified Unix s, text link. A regular file with a
+	 * link is another name for that path.
+	 */
+	FRAME_ITEM = 85,
+	/*
+	 * text path, u32 st_mode, u32 uid, u32 gid, i64 modified Unix s, u32 and ns, u64 size,
+	 * u32 major, u32 minor, text link as in ITEM, u32 count of (text name, u32 length, value)
+	 * for its attributes, u32 count of (u64 offset, u64 length) for the DATA that follows
+	 */
+	FRAME_NODE = 86,
 
 	/* u16 TCP port -> OK; the stream is then that connection, unframed. Closed: ERR_UNAVAILABLE
 	 */
@@ -112,6 +134,22 @@ enum frame_type {
 	FRAME_LOGS = 98, /* empty -> LOG... (oldest first), END */
 	FRAME_VARIABLES = 99, /* empty -> VARIABLE_LIST */
 	FRAME_TRUST = 100, /* text PEM certificates -> OK */
+	/*
+	 * text workdir, list env, text start user, list start argv (empty: none) -> OK.
+	 * The template's defaults, which replace earlier ones and are kept on the disk. A CONFIGURE
+	 * with no workdir uses this one, and its env goes over this. The argv starts at once, and
+	 * again after the first CONFIGURE of each boot from that disk.
+	 */
+	FRAME_DEFAULTS = 101,
+	/*
+	 * empty -> STDOUT with what the start command has written since the last time, if anything,
+	 * then EXITED, or END if it still runs. Nothing is kept after QUIESCE.
+	 */
+	FRAME_START_STATUS = 102,
+	/* These three give OK, or ERR_UNAVAILABLE for "not yet". */
+	FRAME_FIND_PORT = 103, /* u16 port, on which a TCP or UDP socket listens */
+	FRAME_FIND_PROCESS = 104, /* text extended regular expression for its name */
+	FRAME_SWEEP = 105, /* empty; kills every process, and gives OK if there was none */
 
 	/*
 	 * u64 Unix ms, u32 CPUs, u32 CPU use in hundredths of a percent, then u64 bytes of: memory
