@@ -1,27 +1,12 @@
 /*
  * exports.c - a snapshot out to a client as one file, and such a file in.
  * Trusts: neither end to read. It only relays the bytes, between the client and a jailed `bundle`.
- *
- * The question to the supervisor carries the stream, and its answer says how the stream went.
  */
 #include <string.h>
 
 #include "bytes.h"
 #include "handlers.h"
-
-static int ask_with_stream(struct request *req, const struct control_request *message,
-			   step_fn *relay, answer_fn *on_answer, struct error *err)
-{
-	const int far_end = call_pair(&req->call, &req->task, err);
-
-	if (far_end < 0)
-		return -1;
-	request_set_deadline(req, 0); /* the supervisor keeps the time */
-	req->question = control_ask_with_fd(message, far_end, &req->task);
-	req->on_answer = on_answer;
-	req->step = relay;
-	return 0;
-}
+#include "stream.h"
 
 static int read_flag(const struct request *req, const char *name, bool fallback, bool *flag,
 		     struct error *err)
@@ -73,16 +58,7 @@ int exports_export(struct request *req, struct error *err)
 		return -1;
 	message.export.disk_only = !memory;
 	message.export.with_image = image;
-	return ask_with_stream(req, &message, send_file, on_exported, err);
-}
-
-static int receive_file(struct request *req, UNUSED struct error *err)
-{
-	if (call_has_room(&req->call))
-		bytes_move(&req->call.out, &req->body, req->body.len);
-	if (req->body_done && !req->body.len)
-		call_shutdown(&req->call);
-	return 0;
+	return stream_ask(req, &message, send_file, on_exported, err);
 }
 
 static int on_imported(struct request *req, const struct answer *answer, UNUSED struct error *err)
@@ -107,5 +83,5 @@ int exports_import(struct request *req, struct error *err)
 		return fail(err, ERR_INVALID, "the snapshot's name and tag are over %d bytes",
 			    NAME_SIZE - 1);
 	req->on_failure = create_forbid_blind_retry;
-	return ask_with_stream(req, &message, receive_file, on_imported, err);
+	return stream_ask(req, &message, stream_receive, on_imported, err);
 }

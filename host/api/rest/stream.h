@@ -1,0 +1,13 @@
+/*
+ * stream.h - questions to the supervisor that carry a stream, and whose answer says how it went.
+ */
+#pragma once
+
+#include "request.h"
+
+/* Makes `req->call` that stream, and `relay` the step. The supervisor keeps the time. */
+int stream_ask(struct request *req, const struct control_request *message, step_fn *relay,
+	       answer_fn *on_answer, struct error *err);
+
+/* A relay that sends the request's body, and then the end of the stream. */
+step_fn stream_receive;
