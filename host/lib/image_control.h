@@ -18,7 +18,7 @@ struct control_image_request {
 };
 
 struct control_image {
-	char name[IMAGE_REFERENCE_SIZE]; /* in full, as reference_text() gives it; or else its id */
+	char name[IMAGE_REFERENCE_SIZE]; /* as reference_format() gives it; or else its id */
 	char id[IMAGE_DIGEST_SIZE]; /* the digest of its configuration, as under Docker */
 	/* Both are empty after an old `docker save`. `digest` is an index's, if there was one. */
 	char digest[IMAGE_DIGEST_SIZE], manifest[IMAGE_DIGEST_SIZE];

@@ -1,6 +1,6 @@
 /*
- * reference.c - parsing [registry/]path[:tag][@digest].
- * Runs in: any program. Trusts: nothing of the text.
+ * reference.c - reading and writing the names of images.
+ * Trusts: no byte of one. What it accepts is safe in a URL as it is.
  */
 #include "lib/reference.h"
 
@@ -8,141 +8,143 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/policy.h"
+
 #define DIGITS "0123456789"
-#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define LOWER "abcdefghijklmnopqrstuvwxyz" DIGITS
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define OFFICIAL "library/"
-#define REPOSITORY_LEN_MAX 255
+#define ALGORITHM "sha256:"
 
-static const char *after(const char *text, const char *prefix)
+static bool is_port(const char *text)
 {
-	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+	const size_t len = strspn(text, DIGITS);
+
+	return len && len <= 5 && !text[len] && *text != '0' &&
+	       strtoul(text, NULL, 10) <= UINT16_MAX;
+}
+
+bool reference_clean_registry(const char *text, size_t len, char registry[AUTHORITY_SIZE])
+{
+	char host[AUTHORITY_SIZE] = "";
+	uint32_t address;
+	char *port;
+
+	if (len >= AUTHORITY_SIZE)
+		return false;
+	for (size_t i = 0; i < len; i++)
+		host[i] = (char)tolower((unsigned char)text[i]);
+	if (strcmp(host, "index." DOCKER_HUB) == 0 || strcmp(host, "registry-1." DOCKER_HUB) == 0)
+		TEXT_COPY(host, DOCKER_HUB);
+	memcpy(registry, host, sizeof(host));
+	port = strchr(host, ':');
+	if (port)
+		*port++ = '\0';
+	return (!port || is_port(port)) &&
+	       (policy_is_name(host) || policy_parse_address(host, &address));
 }
 
 bool reference_is_digest(const char *text)
 {
-	const char *hex = after(text, "sha256:");
-
-	return hex && strspn(hex, DIGITS "abcdef") == 64 && !hex[64];
+	return strlen(text) == REFERENCE_DIGEST_SIZE - 1 &&
+	       strncmp(text, ALGORITHM, strlen(ALGORITHM)) == 0 &&
+	       strspn(text + strlen(ALGORITHM), DIGITS "abcdef") == 64;
 }
 
-static bool is_tag(const char *tag)
+/* Words of lower-case letters and digits, joined by '/', '.', '_', "__" or a run of '-'. */
+static bool is_repository(const char *at)
 {
-	return *tag && !strchr(".-", *tag) && !tag[strspn(tag, LOWER UPPER DIGITS "_.-")];
-}
+	for (;;) {
+		const size_t word_len = strspn(at, LOWER);
 
-/* Runs of letters and digits, joined by a slash, a dot, one or two underscores, or dashes. */
-static bool is_path(const char *at)
-{
-	for (size_t run; (run = strspn(at, LOWER DIGITS)) > 0;) {
-		at += run;
-		if (!*at)
-			return true;
-		if (*at == '/' || *at == '.')
-			at++;
+		at += word_len;
+		if (!word_len || !*at)
+			return word_len;
+		if (*at == '-')
+			at += strspn(at, "-");
+		else if (strchr("/._", *at))
+			at += strncmp(at, "__", 2) == 0 ? 2 : 1;
 		else
-			at += *at == '_' ? 1 + (at[1] == '_') : strspn(at, "-");
+			return false;
 	}
-	return false;
 }
 
-static bool is_registry(const char *host)
+static bool is_tag(const char *text)
 {
-	const size_t len = strspn(host, LOWER DIGITS ".-");
-	const char *port = after(host + len, ":");
-
-	if (!len || !isalnum(host[0]) || !isalnum(host[len - 1]) || strstr(host, ".."))
-		return false;
-	return port ? *port && !port[strspn(port, DIGITS)] : !host[len];
+	return *text && !strchr(".-", *text) && !text[strspn(text, LOWER UPPER "_.-")];
 }
 
-/* Ends `text` at the last `mark`, unless a slash follows that. Gives what came after, or NULL. */
-static char *cut_suffix(char *text, char mark)
+/* Cuts `text` at `mark`, and gives what followed it, or NULL. */
+static const char *cut(char *text, char mark)
 {
-	char *at = strrchr(text, mark);
+	char *at = strchr(text, mark);
 
-	if (!at || strchr(at, '/'))
+	if (!at)
 		return NULL;
 	*at = '\0';
 	return at + 1;
 }
 
-static const char *split_repository(char *name, struct reference *reference)
+static bool starts_with_registry(const char *text, size_t len)
 {
-	const size_t first_len = strcspn(name, "/");
-	const char *registry = REFERENCE_DEFAULT_REGISTRY, *path = name;
+	return text[len] == '/' &&
+	       (strcspn(text, ".:" UPPER) < len || strncmp(text, "localhost/", len + 1) == 0);
+}
+
+static const char *find_fault(char *text, struct reference *out)
+{
+	const size_t first_len = strcspn(text, "/");
+	const char *digest, *tag;
 	bool is_official;
 
-	if (name[first_len] &&
-	    (strcspn(name, ".:" UPPER) < first_len || after(name, "localhost/"))) {
-		name[first_len] = '\0';
-		for (char *at = name; *at; at++)
-			*at = (char)tolower((unsigned char)*at);
-		registry = strcmp(name, "index.docker.io") == 0 ? registry : name;
-		path = name + first_len + 1;
+	if (strstr(text, "://"))
+		return "it takes no scheme";
+	if (starts_with_registry(text, first_len)) {
+		if (!reference_clean_registry(text, first_len, out->registry))
+			return "its registry must be HOST or HOST:PORT";
+		text += first_len + 1;
 	}
-	is_official = strcmp(registry, REFERENCE_DEFAULT_REGISTRY) == 0 && !strchr(path, '/');
-	if (!is_registry(registry))
-		return "its registry is not a host with an optional port";
-	if (!is_path(path))
-		return "its repository takes lower-case letters and digits, joined by / . _ or -";
-	if (strlen(registry) + 1 + is_official * strlen(OFFICIAL) + strlen(path) >
-	    REPOSITORY_LEN_MAX)
-		return "its repository is over 255 bytes";
-	TEXT_COPY(reference->registry, registry);
-	snprintf(reference->path, sizeof(reference->path), "%s%s", is_official ? OFFICIAL : "",
-		 path);
+	digest = cut(text, '@');
+	tag = cut(text, ':');
+	if (digest && !(reference_is_digest(digest) && TEXT_COPY(out->digest, digest)))
+		return "its digest must be sha256: and 64 hexadecimal digits";
+	if (tag && !(is_tag(tag) && TEXT_COPY(out->tag, tag)))
+		return "its tag must be 1 to 128 letters, digits, '_', '.' and '-'";
+	if (!tag && !digest)
+		TEXT_COPY(out->tag, "latest");
+	if (!is_repository(text))
+		return "its name must be lower-case letters and digits, joined by '/', '.', '_' or '-'";
+	is_official = strcmp(out->registry, DOCKER_HUB) == 0 && !strchr(text, '/');
+	if (snprintf(out->repository, sizeof(out->repository), "%s%s", is_official ? OFFICIAL : "",
+		     text) >= (int)sizeof(out->repository))
+		return "its name is over the limit of 255 bytes";
 	return NULL;
 }
 
-/* Gives the fault, or NULL. */
-static const char *split(char *name, struct reference *reference)
+int reference_parse(const char *text, struct reference *out, struct error *err)
 {
-	const char *digest = cut_suffix(name, '@');
-	const char *tag = cut_suffix(name, ':');
-
-	if (digest && !reference_is_digest(digest))
-		return "its digest is not sha256: and 64 hexadecimal digits";
-	if (tag && (!is_tag(tag) || !TEXT_COPY(reference->tag, tag)))
-		return "its tag takes up to 128 letters, digits, _ . and -";
-	if (digest)
-		TEXT_COPY(reference->digest, digest);
-	else if (!tag)
-		TEXT_COPY(reference->tag, "latest");
-	return split_repository(name, reference);
-}
-
-int reference_parse(const char *text, struct reference *reference, struct error *err)
-{
-	AUTO_FREE char *name = xstrdup(text);
+	AUTO_FREE char *copy = xstrdup(text);
 	const char *fault;
 
-	*reference = (struct reference){ 0 };
-	fault = split(name, reference);
-	return fault ? fail(err, ERR_INVALID, "\"%.100s\" is not an image's name: %s", text, fault)
-		     : 0;
+	*out = (struct reference){ .registry = DOCKER_HUB };
+	fault = find_fault(copy, out);
+	if (fault)
+		return fail(err, ERR_INVALID, "\"%.100s\" is not an image's name: %s", text, fault);
+	return 0;
 }
 
-struct reference_text reference_text(const struct reference *reference)
+struct reference_text reference_format(const struct reference *reference)
 {
-	AUTO_FREE char *text = xasprintf("%s/%s%c%s", reference->registry, reference->path,
-					 *reference->digest ? '@' : ':',
-					 *reference->digest ? reference->digest : reference->tag);
-	struct reference_text whole;
+	const char *repository = reference->repository;
+	const bool on_hub = strcmp(reference->registry, DOCKER_HUB) == 0;
+	const bool is_bare = on_hub && !starts_with_registry(repository, strcspn(repository, "/"));
+	struct reference_text out;
 
-	TEXT_COPY(whole.text, text);
-	return whole;
-}
-
-const char *reference_familiar(const char *text)
-{
-	const char *path = after(text, REFERENCE_DEFAULT_REGISTRY "/");
-	const char *official = path ? after(path, OFFICIAL) : NULL;
-
-	if (official && !strchr(official, '/'))
-		return official;
-	/* Such a first part would be read as a registry. */
-	if (!path || strcspn(path, ".") < strcspn(path, "/") || after(path, "localhost/"))
-		return text;
-	return path;
+	if (on_hub && strncmp(repository, OFFICIAL, strlen(OFFICIAL)) == 0 &&
+	    !strchr(repository + strlen(OFFICIAL), '/'))
+		repository += strlen(OFFICIAL);
+	snprintf(out.text, sizeof(out.text), "%s%s%s%c%s", is_bare ? "" : reference->registry,
+		 is_bare ? "" : "/", repository, *reference->digest ? '@' : ':',
+		 *reference->digest ? reference->digest : reference->tag);
+	return out;
 }

@@ -1,31 +1,29 @@
 /*
- * reference.h - the names of images, with Docker's grammar and defaults.
+ * reference.h - the name of an image, as Docker spells it: [REGISTRY/]REPOSITORY[:TAG][@DIGEST].
  */
 #pragma once
 
 #include "lib/error.h"
-#include "lib/image_control.h"
 
-#define REFERENCE_DEFAULT_REGISTRY "docker.io"
+#define DOCKER_HUB "docker.io"
+#define AUTHORITY_SIZE 260 /* HOST[:PORT] */
+#define REFERENCE_DIGEST_SIZE 72 /* sha256:HEX */
 
 struct reference {
-	char registry[256]; /* host[:port], in lower case */
-	char path[256]; /* as the registry knows it, such as library/ubuntu */
-	char tag[129]; /* "latest" if neither it nor a digest was given */
-	char digest[IMAGE_DIGEST_SIZE]; /* may be empty */
+	char registry[AUTHORITY_SIZE]; /* in lower case; DOCKER_HUB if none was given */
+	char repository[256]; /* "ubuntu" on Docker Hub is "library/ubuntu" */
+	char tag[129]; /* "latest" if there is neither a tag nor a digest */
+	char digest[REFERENCE_DIGEST_SIZE]; /* may be empty */
 };
 
 struct reference_text {
-	char text[IMAGE_REFERENCE_SIZE];
+	char text[sizeof(struct reference)];
 };
 
-/* ERR_INVALID, with the cause. */
-int reference_parse(const char *text, struct reference *reference, struct error *err);
+int reference_parse(const char *text, struct reference *out, struct error *err);
+/* The one short form of all its spellings, such as "ubuntu:22.04". A digest hides the tag. */
+struct reference_text reference_format(const struct reference *reference);
 
-/* registry/path:tag, or registry/path@digest if it has a digest. */
-struct reference_text reference_text(const struct reference *reference);
-/* The short form of such a text, as people write it: ubuntu:22.04. It points into `text`. */
-const char *reference_familiar(const char *text);
-
-/* Whether it is "sha256:" and 64 lower-case hexadecimal digits. */
+/* Gives the one spelling of HOST[:PORT], where HOST is a name or an IPv4 address; or false. */
+bool reference_clean_registry(const char *text, size_t len, char registry[AUTHORITY_SIZE]);
 bool reference_is_digest(const char *text);
