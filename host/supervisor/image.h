@@ -30,7 +30,8 @@ struct image {
 int image_setup(struct error *err);
 
 /*
- * By a name in any of its spellings, by name@digest, or by an id. It is good until the loop next
+ * By a name in any of its spellings, by name@digest, or by sha256:HEX: an id or any other digest
+ * that it has. It is good until the loop next
  * waits, unless it is held. NULL, with ERR_NOT_FOUND or, for what is no reference, ERR_INVALID.
  */
 struct image *image_find(const char *team, const char *reference, struct error *err);
@@ -59,6 +60,7 @@ struct image_order {
 	/* In place of those that the archive has; it also picks one of several images. May be NULL.
 	 */
 	const char *name;
+	struct image *same_as; /* in place of `fd`: one of the team's, which only gets `name` too */
 	bool ends_with_sender; /* it is cancelled if the far end of `fd` is closed */
 
 	/* Called once, and never from within these functions. `image` is to be held if it is kept.
