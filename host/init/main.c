@@ -23,7 +23,7 @@
 
 static struct output own_log, helper_log;
 static struct watch signals;
-static struct child storage;
+static struct child storage, unpacker;
 static bool storage_begun;
 static int stop_command; /* for reboot(2); 0 until the machine is told to stop */
 
@@ -59,6 +59,26 @@ static void give_up(const char *cause)
 	log_line("press the power button, correct this and boot again");
 }
 
+static int start_helper(struct child *child, int (*call)(struct error *err), struct error *err)
+{
+	const struct launch launch = {
+		.call = call,
+		.fds = { -1, -1, STDERR_FILENO }, /* init's own, which keeps their lines in order */
+		.fd_count = 3,
+	};
+
+	return child_start(child, &launch, err);
+}
+
+static void begin_interpreter(const struct settings *settings)
+{
+	struct error err;
+
+	if (settings_check_interpreter(settings, DATA_DIR, &err) < 0 ||
+	    start_helper(&unpacker, storage_add_interpreter, &err) < 0)
+		log_line("%s", err.text);
+}
+
 static void on_storage_end(UNUSED struct child *child, int wait_status)
 {
 	struct settings settings;
@@ -71,22 +91,19 @@ static void on_storage_end(UNUSED struct child *child, int wait_status)
 	else if (settings_read(SETTINGS_FILE, &settings, &err) < 0 ||
 		 programs_start(&settings, &err) < 0)
 		give_up(err.text);
+	else
+		begin_interpreter(&settings);
 }
 
 static void begin_storage(void)
 {
-	const struct launch launch = {
-		.call = storage_prepare,
-		.fds = { -1, -1, STDERR_FILENO }, /* init's own, which keeps their lines in order */
-		.fd_count = 3,
-	};
 	struct error err;
 
 	storage_begun = true;
 	if (drivers_check_kvm(&err) < 0)
 		log_line("KVM is not available, so no sandbox can start: %s", err.text);
 	storage.ended = on_storage_end;
-	if (child_start(&storage, &launch, &err) < 0)
+	if (start_helper(&storage, storage_prepare, &err) < 0)
 		give_up(err.text);
 }
 

@@ -7,9 +7,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include "child.h"
@@ -163,21 +165,21 @@ static int reuse(const struct disks *disks, const struct disk *disk, struct erro
 	return mount_data(disk, NULL, err);
 }
 
-static int unpack_from(const struct disk *medium, struct error *err)
+static int unpack_from(const struct disk *medium, const char *dir, struct error *err)
 {
 	int result;
 
 	if ((mkdir(MEDIUM_DIR, 0700) < 0 && errno != EEXIST) ||
 	    mount(medium->path, MEDIUM_DIR, "iso9660", INERT | MS_RDONLY, NULL) < 0)
 		return fail_errno(err, "mount it");
-	result = images_unpack(MEDIUM_DIR "/images", IMAGES_DIR, err);
+	result = images_unpack(dir, IMAGES_DIR, err);
 	if (umount(MEDIUM_DIR) < 0 || rmdir(MEDIUM_DIR) < 0)
 		return fail_errno(err, "unmount it");
 	return result;
 }
 
 /* A failure stops no boot: the images may be there already, and the supervisor reports any lack. */
-static void add_images(const struct disks *disks)
+static void add_images(const struct disks *disks, const char *dir)
 {
 	const struct disk *medium = disks_next_labelled(disks, LABEL_MEDIUM, NULL), *tried = NULL;
 	struct error err;
@@ -188,7 +190,7 @@ static void add_images(const struct disks *disks)
 		if (tried && disk_overlaps(tried, medium))
 			continue;
 		tried = medium;
-		if (unpack_from(medium, &err) < 0)
+		if (unpack_from(medium, dir, &err) < 0)
 			log_line("boot medium %s: %s", medium->path, err.text);
 	}
 }
@@ -204,6 +206,27 @@ int storage_prepare(struct error *err)
 		return -1;
 	if (mkdir(IMAGES_DIR, 0700) < 0 && errno != EEXIST)
 		return fail_errno(err, "make " IMAGES_DIR);
-	add_images(&disks);
+	add_images(&disks, MEDIUM_DIR "/images");
+	return 0;
+}
+
+int storage_add_interpreter(struct error *err)
+{
+	__attribute__((cleanup(disks_free))) struct disks disks = { 0 };
+	struct builtin_template template;
+	AUTO_FREE char *image = NULL;
+
+	if (settings_read_template(INTERPRETER_TEMPLATE, &template, err) < 0)
+		return -1;
+	image = xasprintf(IMAGES_DIR "/%s.ext4", template.image);
+	if (access(image, F_OK) == 0)
+		return 0;
+	/* musl's sched_setscheduler() does nothing. An idle process's I/O is idle too. */
+	if (syscall(SYS_sched_setscheduler, 0, SCHED_IDLE, &(struct sched_param){ 0 }) < 0)
+		return fail_errno(err, "take idle priority");
+	while (access(SERVING_FILE, F_OK) < 0)
+		sleep(1);
+	disks_scan(&disks, "/sys/class/block", "/dev");
+	add_images(&disks, MEDIUM_DIR "/images/interpreter");
 	return 0;
 }

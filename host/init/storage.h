@@ -10,3 +10,6 @@
  * one in memory. Then adds the boot medium's images. It blocks, so init runs it in a child.
  */
 int storage_prepare(struct error *err);
+
+/* Waits until the appliance serves, then adds the code interpreter's image at idle priority. */
+int storage_add_interpreter(struct error *err);

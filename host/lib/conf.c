@@ -40,7 +40,7 @@ static int store_number(const struct conf_field *field, const char *value, uint3
 	return 0;
 }
 
-static int store_flag(const char *value, bool *to, struct error *err)
+int conf_flag(const char *value, bool *to, struct error *err)
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
 
@@ -60,7 +60,7 @@ static int store(const struct conf_field *field, const char *value, void *out, s
 	if (field->type == CONF_NUMBER)
 		return store_number(field, value, to, err);
 	if (field->type == CONF_FLAG)
-		return store_flag(value, to, err);
+		return conf_flag(value, to, err);
 	if (!text_copy(to, field->size, value))
 		return fail(err, ERR_INVALID, "it is longer than %zu characters", field->size - 1);
 	return field->check ? field->check(value, err) : 0;

@@ -29,5 +29,8 @@ int conf_parse(const char *text, size_t len, const struct conf_field *fields, si
 int conf_read(int dir_fd, const char *path, const struct conf_field *fields, size_t count,
 	      void *out, struct error *err);
 
+/* Reads a CONF_FLAG's value, such as yes or no. */
+int conf_flag(const char *value, bool *to, struct error *err);
+
 /* Gives `text` without a byte-order mark or the white space around it; cuts it in place. */
 char *conf_trim(char *text);

@@ -8,8 +8,21 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "lib/conf.h"
+
+/* The interpreter's image and memory take about 1.3 GiB. A disk of 8 GiB holds a little less. */
+#define INTERPRETER_DATA_MIN (7 * GIB + GIB / 2)
+
+struct template_file {
+	struct builtin_template template;
+	struct builtin_warming warming;
+};
+
+#define TEMPLATE_FIELD(part, member, kind)                                                      \
+	.name = #member, .type = (kind), .offset = offsetof(struct template_file, part.member), \
+	.size = sizeof(((struct template_file *)0)->part.member)
 
 static int check_host_name(const char *name, struct error *err)
 {
@@ -56,6 +69,20 @@ static int check_terminal(const char *name, struct error *err)
 	return 0;
 }
 
+static bool is_auto(const char *choice)
+{
+	return strcasecmp(choice, "auto") == 0;
+}
+
+static int check_choice(const char *choice, struct error *err)
+{
+	bool flag;
+
+	if (!is_auto(choice) && conf_flag(choice, &flag, err) < 0)
+		return fail(err, ERR_INVALID, "\"%s\" is not yes, no or auto", choice);
+	return 0;
+}
+
 int settings_read(const char *path, struct settings *out, struct error *err)
 {
 	static const struct conf_field fields[] = {
@@ -67,9 +94,10 @@ int settings_read(const char *path, struct settings *out, struct error *err)
 		{ CONF_FIELD(struct settings, http_port, CONF_NUMBER), .max = 65535 },
 		{ CONF_FIELD(struct settings, pool_size, CONF_NUMBER), .max = 1024 },
 		{ CONF_FIELD(struct settings, rescue_shell, CONF_TEXT), .check = check_terminal },
+		{ CONF_FIELD(struct settings, interpreter, CONF_TEXT), .check = check_choice },
 	};
 
-	*out = (struct settings){ .https_port = 443, .pool_size = 4 };
+	*out = (struct settings){ .https_port = 443, .pool_size = 4, .interpreter = "auto" };
 	if (conf_read(AT_FDCWD, path, fields, ARRAY_LEN(fields), out, err) < 0)
 		return err->kind == ERR_NOT_FOUND ? 0 : -1;
 	if (out->http_port == out->https_port)
@@ -80,20 +108,61 @@ int settings_read(const char *path, struct settings *out, struct error *err)
 	return 0;
 }
 
-int settings_read_template(const char *name, struct builtin_template *out, struct error *err)
+int settings_check_interpreter(const struct settings *settings, const char *data_dir,
+			       struct error *err)
+{
+	struct statvfs data;
+	bool wanted;
+
+	if (!is_auto(settings->interpreter)) {
+		if (conf_flag(settings->interpreter, &wanted, err) == 0 && wanted)
+			return 0;
+		return fail(err, ERR_NOT_FOUND,
+			    "the code interpreter is turned off by the setting \"interpreter\"");
+	}
+	if (statvfs(data_dir, &data) < 0)
+		return fail_errno(err, "measure the data disk");
+	if ((uint64_t)data.f_blocks * data.f_frsize < INTERPRETER_DATA_MIN)
+		return fail(err, ERR_NOT_FOUND,
+			    "the code interpreter is off, as there is less than 8 GiB for data; "
+			    "\"interpreter = yes\" turns it on");
+	return 0;
+}
+
+static int read_template_file(const char *name, struct template_file *out, struct error *err)
 {
 	static const struct conf_field fields[] = {
-		{ CONF_FIELD(struct builtin_template, image, CONF_TEXT) },
-		{ CONF_FIELD(struct builtin_template, system, CONF_TEXT) },
-		{ CONF_FIELD(struct builtin_template, user, CONF_TEXT) },
-		{ CONF_FIELD(struct builtin_template, vcpus, CONF_NUMBER), .min = 1, .max = 32 },
-		{ CONF_FIELD(struct builtin_template, memory_mib, CONF_NUMBER), .min = 128,
-		  .max = 1U << 20 },
-		{ CONF_FIELD(struct builtin_template, disk_mib, CONF_NUMBER), .min = 64,
-		  .max = 1U << 24 },
+		{ TEMPLATE_FIELD(template, image, CONF_TEXT) },
+		{ TEMPLATE_FIELD(template, system, CONF_TEXT) },
+		{ TEMPLATE_FIELD(template, user, CONF_TEXT) },
+		{ TEMPLATE_FIELD(template, vcpus, CONF_NUMBER), .min = 1, .max = 32 },
+		{ TEMPLATE_FIELD(template, memory_mib, CONF_NUMBER), .min = 128, .max = 1U << 20 },
+		{ TEMPLATE_FIELD(template, disk_mib, CONF_NUMBER), .min = 64, .max = 1U << 24 },
+		{ TEMPLATE_FIELD(warming, workdir, CONF_TEXT) },
+		{ TEMPLATE_FIELD(warming, start, CONF_TEXT) },
+		{ TEMPLATE_FIELD(warming, ready, CONF_TEXT) },
+		{ TEMPLATE_FIELD(warming, rehearse, CONF_TEXT) },
 	};
 	AUTO_FREE char *path = xasprintf(SYSTEM_DIR "/templates/%s.conf", name);
 
-	*out = (struct builtin_template){ 0 };
+	memset(out, 0, sizeof(*out));
 	return conf_read(AT_FDCWD, path, fields, ARRAY_LEN(fields), out, err);
+}
+
+int settings_read_template(const char *name, struct builtin_template *out, struct error *err)
+{
+	struct template_file file;
+	int result = read_template_file(name, &file, err);
+
+	memcpy(out, &file.template, sizeof(*out));
+	return result;
+}
+
+int settings_read_warming(const char *name, struct builtin_warming *out, struct error *err)
+{
+	struct template_file file;
+	int result = read_template_file(name, &file, err);
+
+	*out = file.warming;
+	return result;
 }

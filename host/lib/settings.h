@@ -12,6 +12,9 @@
 /* Holds the configuration volume's admin.key, ca.pem and ca.key until the supervisor takes them. */
 #define SETUP_DIR DATA_DIR "/setup"
 #define IMAGES_DIR DATA_DIR "/images" /* <sha256>.ext4; a file that has that name is whole */
+/* The supervisor makes this once base can start. Only then does init unpack any other image. */
+#define SERVING_FILE RUN_DIR "/serving"
+#define INTERPRETER_TEMPLATE "code-interpreter-v1"
 
 struct settings {
 	char data_disk[NAME_SIZE]; /* a serial number, or a path under /dev */
@@ -22,12 +25,17 @@ struct settings {
 	uint32_t http_port; /* 0: no plain HTTP */
 	uint32_t pool_size; /* restored sandboxes kept ready */
 	char rescue_shell[32]; /* a terminal, such as ttyS1, that gets a root shell */
+	char interpreter[8]; /* auto, or a flag; see settings_check_interpreter() */
 };
 
 #define SETTINGS_NAME_SEPARATORS ", \t"
 
 /* Gives the defaults if there is no such file. */
 int settings_read(const char *path, struct settings *out, struct error *err);
+
+/* Whether INTERPRETER_TEMPLATE is offered, with data in `data_dir`. ERR_NOT_FOUND says why not. */
+int settings_check_interpreter(const struct settings *settings, const char *data_dir,
+			       struct error *err);
 
 /* A template that ships with the system, as SYSTEM_DIR/templates/<name>.conf describes it. */
 struct builtin_template {
@@ -37,4 +45,13 @@ struct builtin_template {
 	uint32_t vcpus, memory_mib, disk_mib;
 };
 
+/* The rest of that file, which is not stored. Each may be empty; the commands are shell lines. */
+struct builtin_warming {
+	char workdir[256];
+	char start[256]; /* run as root, and left running */
+	char ready[256]; /* run once as root; it blocks until the template can be saved */
+	char rehearse[256]; /* run as the default user in each pooled clone */
+};
+
 int settings_read_template(const char *name, struct builtin_template *out, struct error *err);
+int settings_read_warming(const char *name, struct builtin_warming *out, struct error *err);

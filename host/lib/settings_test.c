@@ -77,6 +77,7 @@ static void a_mistake_is_named_with_its_line(UNUSED void **state)
 		  "\"192.0.2.256\" is not a host name or" },
 		{ "names = a.test.", "\"a.test.\" is not a host name" },
 		{ "domain = 192.0.2.1", "\"192.0.2.1\" is not a host name" },
+		{ "interpreter = maybe", "\"maybe\" is not yes, no or auto" },
 		{ "rescue_shell = ../sda", "is not a terminal's name" },
 		{ "rescue_shell = tty00000000000000000000000000001", "longer than 31" },
 	};
@@ -95,6 +96,25 @@ static void utf_16_is_refused_with_the_remedy(UNUSED void **state)
 	assert_non_null(strstr(err.text, "save it as UTF-8"));
 }
 
+static int check_interpreter(const char *file, const char *data_dir)
+{
+	assert_int_equal(read_bytes(file, strlen(file)), 0);
+	return settings_check_interpreter(&settings, data_dir, &err);
+}
+
+/* /proc stands for a small data disk: its size is 0. */
+static void the_interpreter_needs_room_unless_it_is_asked_for(UNUSED void **state)
+{
+	assert_int_equal(check_interpreter("", "/proc"), -1);
+	assert_int_equal(err.kind, ERR_NOT_FOUND);
+	assert_non_null(strstr(err.text, "less than 8 GiB"));
+	assert_int_equal(check_interpreter("interpreter = AUTO", "/proc"), -1);
+	assert_int_equal(check_interpreter("interpreter = Yes", "/proc"), 0);
+	assert_int_equal(check_interpreter("interpreter = off", "."), -1);
+	assert_int_equal(err.kind, ERR_NOT_FOUND);
+	assert_non_null(strstr(err.text, "turned off"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -102,6 +122,7 @@ int main(void)
 		cmocka_unit_test(a_file_means_the_same_however_it_was_saved),
 		cmocka_unit_test(a_mistake_is_named_with_its_line),
 		cmocka_unit_test(utf_16_is_refused_with_the_remedy),
+		cmocka_unit_test(the_interpreter_needs_room_unless_it_is_asked_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
