@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rig import Machine, Rig, RigError, ShellError
-from rig.appliance import DEFAULT_SETTINGS, TESTING_SETTINGS
+from rig.appliance import DEFAULT_SETTINGS, TESTING_SETTINGS, WITH_INTERPRETER
 from rig.machine import can_nest
 from rig.support import ROOT
 from rig.swap import RESTARTS, swap
@@ -45,7 +45,7 @@ def machine_from(environ: Mapping[str, str]) -> Machine:
     )
 
 
-def configure(rig: Rig, settings: Mapping[str, str]) -> None:
+def configure(rig: Rig, settings: Mapping[str, str | None]) -> None:
     if not rig.data_disk.exists():
         rig.configure(settings)
     elif rig.settings_file.read_text() != format_settings({**DEFAULT_SETTINGS, **settings}):
@@ -54,7 +54,7 @@ def configure(rig: Rig, settings: Mapping[str, str]) -> None:
 
 def up(rig: Rig, env_file: Path, testing: bool) -> None:
     machine = dataclasses.replace(machine_from(os.environ), parcel_disk=testing)
-    configure(rig, TESTING_SETTINGS if testing else {})
+    configure(rig, {**(TESTING_SETTINGS if testing else {}), **WITH_INTERPRETER})
     if rig.is_up():
         print("Redoubt is already running. A new ISO, MEM, CPUS or NET needs `make down` first.")
     else:

@@ -23,7 +23,14 @@ from rig.support import ROOT, RigError, wait_for
 from rig.volume import VolumeFormat, format_settings, make_credentials, make_volume
 
 DOMAIN = "sandbox.localhost"
-DEFAULT_SETTINGS = {"data_disk": DATA_SERIAL, "names": "127.0.0.1 localhost", "domain": DOMAIN}
+DEFAULT_SETTINGS = {
+    "data_disk": DATA_SERIAL,
+    "names": "127.0.0.1 localhost",
+    "domain": DOMAIN,
+    "interpreter": "no",  # warming it takes an emulated CPU for minutes
+}
+WITH_INTERPRETER: dict[str, str | None] = {"interpreter": None}
+INTERPRETER = "code-interpreter-v1"
 # What the test suites need beyond a user's rig.
 TESTING_SETTINGS = {"rescue_shell": "ttyS1", "http_port": str(HTTP_PORT)}
 
@@ -72,14 +79,14 @@ class Rig:
 
     def configure(
         self,
-        settings: Mapping[str, str] | None = None,
+        settings: Mapping[str, str | None] | None = None,
         *,
         files: Mapping[str, bytes | None] | None = None,
         kind: VolumeFormat = "iso9660",
     ) -> None:
         """Makes the configuration volume that start() attaches.
 
-        `settings` go over the defaults. `files` replace the volume's own; None leaves one out.
+        `settings` go over the defaults, and `files` replace the volume's own; None leaves one out.
         """
         if not self.key_file.exists():
             make_credentials(self.folder)

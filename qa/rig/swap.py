@@ -19,12 +19,15 @@ RESTARTS = {
     "supervisor": "supervisor",
     "vmm": "vmm supervisor",
     "guest-init": "vmm supervisor",
+    "egress": "egress",
+    # Each of these is started for one job or one volume, and the next is the new one.
+    **dict.fromkeys(("volume", "bundle", "importer", "fetcher", "builder"), ""),
 }
 
-# A new hash has the supervisor boot the template again.
+# A new hash has the supervisor boot the built-in templates again.
 REHASH_GUEST = f"""
 hash=$(cat {SYSTEM}/guest/vmlinux {SYSTEM}/guest/initrd | sha256sum | cut -c-64)
-sed -i "s/^system = .*/system = $hash/" {SYSTEM}/templates/base.conf
+sed -i "s/^system = .*/system = $hash/" {SYSTEM}/templates/*.conf
 """
 
 
@@ -59,4 +62,5 @@ def swap(rig: Rig, programs: Iterable[str]) -> None:
         else:
             replace_file(rig, f"/usr/bin/{program}", stripped(program))
         ended.update(RESTARTS[program].split())
-    rig.shell(f"kill -9 $(pidof {' '.join(ended)}) || true")
+    if ended:
+        rig.shell(f"kill -9 $(pidof {' '.join(ended)}) || true")

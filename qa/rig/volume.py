@@ -40,8 +40,8 @@ def make_credentials(folder: Path, ca: Mapping[str, bytes] | None = None) -> Non
     (folder / "admin.key").write_text(f"e2b_{secrets.token_hex(20)}\n")
 
 
-def format_settings(settings: Mapping[str, str]) -> str:
-    return "".join(f"{name} = {value}\n" for name, value in settings.items())
+def format_settings(settings: Mapping[str, str | None]) -> str:
+    return "".join(f"{name} = {value}\n" for name, value in settings.items() if value is not None)
 
 
 def make_volume(image: Path, files: Path, kind: VolumeFormat) -> None:
