@@ -15,12 +15,20 @@
 
 #define BUCKET_COUNT 1024
 
+/* What the supervisor has accepted for a set of ports that share one rule. */
+struct grant {
+	char token[TOKEN_SIZE]; /* empty until known */
+	bool is_public;
+};
+
+enum { GRANT_ENVD, GRANT_INTERPRETER, GRANT_OTHERS, GRANT_COUNT };
+
 struct gate {
 	struct gate *next;
 	struct watch watch;
 	char id[SANDBOX_ID_SIZE];
-	char access_token[TOKEN_SIZE], traffic_token[TOKEN_SIZE]; /* empty until known */
-	bool ports_are_public, takes_checkpoints;
+	struct grant grants[GRANT_COUNT];
+	bool takes_checkpoints;
 	uint64_t serial;
 	char mask_host[HOST_SIZE];
 };
@@ -84,7 +92,7 @@ void gate_add(const struct control_sandbox *sandbox, int fd)
 	TEXT_COPY(gate->id, sandbox->id);
 	TEXT_COPY(gate->mask_host, sandbox->mask_host);
 	if (sandbox->access_token[0])
-		TEXT_COPY(gate->access_token, sandbox->access_token);
+		TEXT_COPY(gate->grants[GRANT_ENVD].token, sandbox->access_token);
 	watch_close(&gate->watch);
 	if (watch_start(&gate->watch, fd, 0, on_hangup, &err) < 0) {
 		log_line("sandbox %s: %s", sandbox->id, err.text);
@@ -93,18 +101,25 @@ void gate_add(const struct control_sandbox *sandbox, int fd)
 	}
 }
 
-void gate_grant(const char *id, uint16_t port, const char *token)
+static struct grant *find_grant(const char *id, uint16_t port)
 {
 	struct gate *gate = *find(id);
 
 	if (!gate)
-		return;
+		return NULL;
 	if (port == ENVD_PORT)
-		TEXT_COPY(gate->access_token, token);
-	else if (*token)
-		TEXT_COPY(gate->traffic_token, token);
-	else
-		gate->ports_are_public = true;
+		return &gate->grants[GRANT_ENVD];
+	return &gate->grants[port == INTERPRETER_PORT ? GRANT_INTERPRETER : GRANT_OTHERS];
+}
+
+void gate_grant(const char *id, uint16_t port, const char *token)
+{
+	struct grant *grant = find_grant(id, port);
+
+	if (grant && *token)
+		TEXT_COPY(grant->token, token);
+	else if (grant && port != ENVD_PORT)
+		grant->is_public = true;
 }
 
 static bool token_matches(const char *known, const char *given)
@@ -116,13 +131,9 @@ static bool token_matches(const char *known, const char *given)
 
 bool gate_allows(const char *id, uint16_t port, const char *token)
 {
-	const struct gate *gate = *find(id);
+	const struct grant *grant = find_grant(id, port);
 
-	if (!gate)
-		return false;
-	if (port == ENVD_PORT)
-		return token_matches(gate->access_token, token);
-	return gate->ports_are_public || token_matches(gate->traffic_token, token);
+	return grant && (grant->is_public || token_matches(grant->token, token));
 }
 
 const char *gate_mask_host(const char *id)

@@ -101,8 +101,11 @@ static int require_sandbox(const struct request *req, struct error *err)
 
 static const char *token_of(const struct request *req)
 {
-	return pairs_text(&req->headers,
-			  req->port == ENVD_PORT ? "x-access-token" : "e2b-traffic-access-token");
+	const char *traffic = pairs_text(&req->headers, "e2b-traffic-access-token");
+
+	if (req->port == ENVD_PORT || (req->port == INTERPRETER_PORT && !*traffic))
+		return pairs_text(&req->headers, "x-access-token");
+	return traffic;
 }
 
 static int on_token_accepted(struct request *req, UNUSED const struct answer *answer,

@@ -6,7 +6,7 @@
 
 #include "request.h"
 
-/* By the access token for envd's port, and by the traffic token for any other. */
+/* By the access token for envd's port, either for the interpreter's, else the traffic token. */
 int sandbox_access_by_token(struct request *req, struct error *err);
 /* By the signature in the query of /files. Finds the sandbox, if the request names none. */
 int sandbox_access_by_signature(struct request *req, struct error *err);
