@@ -143,6 +143,22 @@ uint64_t field_number(struct fields *f, json_t *object, const char *name, uint64
 	return absent;
 }
 
+json_t *field_texts(struct fields *f, json_t *object, const char *name, size_t max)
+{
+	json_t *array = field_get(object, name);
+	size_t count = 0;
+
+	while (json_is_string(json_array_get(array, count)))
+		count++;
+	if (array && (!json_is_array(array) || count < json_array_size(array)))
+		field_fault(f, "%s must be a list of strings", name);
+	else if (count > max)
+		field_fault(f, "%s is over the limit of %zu items", name, max);
+	else
+		return array;
+	return NULL;
+}
+
 void field_require(struct fields *f, json_t *object, const char *name)
 {
 	json_t *value = field_get(object, name);
@@ -214,6 +230,15 @@ json_t *json_of_time(uint64_t unix_ms)
 json_t *json_of_number(uint64_t number)
 {
 	return json_integer((json_int_t)MIN(number, (uint64_t)INT64_MAX));
+}
+
+json_t *json_of_list(struct text_list list)
+{
+	json_t *array = json_array();
+
+	for (uint32_t i = 0; i < MIN(list.count, JSON_VALUES_MAX); i++)
+		json_array_append_new(array, json_of_text(reader_text(&list.items)));
+	return array;
 }
 
 json_t *json_of_map(struct text_list list)

@@ -30,6 +30,8 @@ const char *field_text(struct fields *f, json_t *object, const char *name);
 bool field_flag(struct fields *f, json_t *object, const char *name, bool absent);
 uint64_t field_number(struct fields *f, json_t *object, const char *name, uint64_t max,
 		      uint64_t absent);
+/* An array of at most `max` strings. */
+json_t *field_texts(struct fields *f, json_t *object, const char *name, size_t max);
 
 void field_require(struct fields *f, json_t *object, const char *name);
 /* Refuses any field but `names`, which end with NULL. */
@@ -44,6 +46,7 @@ void field_map(struct fields *f, json_t *object, const char *name, size_t max, s
 json_t *json_of_text(const char *text);
 json_t *json_of_time(uint64_t unix_ms);
 json_t *json_of_number(uint64_t number);
+json_t *json_of_list(struct text_list list);
 /* An object, from a list of "name=value". */
 json_t *json_of_map(struct text_list list);
 /* Sets a string, unless it is empty. */

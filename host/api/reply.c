@@ -149,13 +149,21 @@ static int status_of(const struct request *req, const struct error *err)
 	return kinds[err->kind].status;
 }
 
+/* Never the query, which may hold a token. */
+static void log_fault(struct request *req, const struct error *err)
+{
+	const char *target = bytes_as_text(&req->target);
+
+	log_line("%s %.*s: %s", req->method, (int)MIN(strcspn(target, "?"), 64), target, err->text);
+}
+
 static void reply_whole_error(struct request *req, const struct error *err)
 {
 	int status = status_of(req, err);
 	json_t *body;
 
 	if (status == 500 && req->dialect == DIALECT_CONTROL)
-		log_line("%s %.64s: %s", req->method, bytes_as_text(&req->target), err->text);
+		log_fault(req, err);
 	if (req->dialect == DIALECT_RPC_UNARY || req->dialect == DIALECT_VOLUME)
 		body = connect_error(err);
 	else

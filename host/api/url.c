@@ -4,6 +4,7 @@
  */
 #include "url.h"
 
+#include <ctype.h>
 #include <openssl/crypto.h>
 #include <string.h>
 
@@ -73,6 +74,15 @@ static int add_parameter(const char *text, size_t len, struct pairs *out, struct
 		return -1;
 	pairs_add(out, name, value);
 	return 0;
+}
+
+void url_encode(struct buf *out, const char *text)
+{
+	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+		if (isalnum(*at) || strchr("-._", *at))
+			buf_u8(out, *at);
+		else
+			buf_printf(out, "%%%02X", *at);
 }
 
 int url_parse_query(const char *query, struct pairs *out, struct error *err)

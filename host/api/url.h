@@ -25,5 +25,8 @@ bool url_match(const char *pattern, const char *target, struct url_params *param
 /* Gives a new string, or NULL for a bad escape or a NUL. In a query, '+' is a space. */
 char *url_decode(const char *text, size_t len, bool is_query, struct error *err);
 
+/* Appends `text`, with an escape for each byte that could mean anything in a URL. */
+void url_encode(struct buf *out, const char *text);
+
 /* Adds the decoded parameters of "a=1&b=2". */
 int url_parse_query(const char *query, struct pairs *out, struct error *err);

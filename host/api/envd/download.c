@@ -7,7 +7,6 @@
  */
 #include "download.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -51,11 +50,7 @@ static void name_attachment(struct request *req, const char *name)
 	AUTO_BUF struct buf value = { 0 };
 
 	bytes_add_text(&value, "attachment; filename*=UTF-8''");
-	for (const unsigned char *at = (const unsigned char *)name; *at; at++)
-		if (isalnum(*at) || strchr("-._", *at))
-			buf_u8(&value, *at);
-		else
-			buf_printf(&value, "%%%02X", *at);
+	url_encode(&value, name);
 	reply_header(req, "content-disposition", bytes_as_text(&value));
 }
 

@@ -42,21 +42,13 @@ static void add_size(struct fields *f, json_t *pty, struct buf *payload)
 
 static void add_argv(struct fields *f, json_t *process, struct buf *payload)
 {
-	json_t *args = field_get(process, "args");
+	json_t *args = field_texts(f, process, "args", JSON_VALUES_MAX);
 
 	field_require(f, process, "cmd");
-	if (args && !json_is_array(args))
-		field_fault(f, "args must be a list of strings");
 	buf_u32(payload, (uint32_t)json_array_size(args) + 1);
 	buf_text(payload, field_text(f, process, "cmd"));
-	for (size_t i = 0; i < json_array_size(args) && !f->bad; i++) {
-		const char *arg = json_string_value(json_array_get(args, i));
-
-		if (arg)
-			buf_text(payload, arg);
-		else
-			field_fault(f, "args must be a list of strings");
-	}
+	for (size_t i = 0; i < json_array_size(args); i++)
+		buf_text(payload, json_string_value(json_array_get(args, i)));
 }
 
 static void send_event(struct request *req, const char *name, json_t *event)
