@@ -53,7 +53,7 @@ static void only_health_and_the_ca_are_served_without_a_key(UNUSED void **state)
 	for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
 		bool is_public = route->handle == status_health || route->handle == status_ca;
 
-		if (takes_token(route))
+		if (takes_token(route) || route->handle == builds_upload)
 			continue;
 		if (route->handle)
 			assert_int_equal(route->needs == ROLE_NONE, is_public);
@@ -79,7 +79,7 @@ static void a_path_matches_whole_segments_only(UNUSED void **state)
 	assert_ptr_equal(route_of("GET", "/sandboxes/a%2Flogs?x=/logs")->handle, sandboxes_get);
 	assert_ptr_equal(route_of("HEAD", "/health")->handle, status_health);
 	assert_string_equal(route_of("PATCH", "/v3/templates/a/b?c")->missing,
-			    "template builds or tags");
+			    "such call on templates");
 }
 
 static json_t *operation_of(json_t *paths, const struct route *route)

@@ -16,7 +16,12 @@ step_fn sandboxes_get, sandboxes_kill, sandboxes_connect, sandboxes_timeout, san
 step_fn listing_v1, listing_v2;
 step_fn metrics_of_one, metrics_of_many;
 step_fn logs_v1, logs_v2;
-step_fn templates_list, templates_find;
+step_fn templates_list_v1, templates_list_v2, templates_get_v1, templates_get_v2, templates_find;
+step_fn templates_inspect, templates_list_tags, templates_list_builds;
+step_fn template_changes_tag, template_changes_untag, template_changes_delete;
+step_fn template_changes_publish;
+step_fn builds_create, builds_start, builds_cancel, builds_begin_upload, builds_upload;
+step_fn build_logs_status, build_logs_list;
 step_fn pausing_pause, pausing_resume;
 step_fn forks_of_present, forks_of_checkpoint;
 step_fn snapshots_create, snapshots_list, snapshots_delete;
