@@ -11,6 +11,19 @@
 
 #define PEM_MAX (256 * KIB)
 
+static const struct flag opt_sandboxes = { 0, "sandboxes", "N",
+					   "sandboxes at once; 0 is no limit" };
+static const struct flag opt_cpus = { 0, "cpus", "N", "vCPUs in all; 0 is no limit" };
+static const struct flag opt_memory = { 0, "memory", "MIB", "memory in all; 0 is no limit" };
+static const struct flag opt_disk = { 0, "disk", "MIB", "disk in all; 0 is no limit" };
+static const struct flag opt_lifetime = { 0, "lifetime", "DURATION",
+					  "a sandbox's longest life; 0 is no limit" };
+static const struct flag opt_on_shutdown = { 0, "on-shutdown", "ACTION",
+					     "kill (default) or pause its sandboxes" };
+static const struct flag opt_role = { 0, "role", "ROLE",
+				      "administrator, member (default) or read-only" };
+static const struct flag opt_expires = { 0, "expires", "DURATION", "stop working after this long" };
+
 static char *item_target(const char *collection, const char *name)
 {
 	AUTO_FREE char *escaped = url_escape(name);
@@ -73,30 +86,35 @@ static const struct column team_columns[] = {
 	{ NULL },
 };
 
-int command_team_ls(struct client *client, const struct arguments *args, struct error *err)
+static int command_team_ls(struct client *client, const struct arguments *args, struct error *err)
 {
 	return list(client, args, OWN_ROUTES "/teams", team_columns, err);
 }
 
 static int read_quota(const struct arguments *args, json_t *quota, struct error *err)
 {
-	static const char *const keys[OPT_COUNT] = {
-		[OPT_SANDBOXES] = "sandboxes",	    [OPT_CPUS] = "cpuCount",
-		[OPT_MEMORY] = "memoryMB",	    [OPT_DISK] = "diskMB",
-		[OPT_LIFETIME] = "lifetimeSeconds",
+	static const struct {
+		const struct flag *option;
+		const char *key;
+	} limits[] = {
+		{ &opt_sandboxes, "sandboxes" },      { &opt_cpus, "cpuCount" },
+		{ &opt_memory, "memoryMB" },	      { &opt_disk, "diskMB" },
+		{ &opt_lifetime, "lifetimeSeconds" },
 	};
 
-	for (enum option_id id = 0; id < OPT_COUNT; id++) {
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+		const struct flag *option = limits[i].option;
+		const char *text = arguments_get(args, option);
 		uint64_t limit = 0;
 		bool is_duration;
 
-		if (!keys[id] || !args->option[id])
+		if (!text)
 			continue;
-		is_duration = id == OPT_LIFETIME && strcmp(args->option[id], "0") != 0;
-		if ((is_duration ? arguments_duration : arguments_number)(args, id, &limit, err) <
-		    0)
+		is_duration = option == &opt_lifetime && strcmp(text, "0") != 0;
+		if ((is_duration ? arguments_duration : arguments_number)(args, option, &limit,
+									  err) < 0)
 			return -1;
-		json_object_set_new(quota, keys[id], json_integer((json_int_t)limit));
+		json_object_set_new(quota, limits[i].key, json_integer((json_int_t)limit));
 	}
 	return 0;
 }
@@ -108,7 +126,7 @@ static int save_team(struct client *client, const struct arguments *args, bool i
 	AUTO_JSON json_t *request = json_pack("{s{}}", "quota");
 	AUTO_JSON json_t *team = NULL, *rows = NULL;
 	json_t *quota = json_object_get(request, "quota");
-	const char *action = args->option[OPT_ON_SHUTDOWN];
+	const char *action = arguments_get(args, &opt_on_shutdown);
 
 	if (read_quota(args, quota, err) < 0 ||
 	    member_set_text(request, "name", is_new ? args->words[0] : NULL, err) < 0)
@@ -124,29 +142,30 @@ static int save_team(struct client *client, const struct arguments *args, bool i
 			request, &team, err) < 0)
 		return -1;
 	rows = json_pack("[O]", team);
-	if (args->option[OPT_JSON])
+	if (arguments_get(args, &opt_json))
 		table_print_json(stdout, team);
 	else
 		table_print(stdout, team_columns, rows);
 	return 0;
 }
 
-int command_team_create(struct client *client, const struct arguments *args, struct error *err)
+static int command_team_create(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	return save_team(client, args, true, err);
 }
 
-int command_team_set(struct client *client, const struct arguments *args, struct error *err)
+static int command_team_set(struct client *client, const struct arguments *args, struct error *err)
 {
 	return save_team(client, args, false, err);
 }
 
-int command_team_rm(struct client *client, const struct arguments *args, struct error *err)
+static int command_team_rm(struct client *client, const struct arguments *args, struct error *err)
 {
 	return delete_item(client, "teams", args->words[0], err);
 }
 
-int command_key_ls(struct client *client, const struct arguments *args, struct error *err)
+static int command_key_ls(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column columns[] = {
 		{ "ID", "keyID", NULL },
@@ -161,16 +180,17 @@ int command_key_ls(struct client *client, const struct arguments *args, struct e
 	return list(client, args, OWN_ROUTES "/keys", columns, err);
 }
 
-int command_key_create(struct client *client, const struct arguments *args, struct error *err)
+static int command_key_create(struct client *client, const struct arguments *args,
+			      struct error *err)
 {
 	AUTO_JSON json_t *request = json_object(), *key = NULL;
 	AUTO_FREE char *secret = NULL;
 	uint64_t expires_s = 0;
 
 	if (member_set_text(request, "name", args->words[0], err) < 0 ||
-	    member_set_text(request, "team", args->option[OPT_TEAM], err) < 0 ||
-	    member_set_text(request, "role", args->option[OPT_ROLE], err) < 0 ||
-	    arguments_duration(args, OPT_EXPIRES, &expires_s, err) < 0)
+	    member_set_text(request, "team", arguments_get(args, &opt_team), err) < 0 ||
+	    member_set_text(request, "role", arguments_get(args, &opt_role), err) < 0 ||
+	    arguments_duration(args, &opt_expires, &expires_s, err) < 0)
 		return -1;
 	if (expires_s)
 		json_object_set_new(request, "expiresInSeconds",
@@ -178,14 +198,15 @@ int command_key_create(struct client *client, const struct arguments *args, stru
 	if (client_call(client, "POST", OWN_ROUTES "/keys", request, &key, err) < 0)
 		return -1;
 	secret = text_printable(member_text(key, "key"), NULL);
-	if (args->option[OPT_JSON])
+	if (arguments_get(args, &opt_json))
 		table_print_json(stdout, key);
 	else
 		puts(secret);
 	return 0;
 }
 
-int command_key_revoke(struct client *client, const struct arguments *args, struct error *err)
+static int command_key_revoke(struct client *client, const struct arguments *args,
+			      struct error *err)
 {
 	return delete_item(client, "keys", args->words[0], err);
 }
@@ -201,7 +222,8 @@ static int add_pem(json_t *request, const char *member, const char *path, struct
 	return member_set_text(request, member, (const char *)pem.data, err);
 }
 
-int command_certificate_set(struct client *client, const struct arguments *args, struct error *err)
+static int command_certificate_set(struct client *client, const struct arguments *args,
+				   struct error *err)
 {
 	AUTO_JSON json_t *request = json_object();
 
@@ -211,8 +233,81 @@ int command_certificate_set(struct client *client, const struct arguments *args,
 	return client_call(client, "PUT", OWN_ROUTES "/certificate", request, NULL, err);
 }
 
-int command_certificate_reset(struct client *client, UNUSED const struct arguments *args,
-			      struct error *err)
+static int command_certificate_reset(struct client *client, UNUSED const struct arguments *args,
+				     struct error *err)
 {
 	return client_call(client, "DELETE", OWN_ROUTES "/certificate", NULL, NULL, err);
 }
+
+const struct command admin_commands[] = {
+	{ "team ls",
+	  "",
+	  "list teams, with use and quotas",
+	  command_team_ls,
+	  { 0, 0, FLAGS(&opt_quiet), false },
+	  "redoubt team ls",
+	  0 },
+	{ "team create",
+	  "NAME",
+	  "add a team",
+	  command_team_create,
+	  { 1, 1,
+	    FLAGS(&opt_sandboxes, &opt_cpus, &opt_memory, &opt_disk, &opt_lifetime,
+		  &opt_on_shutdown),
+	    false },
+	  "redoubt team create research --sandboxes 20 --lifetime 8h",
+	  0 },
+	{ "team set",
+	  "NAME",
+	  "change a team's quotas",
+	  command_team_set,
+	  { 1, 1,
+	    FLAGS(&opt_sandboxes, &opt_cpus, &opt_memory, &opt_disk, &opt_lifetime,
+		  &opt_on_shutdown),
+	    false },
+	  "redoubt team set research --sandboxes 0",
+	  0 },
+	{ "team rm",
+	  "NAME",
+	  "delete a team that has no sandboxes, and its keys",
+	  command_team_rm,
+	  { 1, 1, NULL, false },
+	  "redoubt team rm research",
+	  COMMAND_SILENT },
+	{ "key ls",
+	  "",
+	  "list keys",
+	  command_key_ls,
+	  { 0, 0, FLAGS(&opt_quiet), false },
+	  "redoubt key ls",
+	  0 },
+	{ "key create",
+	  "NAME",
+	  "make a key and print it, this once",
+	  command_key_create,
+	  { 1, 1, FLAGS(&opt_team, &opt_role, &opt_expires), false },
+	  "redoubt key create ci --team research --expires 30d",
+	  0 },
+	{ "key revoke",
+	  "ID",
+	  "stop a key from working",
+	  command_key_revoke,
+	  { 1, 1, NULL, false },
+	  "redoubt key revoke $key_id",
+	  COMMAND_SILENT },
+	{ "certificate set",
+	  "CHAIN.pem KEY.pem",
+	  "serve your own TLS certificate",
+	  command_certificate_set,
+	  { 2, 2, NULL, false },
+	  "redoubt certificate set chain.pem key.pem",
+	  COMMAND_SILENT },
+	{ "certificate reset",
+	  "",
+	  "go back to the appliance's certificate",
+	  command_certificate_reset,
+	  { 0, 0, NULL, false },
+	  "redoubt certificate reset",
+	  COMMAND_SILENT },
+	{ NULL },
+};

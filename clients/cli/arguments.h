@@ -1,91 +1,65 @@
 /*
- * arguments.h - the command line: every option, and the syntax that a command picks from them.
+ * arguments.h - the command line. An option is an object that any file may define; a command lists
+ * the ones that it takes, and asks for their values by the same objects.
  */
 #pragma once
 
 #include <jansson.h>
-#include <stdio.h>
 
 #include "lib/error.h"
 
-enum option_id {
-	OPT_TEMPLATE,
-	OPT_TIMEOUT,
-	OPT_ENV,
-	OPT_METADATA,
-	OPT_USER,
-	OPT_CWD,
-	OPT_TTY,
-	OPT_NO_STDIN,
-	OPT_RECURSIVE,
-	OPT_FOLLOW,
-	OPT_LISTEN,
-	OPT_AUTO_PAUSE,
-	OPT_AUTO_RESUME,
-	OPT_STANDBY,
-	OPT_CHECKPOINTS,
-	OPT_DISK_ONLY,
-	OPT_WITH_IMAGE,
-	OPT_NAME,
-	OPT_COPIES,
-	OPT_FROM,
-	OPT_ON_SHUTDOWN,
-	OPT_SANDBOXES,
-	OPT_CPUS,
-	OPT_MEMORY,
-	OPT_DISK,
-	OPT_LIFETIME,
-	OPT_TEAM,
-	OPT_ROLE,
-	OPT_EXPIRES,
-	OPT_ALLOW,
-	OPT_OFFLINE,
-	OPT_SECRET,
-	OPT_VOLUME,
-	OPT_SIZE,
-	OPT_AT,
-	OPT_PORT,
-	OPT_PROTOCOL,
-	OPT_METHOD,
-	OPT_READ_ONLY,
-	OPT_PATH,
-	OPT_OPAQUE,
-	OPT_HOST,
-	OPT_HEADER,
-	OPT_RANDOM,
-	OPT_DENIED,
-	OPT_QUIET,
-	OPT_JSON,
-	OPT_HELP,
-	OPT_COUNT
+struct flag {
+	char letter; /* 0 for none */
+	const char *name;
+	/*
+	 * What its value is called, or NULL if it takes none. With ",..." in it, a value is split
+	 * at commas.
+	 */
+	const char *value;
+	const char *help;
 };
 
-#define OPTION(id) (UINT64_C(1) << OPT_##id)
+#define FLAGS(...) ((const struct flag *const[]){ __VA_ARGS__, NULL })
+
+/* Every command takes these. */
+extern const struct flag opt_appliance, opt_json, opt_help;
+/* Many take these. The last two fill `env` and `metadata`. */
+extern const struct flag opt_quiet, opt_team, opt_user, opt_follow, opt_recursive, opt_disk_only;
+extern const struct flag opt_timeout, opt_env, opt_metadata;
 
 struct syntax {
-	uint64_t options; /* of OPTION() */
 	int min_words, max_words;
+	const struct flag *const *options; /* FLAGS(), or NULL */
 	/* The last word that is required starts a command: all after it is the command's. */
 	bool ends_in_command;
 };
 
 struct arguments {
-	const char *option[OPT_COUNT]; /* NULL if not given; "" for a flag */
-	json_t *env, *metadata; /* objects, from the options that repeat */
-	json_t *lists[OPT_COUNT]; /* of those that take A,B,...: arrays, or NULL */
+	struct given {
+		const struct flag *option;
+		const char *value;
+		json_t *list;
+	} *given; /* one for each option of the syntax; ends in a NULL option */
+	json_t *env, *metadata; /* objects */
 	const char **words; /* ends in NULL */
 	int count;
 };
+
+/* The options of a syntax, then those of every command. It ends in NULL; the caller frees it. */
+const struct flag **syntax_options(const struct syntax *syntax);
 
 /* Skips argv[0]. Free `args` even after a failure. With --help, any number of words is fine. */
 int arguments_parse(const struct syntax *syntax, int argc, char *const *argv,
 		    struct arguments *args, struct error *err);
 void arguments_free(struct arguments *args);
 
-/* These leave `out` alone if the option was not given. */
-int arguments_number(const struct arguments *args, enum option_id id, uint64_t *out,
-		     struct error *err);
-int arguments_duration(const struct arguments *args, enum option_id id, uint64_t *out,
-		       struct error *err);
+/* The last value given, "" for an option that takes none, or NULL if it was not given. */
+const char *arguments_get(const struct arguments *args, const struct flag *option);
+/* An array of every value given, or NULL. A value that is not UTF-8 is left out. */
+json_t *arguments_list(const struct arguments *args, const struct flag *option);
 
-void arguments_print_options(FILE *out, uint64_t options);
+/* These leave `out` alone if the option was not given. */
+int arguments_number(const struct arguments *args, const struct flag *option, uint64_t *out,
+		     struct error *err);
+int arguments_duration(const struct arguments *args, const struct flag *option, uint64_t *out,
+		       struct error *err);

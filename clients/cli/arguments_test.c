@@ -11,8 +11,9 @@
 #include "client.h"
 #include "text.h"
 
-static const struct syntax exec = { OPTION(USER) | OPTION(ENV) | OPTION(TTY), 2, INT_MAX, true };
-static const struct syntax one_word = { OPTION(JSON), 1, 1, false };
+static const struct flag opt_tty = { 't', "tty", NULL, "" };
+static const struct syntax exec = { 2, INT_MAX, FLAGS(&opt_user, &opt_env, &opt_tty), true };
+static const struct syntax one_word = { 1, 1, NULL, false };
 
 /* Splits `line` at spaces. Gives "user|env X|words..." or the error. */
 static char *parse(const struct syntax *syntax, const char *line)
@@ -28,7 +29,8 @@ static char *parse(const struct syntax *syntax, const char *line)
 	if (arguments_parse(syntax, argc, argv, &args, &err) < 0) {
 		buf_printf(&out, "%s", err.text);
 	} else {
-		buf_printf(&out, "%s|%s", args.option[OPT_USER] ? args.option[OPT_USER] : "",
+		buf_printf(&out, "%s|%s",
+			   arguments_get(&args, &opt_user) ? arguments_get(&args, &opt_user) : "",
 			   member_text(args.env, "X"));
 		for (const char **word = args.words; *word; word++)
 			buf_printf(&out, "|%s", *word);
@@ -63,7 +65,7 @@ static void a_lone_dash_is_a_word(UNUSED void **state)
 
 static void a_mistake_is_named(UNUSED void **state)
 {
-	expect(&exec, "--json id ls", "unknown option --json");
+	expect(&exec, "--quiet id ls", "unknown option --quiet");
 	expect(&exec, "id -u", "-u needs a value");
 	expect(&exec, "-e X id ls", "--env takes NAME=VALUE");
 	expect(&exec, "-e X=\xff id ls", "X: the text is not UTF-8");

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "lib/file.h"
+#include "progress.h"
 
 #define UPLOAD_CHUNK (256 * KIB)
 #define SLOW_TIMEOUT_S 1860 /* just over the server's own */
@@ -139,6 +140,7 @@ int client_upload(struct http *http, int fd, json_t **reply, struct error *err)
 		if (len < 0)
 			return fail_errno(err, "read");
 		stopped = http_send_chunk(http, bytes, (size_t)len, err);
+		progress_add((uint64_t)len);
 	} while (len && !stopped);
 	if (stopped < 0 || client_read_json(http, reply, err) < 0)
 		return -1;
@@ -154,6 +156,7 @@ int client_download(struct http *http, int fd, struct error *err)
 	do {
 		if (fd_write(fd, http->body.data, http->body.len) < 0)
 			return fail_errno(err, "write");
+		progress_add(http->body.len);
 		buf_consume(&http->body, http->body.len);
 	} while ((more = http_read(http, err)) > 0);
 	return more;

@@ -1,7 +1,10 @@
 /*
- * command.h - the CLI's commands. main.c has their names and syntax.
+ * command.h - what a command is. A file declares its own in an array, NAME_commands, that ends in
+ * a NULL name, and command.list names the file. Help, completion and the manual are made from them.
  */
 #pragma once
+
+#include <limits.h>
 
 #include "arguments.h"
 #include "client.h"
@@ -11,39 +14,37 @@
 /* Gives the program's exit status, or -1. */
 typedef int command_fn(struct client *client, const struct arguments *args, struct error *err);
 
-/* run.c */
-command_fn command_create, command_run, command_exec, command_shell;
-/* inspect.c */
-command_fn command_ls, command_kill, command_logs, command_status;
-/* copy.c, forward.c */
-command_fn command_cp, command_port_forward;
-/* saving.c */
-command_fn command_pause, command_resume, command_fork;
-command_fn command_snapshot, command_snapshot_ls, command_snapshot_rm;
-command_fn command_checkpoint, command_checkpoint_rm, command_history, command_rollback;
-/* diff.c */
-command_fn command_diff;
-/* export.c */
-command_fn command_export, command_import;
-/* volume.c */
-command_fn command_volume_create, command_volume_ls, command_volume_rm;
-command_fn command_volume_put, command_volume_get;
-/* admin.c */
-command_fn command_team_ls, command_team_create, command_team_set, command_team_rm;
-command_fn command_key_ls, command_key_create, command_key_revoke;
-command_fn command_certificate_set, command_certificate_reset;
-/* net.c */
-command_fn command_net_log, command_net_explain, command_net_map;
-/* policy.c */
-command_fn command_policy_show, command_policy_load, command_policy_allow, command_policy_deny;
-command_fn command_policy_rm, command_policy_bind, command_policy_unbind;
-command_fn command_policy_set; /* with no value, it unsets */
-/* secret.c */
-command_fn command_secret_set, command_secret_ls, command_secret_rm;
+enum command_trait {
+	/* It prints nothing, so with --json, main.c prints {"ok": true}. Others obey --json. */
+	COMMAND_SILENT = 1 << 0,
+	/* It needs no login, and its client is NULL. */
+	COMMAND_LOCAL = 1 << 1,
+	/* Its status is a guest command's, so a failure of ours is 125. */
+	COMMAND_GUEST_STATUS = 1 << 2,
+};
 
-/* Adds to a create request what --allow and --offline ask for; and what --secret does. */
+struct command {
+	const char *name; /* one word or two; two win over one */
+	const char *words, *summary;
+	command_fn *handle;
+	struct syntax syntax;
+	const char *examples; /* lines for a shell; at least one */
+	unsigned traits;
+};
+
+/* Gives every command in turn, from an `index` of 0, and then NULL. */
+const struct command *command_at(size_t index);
+/* Whether its name's first word is `group`. */
+bool command_in_group(const struct command *command, const char *group);
+/* The command that these words begin with, or NULL. `second` may be NULL. */
+const struct command *command_find(const char *first, const char *second);
+
+/* These add to a create request what their options ask for. */
+extern const struct flag opt_allow, opt_offline, opt_secret, opt_volume;
 void net_add_options(const struct arguments *args, json_t *request);
 int secret_add_variables(struct client *client, const struct arguments *args, json_t *request,
 			 struct error *err);
-/* Likewise for --volume. */
 int volume_add_mounts(const struct arguments *args, json_t *request, struct error *err);
+
+/* Of both net.c and policy.c; of both policy.c and secret.c. */
+extern const struct flag opt_at, opt_protocol, opt_method, opt_denied, opt_path, opt_header;

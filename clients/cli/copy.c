@@ -233,21 +233,33 @@ static int copy_out(struct copy *copy, const char *from, const char *to, struct 
 	return walk(copy, download, from, destination, err);
 }
 
-int command_cp(struct client *client, const struct arguments *args, struct error *err)
+static int command_cp(struct client *client, const struct arguments *args, struct error *err)
 {
 	const char *from = args->words[0], *to = args->words[1];
 	const char *remote = guest_path(to) ? to : from;
 	AUTO_FREE char *id = xmemdup(remote, strcspn(remote, ":"));
-	struct copy copy = { .client = client, .recursive = args->option[OPT_RECURSIVE] };
+	struct copy copy = { .client = client, .recursive = arguments_get(args, &opt_recursive) };
 	int status;
 
 	if (!guest_path(from) == !guest_path(to))
 		return fail(err, ERR_INVALID, "exactly one of FROM and TO must be ID:PATH");
 	if (sandbox_open(client, id, &copy.sandbox, err) < 0)
 		return -1;
-	copy.sandbox.user = args->option[OPT_USER];
+	copy.sandbox.user = arguments_get(args, &opt_user);
 	status = remote == to ? copy_in(&copy, from, guest_path(to), err)
 			      : copy_out(&copy, guest_path(from), to, err);
 	buf_free(&copy.queue);
 	return status;
 }
+
+const struct command copy_commands[] = {
+	{ "cp",
+	  "FROM TO",
+	  "copy to or from ID:PATH; - is standard input or output",
+	  command_cp,
+	  { 2, 2, FLAGS(&opt_user, &opt_recursive), false },
+	  "redoubt cp data.csv $id:/tmp/\n"
+	  "redoubt cp -r $id:results .",
+	  COMMAND_SILENT },
+	{ NULL },
+};

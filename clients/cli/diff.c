@@ -12,6 +12,8 @@
 
 #define MOST_CHANGES "100000"
 
+const struct flag opt_path = { 0, "path", "PATH", "only this path, and all below it" };
+
 static void print_change(const json_t *change)
 {
 	AUTO_FREE char *path = text_printable(member_text(change, "path"), NULL);
@@ -22,7 +24,7 @@ static void print_change(const json_t *change)
 	       is_directory ? "/" : "");
 }
 
-int command_diff(struct client *client, const struct arguments *args, struct error *err)
+static int command_diff(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_BUF struct buf query = { 0 };
 	AUTO_FREE char *suffix = NULL, *sandbox = NULL, *target = NULL;
@@ -32,16 +34,16 @@ int command_diff(struct client *client, const struct arguments *args, struct err
 	url_add_parameter(&query, "limit", MOST_CHANGES);
 	url_add_parameter(&query, "from", args->words[1]);
 	url_add_parameter(&query, "to", args->words[1] ? args->words[2] : NULL);
-	url_add_parameter(&query, "path", args->option[OPT_PATH]);
+	url_add_parameter(&query, "path", arguments_get(args, &opt_path));
 	suffix = text_of(&query);
 	sandbox = sandbox_target(args->words[0], "/diff");
 	target = xasprintf(OWN_ROUTES "%s%s", sandbox, suffix);
 	if (client_call_slow(client, "GET", target, NULL, &reply, err) < 0)
 		return -1;
 	changes = json_object_get(reply, "changes");
-	if (args->option[OPT_JSON])
+	if (arguments_get(args, &opt_json))
 		table_print_json(stdout, reply);
-	for (size_t i = 0; !args->option[OPT_JSON] && i < json_array_size(changes); i++)
+	for (size_t i = 0; !arguments_get(args, &opt_json) && i < json_array_size(changes); i++)
 		print_change(json_array_get(changes, i));
 	if (json_is_true(json_object_get(reply, "truncated")))
 		return fail(err, ERR_EXHAUSTED,
@@ -49,3 +51,15 @@ int command_diff(struct client *client, const struct arguments *args, struct err
 			    json_array_size(changes));
 	return 0;
 }
+
+const struct command diff_commands[] = {
+	{ "diff",
+	  "ID [FROM|image [TO]]",
+	  "list files that differ between checkpoints; by default, start and now",
+	  command_diff,
+	  { 1, 3, FLAGS(&opt_path), false },
+	  "redoubt diff $id\n"
+	  "redoubt diff --path /etc $id 1 3",
+	  0 },
+	{ NULL },
+};

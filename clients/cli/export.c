@@ -10,12 +10,18 @@
 #include "partial.h"
 #include "text.h"
 
+static const struct flag opt_with_image = { 0, "with-image", NULL,
+					    "add the root image, for another build" };
+static const struct flag opt_name = { 0, "name", "NAME",
+				      "call it this (default: the name in the file)" };
+
 static int download(struct client *client, const struct arguments *args, int fd, struct error *err)
 {
 	AUTO_FREE char *name = url_escape(args->words[0]);
-	AUTO_FREE char *target = xasprintf(OWN_ROUTES "/snapshots/%s/export?memory=%s&image=%s",
-					   name, args->option[OPT_DISK_ONLY] ? "false" : "true",
-					   args->option[OPT_WITH_IMAGE] ? "true" : "false");
+	AUTO_FREE char *target =
+		xasprintf(OWN_ROUTES "/snapshots/%s/export?memory=%s&image=%s", name,
+			  arguments_get(args, &opt_disk_only) ? "false" : "true",
+			  arguments_get(args, &opt_with_image) ? "true" : "false");
 
 	if (isatty(fd))
 		return fail(err, ERR_INVALID, "an export is not written to a terminal");
@@ -38,7 +44,7 @@ static int download_whole(struct client *client, const struct arguments *args, c
 	return partial_close(fd, result, path, err);
 }
 
-int command_export(struct client *client, const struct arguments *args, struct error *err)
+static int command_export(struct client *client, const struct arguments *args, struct error *err)
 {
 	const char *path = args->words[1];
 	AUTO_FREE char *resolved = realpath(path, NULL); /* a link stays a link */
@@ -65,10 +71,11 @@ static void warn_of_losses(const json_t *snapshot)
 		text_report("the guest had not flushed its disk, so its last writes are lost");
 }
 
-int command_import(struct client *client, const struct arguments *args, struct error *err)
+static int command_import(struct client *client, const struct arguments *args, struct error *err)
 {
 	const char *path = args->words[0];
-	AUTO_FREE char *name = url_escape(args->option[OPT_NAME] ? args->option[OPT_NAME] : "");
+	AUTO_FREE char *name =
+		url_escape(arguments_get(args, &opt_name) ? arguments_get(args, &opt_name) : "");
 	AUTO_FREE char *target = xasprintf(OWN_ROUTES "/snapshots/import?name=%s", name);
 	AUTO_FD int fd =
 		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -85,3 +92,21 @@ int command_import(struct client *client, const struct arguments *args, struct e
 	puts(id);
 	return 0;
 }
+
+const struct command export_commands[] = {
+	{ "export",
+	  "SNAPSHOT FILE",
+	  "write a snapshot to one file; - is standard output",
+	  command_export,
+	  { 2, 2, FLAGS(&opt_disk_only, &opt_with_image), false },
+	  "redoubt export prepared prepared.redoubt",
+	  COMMAND_SILENT },
+	{ "import",
+	  "FILE",
+	  "make a snapshot of an exported file, and print its name",
+	  command_import,
+	  { 1, 1, FLAGS(&opt_name), false },
+	  "redoubt import --name prepared prepared.redoubt",
+	  0 },
+	{ NULL },
+};

@@ -21,6 +21,9 @@
 #define TUNNELS_MAX 256 /* more connections wait in the listener's backlog */
 #define CHECK_INTERVAL_MS 5000
 
+static const struct flag opt_listen = { 0, "listen", "ADDRESS",
+					"the local address (default: 127.0.0.1)" };
+
 struct tunnel {
 	const struct server *server;
 	struct sandbox sandbox;
@@ -143,9 +146,11 @@ static int announce(int listener, const char *host, uint16_t port, struct error 
 }
 
 /* The listeners last as long as the program. It ends when the sandbox does. */
-int command_port_forward(struct client *client, const struct arguments *args, struct error *err)
+static int command_port_forward(struct client *client, const struct arguments *args,
+				struct error *err)
 {
-	const char *host = args->option[OPT_LISTEN] ? args->option[OPT_LISTEN] : "127.0.0.1";
+	const char *host =
+		arguments_get(args, &opt_listen) ? arguments_get(args, &opt_listen) : "127.0.0.1";
 	size_t count = (size_t)args->count - 1;
 	AUTO_FREE struct pollfd *listeners = xcalloc(count, sizeof(*listeners));
 	AUTO_FREE struct tunnel *models = xcalloc(count, sizeof(*models));
@@ -172,3 +177,14 @@ int command_port_forward(struct client *client, const struct arguments *args, st
 				return -1;
 	}
 }
+
+const struct command forward_commands[] = {
+	{ "port-forward",
+	  "ID [LOCAL:]PORT...",
+	  "carry local TCP connections to a sandbox's ports",
+	  command_port_forward,
+	  { 2, 65, FLAGS(&opt_listen), false },
+	  "redoubt port-forward $id 8000 15432:5432",
+	  0 },
+	{ NULL },
+};

@@ -39,7 +39,7 @@ static char *sandbox_state_cell(const json_t *row, const char *key)
 							     : table_value(row, key);
 }
 
-int command_ls(struct client *client, const struct arguments *args, struct error *err)
+static int command_ls(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column columns[] = {
 		{ "ID", "sandboxID", NULL },
@@ -63,7 +63,7 @@ int command_ls(struct client *client, const struct arguments *args, struct error
 	return 0;
 }
 
-int command_kill(struct client *client, const struct arguments *args, struct error *err)
+static int command_kill(struct client *client, const struct arguments *args, struct error *err)
 {
 	int status = EXIT_SUCCESS;
 
@@ -118,19 +118,19 @@ static int print_new_logs(struct client *client, const struct arguments *args, j
 
 		if (occurrences(entries, i, entry) >=
 		    occurrences(*seen, json_array_size(*seen), entry))
-			print_log_entry(entry, args->option[OPT_JSON]);
+			print_log_entry(entry, arguments_get(args, &opt_json));
 	}
 	json_decref(*seen);
 	*seen = json_incref(entries);
 	return fflush(stdout) == 0 ? 0 : fail_errno(err, "write to standard output");
 }
 
-int command_logs(struct client *client, const struct arguments *args, struct error *err)
+static int command_logs(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_FREE char *sandbox = sandbox_target(args->words[0], "");
 	AUTO_JSON json_t *seen = NULL;
 
-	while (args->option[OPT_FOLLOW]) {
+	while (arguments_get(args, &opt_follow)) {
 		if (client_call(client, "GET", sandbox, NULL, NULL, err) < 0) {
 			if (err->kind != ERR_NOT_FOUND)
 				return -1;
@@ -183,7 +183,7 @@ static char *caller_cell(const json_t *row, const char *key)
 			 member_text(caller, "role"), member_text(caller, "teamName"));
 }
 
-int command_status(struct client *client, const struct arguments *args, struct error *err)
+static int command_status(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column lines[] = {
 		{ "State", "ready", state_cell },
@@ -209,9 +209,41 @@ int command_status(struct client *client, const struct arguments *args, struct e
 	    client_call(client, "GET", OWN_ROUTES "/whoami", NULL, &caller, err) < 0)
 		return -1;
 	json_object_set(status, "key", caller);
-	if (args->option[OPT_JSON])
+	if (arguments_get(args, &opt_json))
 		table_print_json(stdout, status);
 	else
 		table_print_record(stdout, lines, status);
 	return json_is_true(json_object_get(status, "ready")) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
+
+const struct command inspect_commands[] = {
+	{ "ls",
+	  "",
+	  "list your team's sandboxes",
+	  command_ls,
+	  { 0, 0, FLAGS(&opt_metadata, &opt_quiet), false },
+	  "redoubt ls -m project=site",
+	  0 },
+	{ "logs",
+	  "ID",
+	  "print what has happened to a sandbox",
+	  command_logs,
+	  { 1, 1, FLAGS(&opt_follow), false },
+	  "redoubt logs -f $id",
+	  0 },
+	{ "kill",
+	  "ID...",
+	  "end sandboxes",
+	  command_kill,
+	  { 1, INT_MAX, NULL, false },
+	  "redoubt kill $id",
+	  COMMAND_SILENT },
+	{ "status",
+	  "",
+	  "show the appliance's state; fail unless it is ready",
+	  command_status,
+	  { 0, 0, NULL, false },
+	  "redoubt status",
+	  0 },
+	{ NULL },
+};

@@ -11,6 +11,15 @@
 
 #define FOLLOW_INTERVAL_S 1
 
+const struct flag opt_allow = { 0, "allow", "HOST,...",
+				"reach only these, of what the team may reach" };
+const struct flag opt_offline = { 0, "offline", NULL, "reach nothing" };
+const struct flag opt_at = { 0, "at", "ADDRESS",
+			     "where the name leads; needed for a private address" };
+const struct flag opt_protocol = { 0, "protocol", "NAME,...", "tcp, udp or icmp" };
+const struct flag opt_method = { 0, "method", "METHOD,...", "an HTTP method, such as GET" };
+const struct flag opt_denied = { 0, "denied", NULL, "only what is denied" };
+
 static char *own_target(const char *id, const char *suffix)
 {
 	AUTO_FREE char *path = sandbox_target(id, suffix);
@@ -86,18 +95,18 @@ static int print_page(struct client *client, const struct arguments *args, json_
 			text_report("records %lld to %lld are no longer kept", *last + 1,
 				    number(flow, "number") - 1);
 		*last = number(flow, "number");
-		if (!args->option[OPT_DENIED] || !is_allowed(flow))
-			print_flow(flow, args->option[OPT_JSON]);
+		if (!arguments_get(args, &opt_denied) || !is_allowed(flow))
+			print_flow(flow, arguments_get(args, &opt_json));
 	}
 	if (fflush(stdout) != 0)
 		return fail_errno(err, "write to standard output");
 	return json_array_size(flows) && json_is_true(json_object_get(page, "more"));
 }
 
-int command_net_log(struct client *client, const struct arguments *args, struct error *err)
+static int command_net_log(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_FREE char *sandbox = sandbox_target(args->words[0], "");
-	bool following = args->option[OPT_FOLLOW];
+	bool following = arguments_get(args, &opt_follow);
 	json_int_t last = 0;
 
 	for (;;) {
@@ -119,7 +128,7 @@ int command_net_log(struct client *client, const struct arguments *args, struct 
 /* Takes [http[s]://]HOST[:PORT][/PATH]. */
 static char *explain_suffix(const struct arguments *args)
 {
-	const char *text = args->words[1], *method = args->option[OPT_METHOD];
+	const char *text = args->words[1], *method = arguments_get(args, &opt_method);
 	bool is_plain = strncasecmp(text, "http://", 7) == 0;
 	bool is_url = is_plain || strncasecmp(text, "https://", 8) == 0;
 	const char *start = is_url ? strchr(text, ':') + 3 : text, *path = strchrnul(start, '/');
@@ -130,8 +139,8 @@ static char *explain_suffix(const struct arguments *args)
 	buf_printf(&suffix, "/explain");
 	url_add_parameter(&suffix, "host", strsep(&port, ":"));
 	url_add_parameter(&suffix, "port", port ? port : is_plain ? "80" : NULL);
-	url_add_parameter(&suffix, "address", args->option[OPT_AT]);
-	url_add_parameter(&suffix, "protocol", args->option[OPT_PROTOCOL]);
+	url_add_parameter(&suffix, "address", arguments_get(args, &opt_at));
+	url_add_parameter(&suffix, "protocol", arguments_get(args, &opt_protocol));
 	if (is_url || *path || method) {
 		url_add_parameter(&suffix, "method", method ? method : "GET");
 		url_add_parameter(&suffix, "path", *path ? path : "/");
@@ -139,19 +148,20 @@ static char *explain_suffix(const struct arguments *args)
 	return text_of(&suffix);
 }
 
-int command_net_explain(struct client *client, const struct arguments *args, struct error *err)
+static int command_net_explain(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	AUTO_FREE char *suffix = explain_suffix(args), *rule = NULL;
 	AUTO_FREE char *target = own_target(args->words[0], suffix);
 	AUTO_JSON json_t *decision = NULL;
 
-	if (json_array_size(args->lists[OPT_METHOD]) > 1 ||
-	    json_array_size(args->lists[OPT_PROTOCOL]) > 1)
+	if (json_array_size(arguments_list(args, &opt_method)) > 1 ||
+	    json_array_size(arguments_list(args, &opt_protocol)) > 1)
 		return fail(err, ERR_INVALID, "give one method and one protocol");
 	if (client_call(client, "GET", target, NULL, &decision, err) < 0)
 		return -1;
 	rule = text_printable(member_text(decision, "rule"), NULL);
-	if (args->option[OPT_JSON])
+	if (arguments_get(args, &opt_json))
 		table_print_json(stdout, decision);
 	else
 		printf("%s (%s)\n", is_allowed(decision) ? "allow" : "deny", rule);
@@ -174,7 +184,7 @@ static int add_mapping(json_t *mappings, const char *text, struct error *err)
 	return member_set_text(mapping, "protocol", protocol, err);
 }
 
-int command_net_map(struct client *client, const struct arguments *args, struct error *err)
+static int command_net_map(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_FREE char *target = own_target(args->words[0], "/mappings");
 	AUTO_JSON json_t *request = json_pack("{s[]}", "portMappings");
@@ -187,10 +197,36 @@ int command_net_map(struct client *client, const struct arguments *args, struct 
 
 void net_add_options(const struct arguments *args, json_t *request)
 {
-	if (args->option[OPT_OFFLINE])
+	if (arguments_get(args, &opt_offline))
 		json_object_set_new(request, "allow_internet_access", json_false());
-	if (args->lists[OPT_ALLOW])
+	if (arguments_list(args, &opt_allow))
 		json_object_set_new(request, "network",
-				    json_pack("{sO s[s]}", "allowOut", args->lists[OPT_ALLOW],
-					      "denyOut", "0.0.0.0/0"));
+				    json_pack("{sO s[s]}", "allowOut",
+					      arguments_list(args, &opt_allow), "denyOut",
+					      "0.0.0.0/0"));
 }
+
+const struct command net_commands[] = {
+	{ "net log",
+	  "ID",
+	  "print a sandbox's lookups, connections and requests",
+	  command_net_log,
+	  { 1, 1, FLAGS(&opt_follow, &opt_denied), false },
+	  "redoubt net log -f --denied $id",
+	  0 },
+	{ "net explain",
+	  "ID HOST[:PORT]|URL",
+	  "name the rule that decides; fail if it denies",
+	  command_net_explain,
+	  { 2, 2, FLAGS(&opt_at, &opt_protocol, &opt_method), false },
+	  "redoubt net explain $id https://pypi.org/simple/",
+	  0 },
+	{ "net map",
+	  "ID [HOST_PORT:PORT[/udp]...]",
+	  "set which of the appliance's ports lead to a sandbox",
+	  command_net_map,
+	  { 1, INT_MAX, NULL, false },
+	  "redoubt net map $id 20022:22",
+	  COMMAND_SILENT },
+	{ NULL },
+};

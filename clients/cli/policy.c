@@ -16,11 +16,18 @@
 #define DOCUMENT_MAX MIB
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+static const struct flag opt_port = { 0, "port", "PORT[-PORT]",
+				      "default: 80 and 443 for a name, else all" };
+static const struct flag opt_read_only = { 0, "read-only", NULL, "the same as --method GET,HEAD" };
+static const struct flag opt_opaque = { 0, "opaque", NULL,
+					"relay TLS unread, for pinned or client certificates" };
+
 typedef int edit_fn(json_t *policy, const struct arguments *args, struct error *err);
 
 static char *policy_target(const struct arguments *args)
 {
-	AUTO_FREE char *team = args->option[OPT_TEAM] ? url_escape(args->option[OPT_TEAM]) : NULL;
+	AUTO_FREE char *team =
+		arguments_get(args, &opt_team) ? url_escape(arguments_get(args, &opt_team)) : NULL;
 
 	return team ? xasprintf(OWN_ROUTES "/teams/%s/policy", team)
 		    : xstrdup(OWN_ROUTES "/policy");
@@ -86,7 +93,8 @@ static void print_policy(const json_t *policy)
 	policy_settings_print(policy);
 }
 
-int command_policy_show(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_show(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	AUTO_FREE char *target = policy_target(args);
 	AUTO_JSON json_t *policy = NULL;
@@ -94,7 +102,7 @@ int command_policy_show(struct client *client, const struct arguments *args, str
 	if (client_call(client, "GET", target, NULL, &policy, err) < 0)
 		return -1;
 	json_object_del(policy, "revision"); /* so that the output can be loaded at any time */
-	if (args->option[OPT_JSON])
+	if (arguments_get(args, &opt_json))
 		table_print_json(stdout, policy);
 	else
 		print_policy(policy);
@@ -122,7 +130,8 @@ static json_t *read_document(const char *path, struct error *err)
 	return policy;
 }
 
-int command_policy_load(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_load(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	AUTO_FREE char *target = policy_target(args);
 	AUTO_JSON json_t *policy = read_document(args->words[0], err);
@@ -165,24 +174,26 @@ static void add_once(json_t *list, json_t *item)
 static int add_rule(json_t *list, const struct arguments *args, const char *word, struct error *err)
 {
 	const char *network = network_of(word);
-	AUTO_JSON json_t *rule = json_pack("{sO* sO*}", "protocols", args->lists[OPT_PROTOCOL],
-					   "methods", args->lists[OPT_METHOD]);
+	AUTO_JSON json_t *rule =
+		json_pack("{sO* sO*}", "protocols", arguments_list(args, &opt_protocol), "methods",
+			  arguments_list(args, &opt_method));
 
 	if (!network && strpbrk(word, ":/"))
 		return fail(err, ERR_INVALID, "%.60s is not a name; a rule has --port and --path",
 			    word);
-	if (network && args->option[OPT_AT])
+	if (network && arguments_get(args, &opt_at))
 		return fail(err, ERR_INVALID, "--at goes with a name, and %.60s is not one", word);
-	if (args->option[OPT_READ_ONLY] && args->option[OPT_METHOD])
+	if (arguments_get(args, &opt_read_only) && arguments_get(args, &opt_method))
 		return fail(err, ERR_INVALID, "give --read-only or --method, not both");
-	if (args->option[OPT_READ_ONLY])
+	if (arguments_get(args, &opt_read_only))
 		json_object_set_new(rule, "methods", json_pack("[ss]", "GET", "HEAD"));
-	if (args->option[OPT_OPAQUE])
+	if (arguments_get(args, &opt_opaque))
 		json_object_set_new(rule, "opaque", json_true());
 	if (member_set_text(rule, "host", network ? NULL : word, err) < 0 ||
-	    member_set_text(rule, "network", network ? network : args->option[OPT_AT], err) < 0 ||
-	    member_set_text(rule, "ports", args->option[OPT_PORT], err) < 0 ||
-	    member_set_text(rule, "path", args->option[OPT_PATH], err) < 0)
+	    member_set_text(rule, "network", network ? network : arguments_get(args, &opt_at),
+			    err) < 0 ||
+	    member_set_text(rule, "ports", arguments_get(args, &opt_port), err) < 0 ||
+	    member_set_text(rule, "path", arguments_get(args, &opt_path), err) < 0)
 		return -1;
 	add_once(list, rule);
 	return 0;
@@ -201,7 +212,8 @@ static int allow(json_t *policy, const struct arguments *args, struct error *err
 	return add_rules(json_object_get(policy, "allow"), args, err);
 }
 
-int command_policy_allow(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_allow(struct client *client, const struct arguments *args,
+				struct error *err)
 {
 	return change(client, args, allow, err);
 }
@@ -211,7 +223,8 @@ static int deny(json_t *policy, const struct arguments *args, struct error *err)
 	return add_rules(json_object_get(policy, "deny"), args, err);
 }
 
-int command_policy_deny(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_deny(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	return change(client, args, deny, err);
 }
@@ -230,7 +243,7 @@ static size_t remove_each(json_t *list, bool (*matches)(const json_t *, const ch
 
 static int remove_rules(json_t *policy, const struct arguments *args, struct error *err)
 {
-	const char *list = args->option[OPT_DENIED] ? "deny" : "allow";
+	const char *list = arguments_get(args, &opt_denied) ? "deny" : "allow";
 
 	for (const char **word = args->words; *word; word++)
 		if (!remove_each(json_object_get(policy, list), is_rule_for, *word))
@@ -239,7 +252,7 @@ static int remove_rules(json_t *policy, const struct arguments *args, struct err
 	return 0;
 }
 
-int command_policy_rm(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_rm(struct client *client, const struct arguments *args, struct error *err)
 {
 	return change(client, args, remove_rules, err);
 }
@@ -251,14 +264,15 @@ static int add_bindings(json_t *policy, const struct arguments *args, struct err
 
 		if (member_set_text(binding, "secret", args->words[0], err) < 0 ||
 		    member_set_text(binding, "host", args->words[i], err) < 0 ||
-		    member_set_text(binding, "header", args->option[OPT_HEADER], err) < 0)
+		    member_set_text(binding, "header", arguments_get(args, &opt_header), err) < 0)
 			return -1;
 		add_once(json_object_get(policy, "bindings"), binding);
 	}
 	return 0;
 }
 
-int command_policy_bind(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_bind(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	return change(client, args, add_bindings, err);
 }
@@ -276,7 +290,8 @@ static int remove_bindings(json_t *policy, const struct arguments *args, struct 
 	return 0;
 }
 
-int command_policy_unbind(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_unbind(struct client *client, const struct arguments *args,
+				 struct error *err)
 {
 	return change(client, args, remove_bindings, err);
 }
@@ -286,7 +301,78 @@ static int set(json_t *policy, const struct arguments *args, struct error *err)
 	return policy_settings_change(policy, args->words[0], args->words[1], err);
 }
 
-int command_policy_set(struct client *client, const struct arguments *args, struct error *err)
+static int command_policy_set(struct client *client, const struct arguments *args,
+			      struct error *err)
 {
 	return change(client, args, set, err);
 }
+
+const struct command policy_commands[] = {
+	{ "policy show",
+	  "",
+	  "print what a team's sandboxes may reach",
+	  command_policy_show,
+	  { 0, 0, FLAGS(&opt_team), false },
+	  "redoubt policy show",
+	  0 },
+	{ "policy allow",
+	  "NAME|ADDRESS[/BITS]|all...",
+	  "let a team's sandboxes reach these",
+	  command_policy_allow,
+	  { 1, INT_MAX,
+	    FLAGS(&opt_team, &opt_port, &opt_protocol, &opt_at, &opt_method, &opt_read_only,
+		  &opt_path, &opt_opaque),
+	    false },
+	  "redoubt policy allow --read-only pypi.org files.pythonhosted.org",
+	  COMMAND_SILENT },
+	{ "policy deny",
+	  "ADDRESS[/BITS]|all...",
+	  "close addresses, whatever allows them",
+	  command_policy_deny,
+	  { 1, INT_MAX, FLAGS(&opt_team, &opt_port, &opt_protocol), false },
+	  "redoubt policy deny 203.0.113.0/24",
+	  COMMAND_SILENT },
+	{ "policy rm",
+	  "NAME|ADDRESS[/BITS]|all...",
+	  "undo policy allow; with --denied, policy deny",
+	  command_policy_rm,
+	  { 1, INT_MAX, FLAGS(&opt_team, &opt_denied), false },
+	  "redoubt policy rm pypi.org",
+	  COMMAND_SILENT },
+	{ "policy bind",
+	  "SECRET|'*' HOST...",
+	  "let a team's secret be sent to these hosts",
+	  command_policy_bind,
+	  { 2, INT_MAX, FLAGS(&opt_team, &opt_header), false },
+	  "redoubt policy bind github api.github.com",
+	  COMMAND_SILENT },
+	{ "policy unbind",
+	  "SECRET|'*'...",
+	  "undo policy bind",
+	  command_policy_unbind,
+	  { 1, INT_MAX, FLAGS(&opt_team), false },
+	  "redoubt policy unbind github",
+	  COMMAND_SILENT },
+	{ "policy set",
+	  "SETTING VALUE",
+	  "set ca, proxy, resolvers, bandwidth, flows or ports",
+	  command_policy_set,
+	  { 2, 2, FLAGS(&opt_team), false },
+	  "redoubt policy set resolvers 10.0.0.53",
+	  COMMAND_SILENT },
+	{ "policy unset",
+	  "SETTING",
+	  "undo policy set",
+	  command_policy_set,
+	  { 1, 1, FLAGS(&opt_team), false },
+	  "redoubt policy unset resolvers",
+	  COMMAND_SILENT },
+	{ "policy load",
+	  "FILE",
+	  "replace a policy with JSON, as policy show --json prints it",
+	  command_policy_load,
+	  { 1, 1, FLAGS(&opt_team), false },
+	  "redoubt policy load policy.json",
+	  COMMAND_SILENT },
+	{ NULL },
+};

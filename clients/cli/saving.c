@@ -11,6 +11,10 @@
 
 #define DEFAULT_TIMEOUT_S 300
 
+static const struct flag opt_copies = { 0, "count", "N", "make this many (default: 1)" };
+static const struct flag opt_from = { 0, "from", "CHECKPOINT",
+				      "start from this, not from the present" };
+
 static int post(struct client *client, const char *id, const char *suffix, const json_t *request,
 		json_t **reply, struct error *err)
 {
@@ -38,14 +42,14 @@ static void print_member(const json_t *object, const char *key)
 
 static json_t *memory_request(const struct arguments *args)
 {
-	return json_pack("{sb}", "memory", !args->option[OPT_DISK_ONLY]);
+	return json_pack("{sb}", "memory", !arguments_get(args, &opt_disk_only));
 }
 
 static int add_timeout(const struct arguments *args, json_t *request, struct error *err)
 {
 	uint64_t timeout_s = DEFAULT_TIMEOUT_S;
 
-	if (arguments_duration(args, OPT_TIMEOUT, &timeout_s, err) < 0)
+	if (arguments_duration(args, &opt_timeout, &timeout_s, err) < 0)
 		return -1;
 	json_object_set_new(request, "timeout", json_integer((json_int_t)timeout_s));
 	return 0;
@@ -58,7 +62,7 @@ static void warn_if_unsynced(const json_t *saved)
 			    "its last writes are lost");
 }
 
-int command_pause(struct client *client, const struct arguments *args, struct error *err)
+static int command_pause(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_JSON json_t *request = memory_request(args), *paused = NULL;
 	AUTO_FREE char *target = sandbox_target(args->words[0], "");
@@ -70,7 +74,7 @@ int command_pause(struct client *client, const struct arguments *args, struct er
 	return 0;
 }
 
-int command_resume(struct client *client, const struct arguments *args, struct error *err)
+static int command_resume(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_JSON json_t *request = memory_request(args);
 
@@ -79,16 +83,16 @@ int command_resume(struct client *client, const struct arguments *args, struct e
 	return post(client, args->words[0], "/resume", request, NULL, err);
 }
 
-int command_fork(struct client *client, const struct arguments *args, struct error *err)
+static int command_fork(struct client *client, const struct arguments *args, struct error *err)
 {
-	const char *id = args->words[0], *at = args->option[OPT_FROM];
+	const char *id = args->words[0], *at = arguments_get(args, &opt_from);
 	AUTO_FREE char *target =
 		at ? checkpoint_target(id, at, "/fork") : sandbox_target(id, "/fork");
 	AUTO_JSON json_t *request = json_object(), *results = NULL;
 	uint64_t count = 1, started = 0;
 	const char *cause = "";
 
-	if (arguments_number(args, OPT_COPIES, &count, err) < 0 ||
+	if (arguments_number(args, &opt_copies, &count, err) < 0 ||
 	    add_timeout(args, request, err) < 0)
 		return -1;
 	json_object_set_new(request, "count", json_integer((json_int_t)count));
@@ -110,7 +114,7 @@ int command_fork(struct client *client, const struct arguments *args, struct err
 	return 0;
 }
 
-int command_snapshot(struct client *client, const struct arguments *args, struct error *err)
+static int command_snapshot(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_JSON json_t *request = memory_request(args), *snapshot = NULL;
 
@@ -122,7 +126,8 @@ int command_snapshot(struct client *client, const struct arguments *args, struct
 	return 0;
 }
 
-int command_snapshot_ls(struct client *client, const struct arguments *args, struct error *err)
+static int command_snapshot_ls(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	static const struct column columns[] = {
 		{ "NAME", "snapshotID", NULL },	      { "OF", "sandboxID", NULL },
@@ -137,7 +142,8 @@ int command_snapshot_ls(struct client *client, const struct arguments *args, str
 	return 0;
 }
 
-int command_snapshot_rm(struct client *client, const struct arguments *args, struct error *err)
+static int command_snapshot_rm(struct client *client, const struct arguments *args,
+			       struct error *err)
 {
 	AUTO_FREE char *escaped = url_escape(args->words[0]);
 	AUTO_FREE char *target = xasprintf("/templates/%s", escaped);
@@ -145,7 +151,8 @@ int command_snapshot_rm(struct client *client, const struct arguments *args, str
 	return client_call(client, "DELETE", target, NULL, NULL, err);
 }
 
-int command_checkpoint(struct client *client, const struct arguments *args, struct error *err)
+static int command_checkpoint(struct client *client, const struct arguments *args,
+			      struct error *err)
 {
 	AUTO_FREE char *target = checkpoint_target(args->words[0], NULL, "");
 	AUTO_JSON json_t *request = json_object(), *checkpoint = NULL;
@@ -157,7 +164,8 @@ int command_checkpoint(struct client *client, const struct arguments *args, stru
 	return 0;
 }
 
-int command_checkpoint_rm(struct client *client, const struct arguments *args, struct error *err)
+static int command_checkpoint_rm(struct client *client, const struct arguments *args,
+				 struct error *err)
 {
 	AUTO_FREE char *target = checkpoint_target(args->words[0], args->words[1], "");
 
@@ -181,9 +189,9 @@ static char *label_cell(const json_t *row, const char *key)
 	return table_value(row, key);
 }
 
-int command_history(struct client *client, const struct arguments *args, struct error *err)
+static int command_history(struct client *client, const struct arguments *args, struct error *err)
 {
-	const bool is_plain = args->option[OPT_JSON] || args->option[OPT_QUIET];
+	const bool is_plain = arguments_get(args, &opt_json) || arguments_get(args, &opt_quiet);
 	const struct column columns[] = {
 		{ "CHECKPOINT", is_plain ? "number" : "tree", NULL },
 		{ "TAKEN", "createdAt", table_time },
@@ -213,7 +221,7 @@ static char *find_head(struct client *client, const char *id, struct error *err)
 	return NULL;
 }
 
-int command_rollback(struct client *client, const struct arguments *args, struct error *err)
+static int command_rollback(struct client *client, const struct arguments *args, struct error *err)
 {
 	const char *id = args->words[0];
 	AUTO_FREE char *number =
@@ -225,3 +233,79 @@ int command_rollback(struct client *client, const struct arguments *args, struct
 	target = checkpoint_target(id, number, "/rollback");
 	return client_call_slow(client, "POST", target, NULL, NULL, err);
 }
+
+const struct command saving_commands[] = {
+	{ "pause",
+	  "ID",
+	  "save a sandbox to disk and stop it",
+	  command_pause,
+	  { 1, 1, FLAGS(&opt_disk_only), false },
+	  "redoubt pause $id",
+	  COMMAND_SILENT },
+	{ "resume",
+	  "ID",
+	  "start a paused sandbox again",
+	  command_resume,
+	  { 1, 1, FLAGS(&opt_disk_only, &opt_timeout), false },
+	  "redoubt resume --timeout 1h $id",
+	  COMMAND_SILENT },
+	{ "fork",
+	  "ID",
+	  "start copies of a sandbox and print their ids",
+	  command_fork,
+	  { 1, 1, FLAGS(&opt_copies, &opt_from, &opt_timeout), false },
+	  "redoubt fork --count 4 $id",
+	  0 },
+	{ "snapshot ls",
+	  "",
+	  "list your team's snapshots",
+	  command_snapshot_ls,
+	  { 0, 0, FLAGS(&opt_quiet), false },
+	  "redoubt snapshot ls",
+	  0 },
+	{ "snapshot rm",
+	  "NAME",
+	  "delete a snapshot",
+	  command_snapshot_rm,
+	  { 1, 1, NULL, false },
+	  "redoubt snapshot rm prepared",
+	  COMMAND_SILENT },
+	{ "snapshot",
+	  "ID [NAME]",
+	  "save a sandbox as a template, and print its name",
+	  command_snapshot,
+	  { 1, 2, FLAGS(&opt_disk_only), false },
+	  "redoubt snapshot $id prepared\n"
+	  "redoubt create --template prepared",
+	  0 },
+	{ "checkpoint rm",
+	  "ID CHECKPOINT",
+	  "delete a checkpoint",
+	  command_checkpoint_rm,
+	  { 2, 2, NULL, false },
+	  "redoubt checkpoint rm $id 3",
+	  COMMAND_SILENT },
+	{ "checkpoint",
+	  "ID [LABEL]",
+	  "mark a state to come back to, and print its number",
+	  command_checkpoint,
+	  { 1, 2, NULL, false },
+	  "redoubt checkpoint $id 'tests pass'",
+	  0 },
+	{ "history",
+	  "ID",
+	  "show a sandbox's checkpoints as a tree",
+	  command_history,
+	  { 1, 1, FLAGS(&opt_quiet), false },
+	  "redoubt history $id",
+	  0 },
+	{ "rollback",
+	  "ID [CHECKPOINT]",
+	  "go back to a checkpoint, by default the last",
+	  command_rollback,
+	  { 1, 2, NULL, false },
+	  "redoubt rollback $id\n"
+	  "redoubt rollback $id 3",
+	  COMMAND_SILENT },
+	{ NULL },
+};

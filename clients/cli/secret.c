@@ -15,6 +15,14 @@
 
 #define VALUE_MAX (64 * KIB) /* the server has a lower limit, and names it */
 
+const struct flag opt_secret = { 0, "secret", "VAR[=NAME],...",
+				 "put a secret's placeholder in a variable" };
+const struct flag opt_header = { 0, "header", "NAME",
+				 "the header that carries it (default: Authorization)" };
+static const struct flag opt_host = { 0, "host", "NAME,...", "the hosts that may be sent it" };
+static const struct flag opt_random = { 0, "random", NULL,
+					"give a new secret a placeholder that nobody can guess" };
+
 static struct termios echoing;
 
 static char *secret_target(const char *name)
@@ -73,7 +81,7 @@ static int store(struct client *client, const struct arguments *args, json_t *re
 	AUTO_FREE char *target = secret_target(args->words[0]);
 
 	if (client_call(client, "GET", target, NULL, secret, err) == 0) {
-		if (args->option[OPT_RANDOM] &&
+		if (arguments_get(args, &opt_random) &&
 		    !json_is_true(json_object_get(*secret, "randomizedPlaceholder")))
 			return fail(err, ERR_CONFLICT, "--random is for a new secret");
 		return client_call(client, "POST", target, request, NULL, err);
@@ -81,17 +89,18 @@ static int store(struct client *client, const struct arguments *args, json_t *re
 	if (err->kind != ERR_NOT_FOUND || member_set_text(request, "name", args->words[0], err) < 0)
 		return -1;
 	json_object_set_new(request, "randomizedPlaceholder",
-			    json_boolean(args->option[OPT_RANDOM]));
+			    json_boolean(arguments_get(args, &opt_random)));
 	return client_call(client, "POST", "/secrets", request, secret, err);
 }
 
-int command_secret_set(struct client *client, const struct arguments *args, struct error *err)
+static int command_secret_set(struct client *client, const struct arguments *args,
+			      struct error *err)
 {
-	AUTO_JSON json_t *request = json_pack("{sO*}", "hosts", args->lists[OPT_HOST]);
+	AUTO_JSON json_t *request = json_pack("{sO*}", "hosts", arguments_list(args, &opt_host));
 	AUTO_JSON json_t *secret = NULL;
 	AUTO_FREE char *placeholder = NULL;
 
-	if (member_set_text(request, "header", args->option[OPT_HEADER], err) < 0 ||
+	if (member_set_text(request, "header", arguments_get(args, &opt_header), err) < 0 ||
 	    read_value(request, err) < 0 || store(client, args, request, &secret, err) < 0)
 		return -1;
 	placeholder = text_printable(member_text(secret, "placeholder"), NULL);
@@ -99,7 +108,7 @@ int command_secret_set(struct client *client, const struct arguments *args, stru
 	return 0;
 }
 
-int command_secret_ls(struct client *client, const struct arguments *args, struct error *err)
+static int command_secret_ls(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column columns[] = {
 		{ "ID", "secretID", NULL },
@@ -118,7 +127,7 @@ int command_secret_ls(struct client *client, const struct arguments *args, struc
 	return 0;
 }
 
-int command_secret_rm(struct client *client, const struct arguments *args, struct error *err)
+static int command_secret_rm(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_FREE char *target = secret_target(args->words[0]);
 
@@ -140,7 +149,7 @@ static int add_variable(struct client *client, const char *pair, json_t *env, st
 int secret_add_variables(struct client *client, const struct arguments *args, json_t *request,
 			 struct error *err)
 {
-	const json_t *pairs = args->lists[OPT_SECRET];
+	const json_t *pairs = arguments_list(args, &opt_secret);
 
 	if (pairs && !json_object_get(request, "envVars"))
 		json_object_set_new(request, "envVars", json_object());
@@ -150,3 +159,28 @@ int secret_add_variables(struct client *client, const struct arguments *args, js
 			return -1;
 	return 0;
 }
+
+const struct command secret_commands[] = {
+	{ "secret set",
+	  "NAME",
+	  "store a secret from standard input, and print its placeholder",
+	  command_secret_set,
+	  { 1, 1, FLAGS(&opt_host, &opt_header, &opt_random), false },
+	  "redoubt secret set --host api.github.com github <token.txt",
+	  0 },
+	{ "secret ls",
+	  "",
+	  "list your team's secrets",
+	  command_secret_ls,
+	  { 0, 0, FLAGS(&opt_quiet), false },
+	  "redoubt secret ls",
+	  0 },
+	{ "secret rm",
+	  "NAME",
+	  "destroy a secret",
+	  command_secret_rm,
+	  { 1, 1, NULL, false },
+	  "redoubt secret rm github",
+	  COMMAND_SILENT },
+	{ NULL },
+};

@@ -107,9 +107,9 @@ void table_print_json(FILE *out, const json_t *value)
 
 void table_show(const struct arguments *args, const struct column *columns, const json_t *rows)
 {
-	if (args->option[OPT_JSON]) {
+	if (arguments_get(args, &opt_json)) {
 		table_print_json(stdout, rows);
-	} else if (args->option[OPT_QUIET]) {
+	} else if (arguments_get(args, &opt_quiet)) {
 		for (size_t i = 0; i < json_array_size(rows); i++) {
 			AUTO_FREE char *id = cell(columns, json_array_get(rows, i), NULL);
 

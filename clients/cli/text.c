@@ -14,6 +14,8 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "progress.h"
+
 #define DIGITS "0123456789"
 
 char *text_of(const struct buf *bytes)
@@ -80,6 +82,7 @@ void text_report(const char *fmt, ...)
 	vsnprintf(line, sizeof(line), fmt, args);
 	va_end(args);
 	safe = text_printable(line, NULL);
+	progress_end();
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, safe);
 }
 

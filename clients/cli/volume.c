@@ -13,6 +13,11 @@
 
 #define DEEPEST "&depth=255"
 
+const struct flag opt_volume = { 'v', "volume", "NAME:PATH,...",
+				 "mount a volume; may be repeated" };
+static const struct flag opt_size = { 0, "size", "MIB",
+				      "the most that it can hold (default: 4096)" };
+
 /* Gives the PATH of NAME:PATH, or NULL. */
 static const char *path_of(const char *word)
 {
@@ -55,7 +60,8 @@ static int require_path(const char *word, struct error *err)
 	return path_of(word) ? 0 : fail(err, ERR_INVALID, "\"%.60s\" is not NAME:PATH", word);
 }
 
-int command_volume_create(struct client *client, const struct arguments *args, struct error *err)
+static int command_volume_create(struct client *client, const struct arguments *args,
+				 struct error *err)
 {
 	AUTO_JSON json_t *request = json_object();
 	AUTO_JSON json_t *volume = NULL;
@@ -63,9 +69,9 @@ int command_volume_create(struct client *client, const struct arguments *args, s
 	uint64_t size_mib = 0;
 
 	if (member_set_text(request, "name", args->words[0], err) < 0 ||
-	    arguments_number(args, OPT_SIZE, &size_mib, err) < 0)
+	    arguments_number(args, &opt_size, &size_mib, err) < 0)
 		return -1;
-	if (args->option[OPT_SIZE])
+	if (arguments_get(args, &opt_size))
 		json_object_set_new(request, "sizeMB", json_integer((json_int_t)size_mib));
 	if (client_call(client, "POST", "/volumes", request, &volume, err) < 0)
 		return -1;
@@ -95,7 +101,7 @@ static int list_files(struct client *client, const struct arguments *args, struc
 	AUTO_JSON json_t *entries = NULL;
 
 	if (begin(client, "GET", word, "dir", path_of(word) ? path_of(word) : "/",
-		  args->option[OPT_RECURSIVE] ? DEEPEST : "", err) < 0 ||
+		  arguments_get(args, &opt_recursive) ? DEEPEST : "", err) < 0 ||
 	    http_send(&client->api, NULL, 0, err) < 0 ||
 	    client_read_json(&client->api, &entries, err) < 0)
 		return -1;
@@ -103,7 +109,7 @@ static int list_files(struct client *client, const struct arguments *args, struc
 	return 0;
 }
 
-int command_volume_ls(struct client *client, const struct arguments *args, struct error *err)
+static int command_volume_ls(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column columns[] = {
 		{ "ID", "volumeID", NULL },
@@ -116,7 +122,7 @@ int command_volume_ls(struct client *client, const struct arguments *args, struc
 
 	if (args->count)
 		return list_files(client, args, err);
-	if (args->option[OPT_RECURSIVE])
+	if (arguments_get(args, &opt_recursive))
 		return fail(err, ERR_INVALID, "--recursive is for the files of a volume");
 	volumes = client_list(client, "/volumes", err);
 	if (!volumes)
@@ -125,7 +131,7 @@ int command_volume_ls(struct client *client, const struct arguments *args, struc
 	return 0;
 }
 
-int command_volume_rm(struct client *client, const struct arguments *args, struct error *err)
+static int command_volume_rm(struct client *client, const struct arguments *args, struct error *err)
 {
 	const char *word = args->words[0];
 	AUTO_FREE char *target = volume_target(word);
@@ -144,7 +150,8 @@ static const char *last_name(const char *path)
 }
 
 /* A PATH that is empty or ends in a slash is a directory, and the file keeps its name and mode. */
-int command_volume_put(struct client *client, const struct arguments *args, struct error *err)
+static int command_volume_put(struct client *client, const struct arguments *args,
+			      struct error *err)
 {
 	const char *from = args->words[0], *to = args->words[1];
 	const bool is_input = strcmp(from, "-") == 0;
@@ -192,7 +199,8 @@ static int save(struct http *http, const char *to, struct error *err)
 	return partial_close(fd, result, to, err);
 }
 
-int command_volume_get(struct client *client, const struct arguments *args, struct error *err)
+static int command_volume_get(struct client *client, const struct arguments *args,
+			      struct error *err)
 {
 	const char *from = args->words[0], *to = args->words[1];
 	AUTO_FREE char *destination = NULL;
@@ -211,7 +219,7 @@ int command_volume_get(struct client *client, const struct arguments *args, stru
 
 int volume_add_mounts(const struct arguments *args, json_t *request, struct error *err)
 {
-	const json_t *words = args->lists[OPT_VOLUME];
+	const json_t *words = arguments_list(args, &opt_volume);
 
 	if (words)
 		json_object_set_new(request, "volumeMounts", json_array());
@@ -226,3 +234,44 @@ int volume_add_mounts(const struct arguments *args, json_t *request, struct erro
 	}
 	return 0;
 }
+
+const struct command volume_commands[] = {
+	{ "volume create",
+	  "NAME",
+	  "make a volume and print its id",
+	  command_volume_create,
+	  { 1, 1, FLAGS(&opt_size), false },
+	  "redoubt volume create --size 8192 data",
+	  0 },
+	{ "volume ls",
+	  "[NAME[:PATH]]",
+	  "list your team's volumes, or the files in one",
+	  command_volume_ls,
+	  { 0, 1, FLAGS(&opt_recursive, &opt_quiet), false },
+	  "redoubt volume ls\n"
+	  "redoubt volume ls -r data:/",
+	  0 },
+	{ "volume put",
+	  "FILE NAME:PATH",
+	  "copy a file to a volume; - is standard input",
+	  command_volume_put,
+	  { 2, 2, NULL, false },
+	  "redoubt volume put sales.csv data:/",
+	  COMMAND_SILENT },
+	{ "volume get",
+	  "NAME:PATH FILE",
+	  "copy a file from a volume; - is standard output",
+	  command_volume_get,
+	  { 2, 2, NULL, false },
+	  "redoubt volume get data:/sales.csv .",
+	  COMMAND_SILENT },
+	{ "volume rm",
+	  "NAME[:PATH]",
+	  "delete a volume, or a file or a directory in one",
+	  command_volume_rm,
+	  { 1, 1, NULL, false },
+	  "redoubt volume rm data:/sales.csv\n"
+	  "redoubt volume rm data",
+	  COMMAND_SILENT },
+	{ NULL },
+};
