@@ -1,0 +1,1 @@
+"""Coding agents in sandboxes: workspaces, the CLI, editors, Pi, OpenCode and MCP."""
