@@ -8,6 +8,7 @@
 #pragma once
 
 #define TEMPLATE_TAGS_MAX 32 /* in one request, and of one build */
+#define TEMPLATE_DEFAULT_DISK_MIB 8192
 #define BUILD_LOG_LINE_MAX (4 * KIB)
 #define BUILD_LOG_PAGE_MAX 100
 #define BUILD_STEP_SIZE 12

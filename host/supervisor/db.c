@@ -41,6 +41,14 @@ static const char *const migrations[DB_VERSION] = {
 	"CREATE TABLE volumes (id TEXT PRIMARY KEY, team TEXT NOT NULL REFERENCES teams,"
 	" name TEXT NOT NULL, token TEXT NOT NULL, size_mib INTEGER NOT NULL,"
 	" created_ms INTEGER NOT NULL, UNIQUE (team, name)) STRICT;",
+
+	"CREATE TABLE builds (id TEXT PRIMARY KEY, team TEXT NOT NULL REFERENCES teams,"
+	" template TEXT NOT NULL, name TEXT NOT NULL, created_ms INTEGER NOT NULL,"
+	" vcpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL, disk_mib INTEGER NOT NULL,"
+	" stored_mib INTEGER NOT NULL, description BLOB NOT NULL) STRICT;"
+	"CREATE TABLE tags (template TEXT NOT NULL, tag TEXT NOT NULL,"
+	" build TEXT NOT NULL REFERENCES builds, created_ms INTEGER NOT NULL,"
+	" PRIMARY KEY (template, tag)) STRICT;",
 };
 
 static const char *db_path;

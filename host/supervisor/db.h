@@ -12,7 +12,7 @@
 #include "lib/buf.h"
 #include "lib/error.h"
 
-#define DB_VERSION 1
+#define DB_VERSION 2
 
 struct db {
 	sqlite3 *sqlite;
