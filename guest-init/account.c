@@ -184,6 +184,14 @@ void accounts_load(struct accounts *accounts)
 	load_table("/etc/group", &accounts->group);
 }
 
+void accounts_load_from(struct accounts *accounts, const char *etc)
+{
+	AUTO_FREE char *passwd = xasprintf("%s/passwd", etc), *group = xasprintf("%s/group", etc);
+
+	load_table(passwd, &accounts->passwd);
+	load_table(group, &accounts->group);
+}
+
 void accounts_free(struct accounts *accounts)
 {
 	buf_free(&accounts->passwd);

@@ -27,6 +27,7 @@ struct account_name {
 
 /* A file that cannot be read counts as empty. */
 void accounts_load(struct accounts *accounts);
+void accounts_load_from(struct accounts *accounts, const char *etc);
 void accounts_free(struct accounts *accounts);
 #define AUTO_ACCOUNTS __attribute__((cleanup(accounts_free)))
 

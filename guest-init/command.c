@@ -1,6 +1,6 @@
 /*
- * command.c - what a process starts with. Later variables win: the user's own, the sandbox's, the
- * request's.
+ * command.c - what a process starts with. Later variables win: the user's own, the template's, the
+ * sandbox's, the request's.
  */
 #include "command.h"
 
@@ -29,7 +29,7 @@ static void add_variable(struct buf *strings, const char *name, const char *valu
 	buf_add(strings, value, strlen(value) + 1);
 }
 
-static int check_variables(struct text_list env, struct error *err)
+int command_check_variables(struct text_list env, struct error *err)
 {
 	if (env.count > VARIABLES_MAX)
 		return fail(err, ERR_INVALID, "there are more than %d variables", VARIABLES_MAX);
@@ -120,6 +120,13 @@ static int find_program(struct command *command, const char *name, const char *p
 	return 0;
 }
 
+void command_add_shared_variables(struct buf *strings)
+{
+	trust_add_variables(strings);
+	add_list(strings, scope_template_environment());
+	add_list(strings, scope_environment());
+}
+
 static void add_environment(struct command *command, const struct command_request *request,
 			    const char *path)
 {
@@ -136,8 +143,7 @@ static void add_environment(struct command *command, const struct command_reques
 		add_variable(strings, "TERM", "xterm");
 	if (is_login_shell(request->argv))
 		add_variable(strings, COMMAND_PATH_VARIABLE, path);
-	trust_add_variables(strings);
-	add_list(strings, scope_environment());
+	command_add_shared_variables(strings);
 	add_list(strings, request->env);
 }
 
@@ -172,7 +178,8 @@ static void index_strings(struct command *command, size_t argc)
 int command_prepare(struct command *command, const struct command_request *request,
 		    struct error *err)
 {
-	const char *path = last_path(request->env, last_path(scope_environment(), DEFAULT_PATH));
+	const char *template_path = last_path(scope_template_environment(), DEFAULT_PATH);
+	const char *path = last_path(request->env, last_path(scope_environment(), template_path));
 	AUTO_SCOPE struct scope scope = { 0 };
 	struct text_list arguments = request->argv;
 	const char *name = reader_text(&arguments.items);
@@ -180,7 +187,8 @@ int command_prepare(struct command *command, const struct command_request *reque
 	*command = (struct command){ 0 };
 	if (!arguments.count-- || !*name)
 		return fail(err, ERR_INVALID, "the command names no program");
-	if (check_variables(request->env, err) < 0 || scope_open(&scope, request->user, err) < 0)
+	if (command_check_variables(request->env, err) < 0 ||
+	    scope_open(&scope, request->user, err) < 0)
 		return -1;
 	buf_reserve(&command->strings, KIB);
 	if (find_program(command, name, path, err) < 0) {

@@ -28,3 +28,7 @@ struct command_request {
 int command_prepare(struct command *command, const struct command_request *request,
 		    struct error *err);
 void command_free(struct command *command);
+
+int command_check_variables(struct text_list env, struct error *err);
+/* Appends "NAME=value" and a NUL for each variable that every command gets. Later ones win. */
+void command_add_shared_variables(struct buf *strings);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include "call.h"
+#include "defaults.h"
 #include "identity.h"
 #include "journal.h"
 #include "metrics.h"
@@ -34,6 +35,7 @@ static int renew(struct frame *request, struct error *err)
 		return -1;
 	is_new = identity_adopt(id, err);
 	if (is_new > 0) {
+		defaults_end_transcript();
 		forget_commands();
 		metrics_reset();
 	}
@@ -56,7 +58,10 @@ static int configure(struct frame *request, struct error *err)
 	forget_commands();
 	metrics_start();
 	trust_adopt(certificates);
-	return volumes_configure(mounts, err);
+	if (volumes_configure(mounts, err) < 0)
+		return -1;
+	defaults_configured();
+	return 0;
 }
 
 /* Not sync(), which would also wait for whatever else has been mounted. */
@@ -84,6 +89,7 @@ static int perform(struct frame *request, struct error *err)
 	case FRAME_CONFIGURE:
 		return configure(request, err);
 	case FRAME_QUIESCE:
+		defaults_end_transcript();
 		return request_check(request, err) < 0 ? -1 : flush_disk(err);
 	case FRAME_FREEZE:
 		return freeze(request, err);

@@ -160,17 +160,19 @@ int identity_adopt(const char *id, struct error *err)
 	return 1;
 }
 
-static int install_profile_script(struct error *err)
+/* An image with no room for it, such as one whose /etc/profile.d is a file, does without. */
+static void install_profile_script(void)
 {
+	struct error ignored;
 	AUTO_FD int fd = -1;
 
+	if (access("/etc/profile", F_OK) < 0)
+		return;
+	mkdir("/etc/profile.d", 0755);
+	root_note_addition(PROFILE_SCRIPT_PATH);
 	/* It is there already on a disk that has been booted before, which may be full by now. */
-	if (access("/etc/profile", F_OK) < 0 || access(PROFILE_SCRIPT_PATH, F_OK) == 0)
-		return 0;
-	if (mkdir("/etc/profile.d", 0755) < 0 && errno != EEXIST)
-		return fail_errno(err, "make /etc/profile.d");
-	fd = create_file(PROFILE_SCRIPT_PATH, profile_script, err);
-	return MIN(fd, 0);
+	if (access(PROFILE_SCRIPT_PATH, F_OK) < 0)
+		fd = create_file(PROFILE_SCRIPT_PATH, profile_script, &ignored);
 }
 
 int identity_open(struct error *err)
@@ -182,5 +184,6 @@ int identity_open(struct error *err)
 		if ((file_fds[i] = create_file(files[i].source, files[i].text, err)) < 0 ||
 		    root_bind_file(files[i].source, files[i].target, err) < 0)
 			return -1;
-	return identity_adopt("", err) < 0 ? -1 : install_profile_script(err);
+	install_profile_script();
+	return identity_adopt("", err) < 0 ? -1 : 0;
 }

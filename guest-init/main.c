@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include "control.h"
+#include "defaults.h"
 #include "identity.h"
 #include "lib/log.h"
 #include "network.h"
@@ -85,6 +86,7 @@ static int boot(struct error *err)
 	    loop_open(err) < 0 || process_open(err) < 0)
 		return -1;
 	trust_open(open("/", O_PATH | O_CLOEXEC));
+	defaults_open(root_open_disk(), open(ROOT_PRIVATE_DIR, O_PATH | O_CLOEXEC));
 	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
 		if (listen_on(&listeners[i], err) < 0)
 			return -1;

@@ -19,6 +19,13 @@ static void close_source(struct output_source *source)
 	drop_fd(&source->fd);
 }
 
+static void transcribe(struct buf *kept, const uint8_t *bytes, size_t len)
+{
+	if (kept->len + len > TRANSCRIPT_MAX)
+		buf_consume(kept, kept->len + len - TRANSCRIPT_MAX);
+	buf_add(kept, bytes, len);
+}
+
 /* Gives the number of bytes forwarded: 0 if none were waiting, or at the source's end. */
 static size_t forward(struct output_source *source)
 {
@@ -31,6 +38,8 @@ static size_t forward(struct output_source *source)
 			close_source(source);
 		return 0;
 	}
+	if (source->output->transcript)
+		transcribe(&source->output->transcript->output, scratch + frame.len, (size_t)got);
 	frame.len += (size_t)got;
 	frame_end(&frame, begun);
 	LIST_EACH(call, &source->output->watchers, struct call, link)
@@ -98,6 +107,8 @@ void output_conclude(struct output *output, const struct buf *last)
 			forward_buffered(&output->sources[i]);
 	LIST_EACH(call, &output->watchers, struct call, link)
 		call_finish(call, last);
+	if (output->transcript)
+		buf_add(&output->transcript->last, last->data, last->len);
 	output_resume(output);
 }
 

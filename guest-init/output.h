@@ -8,8 +8,17 @@
 
 #include "call.h"
 
+#define TRANSCRIPT_MAX FRAME_DATA_MAX
+
+/* What a watcher would have got, for a process that has none. */
+struct transcript {
+	struct buf output; /* the last TRANSCRIPT_MAX bytes */
+	struct buf last; /* EXITED or ERROR; empty until then */
+};
+
 struct output {
 	struct link watchers; /* of struct call */
+	struct transcript *transcript; /* or NULL */
 	struct output_source {
 		struct output *output;
 		struct watch watch; /* idle while paused */

@@ -210,6 +210,8 @@ static bool finish_launch(struct process *process)
 	} else {
 		LIST_EACH(call, &process->output.watchers, struct call, link)
 			call_fail(call, &err);
+		if (process->output.transcript)
+			frame_add_error(&process->output.transcript->last, &err);
 		journal_add(true, "a process did not start: %s", err.text);
 		process_free(process);
 	}
@@ -332,12 +334,20 @@ int process_start(const struct process_request *request, struct call *call, stru
 	add_listing(process, request);
 	input_open(&process->input, ends.input, terminal);
 	output_open(&process->output, ends.output, terminal, on_output_ended);
+	process->output.transcript = request->transcript;
 	if (watch_start(&process->launch_watch, launch->done_fd, 0, on_launched, err) < 0) {
 		kill(process->pid, SIGKILL); /* reaping it frees the rest */
 		return -1;
 	}
 	if (request->timeout_ms)
 		timer_start(&process->timer, MIN(request->timeout_ms, UINT64_MAX / 2), on_deadline);
-	add_watcher(process, call);
+	if (call)
+		add_watcher(process, call);
 	return 0;
+}
+
+void process_end_transcripts(void)
+{
+	LIST_EACH(process, &processes, struct process, link)
+		process->output.transcript = NULL;
 }

@@ -35,14 +35,19 @@ struct process_request {
 	bool want_stdin;
 	struct winsize window;
 	uint64_t timeout_ms;
+	struct transcript *transcript; /* to fill until process_end_transcripts(), or NULL */
 };
 
 /* Begins to reap every child, orphans included. Call it before starting any thread. */
 int process_open(struct error *err);
 
-/* These make `call` a watcher: it gets STARTED, the output from now on, then EXITED. */
+/*
+ * These make `call` a watcher: it gets STARTED, the output from now on, then EXITED. A start that
+ * has a transcript needs no call.
+ */
 int process_start(const struct process_request *request, struct call *call, struct error *err);
 void process_attach(struct process *process, struct call *call);
+void process_end_transcripts(void);
 
 /* The newest process with that pid or, if it is 0, that tag. It may have exited. */
 struct process *process_find(uint32_t pid, const char *tag);

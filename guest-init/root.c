@@ -76,22 +76,37 @@ static const struct {
 static struct graft {
 	const char *name, *target; /* on the writable disk, and in the root */
 	mode_t mode;
-	bool is_attached;
+	char *attached_at; /* the target with its links resolved, or NULL */
 } grafts[ROOT_GRAFT_COUNT] = {
-	{ "tmp", "/tmp", 01777, false },
-	{ "docker", "/var/lib/docker", 0710, false },
+	{ "tmp", "/tmp", 01777, NULL },
+	{ "docker", "/var/lib/docker", 0710, NULL },
 };
+
+static const char *additions[ROOT_ADDITIONS_MAX];
 
 static int image_fd = -1, disk_fd = -1; /* no path leads to them from the new root */
 
 static const char *const public_devices[] = { "/dev/fuse", "/dev/net/tun" };
 
-/* Makes the directories above `path`, and then `path` itself if it ends with a slash. */
+/* Whether the image has something there that neither is a directory nor leads to one. */
+static bool is_obstacle(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && (stat(path, &status) < 0 || !S_ISDIR(status.st_mode));
+}
+
+/*
+ * Makes the directories above `path`, and then `path` itself if it ends with a slash. Obstacles are
+ * removed.
+ */
 static int make_parents(const char *path, struct error *err)
 {
 	for (const char *end = path; (end = strchr(end + 1, '/'));) {
 		AUTO_FREE char *parent = xmemdup(path, (size_t)(end - path));
 
+		if (is_obstacle(parent))
+			unlink(parent);
 		if (mkdir(parent, 0755) < 0 && errno != EEXIST)
 			return fail_errno(err, "make %s", parent);
 	}
@@ -162,18 +177,25 @@ static bool has_entries(const char *path)
 	return count > 2; /* "." and ".." */
 }
 
+static bool is_under_a_file(const char *target)
+{
+	AUTO_FREE char *inside = xasprintf("%s/.", target);
+
+	return access(inside, F_OK) < 0 && errno == ENOTDIR;
+}
+
 /* If the image has files there, they stay in sight: the overlay writes to the same disk. */
 static int attach_graft(int fd, struct graft *graft, struct error *err)
 {
-	if (has_entries(graft->target))
+	if (has_entries(graft->target) || is_under_a_file(graft->target))
 		return 0;
 	if (make_directory(graft->target, err) < 0)
 		return -1;
 	if (syscall(SYS_move_mount, fd, "", AT_FDCWD, graft->target,
 		    MOVE_FROM_FD | MOVE_FOLLOWING_TARGET) < 0)
 		return fail_errno(err, "mount the disk on %s", graft->target);
-	graft->is_attached = true;
-	return 0;
+	graft->attached_at = realpath(graft->target, NULL);
+	return graft->attached_at ? 0 : fail_errno(err, "find %s", graft->target);
 }
 
 static int switch_root(struct error *err)
@@ -208,6 +230,7 @@ static int link_mount_table(struct error *err)
 		return -1;
 	if (symlink("/proc/mounts", path) < 0 && errno != EEXIST)
 		return fail_errno(err, "link %s", path);
+	root_note_addition(path);
 	return 0;
 }
 
@@ -228,7 +251,26 @@ int root_assemble(struct error *err)
 	    attach_graft(tmp_fd, &grafts[0], err) < 0 ||
 	    attach_graft(docker_fd, &grafts[1], err) < 0 || link_mount_table(err) < 0)
 		return -1;
+	root_note_addition(ROOT_PRIVATE_DIR);
 	return furnish_devices(err);
+}
+
+void root_note_addition(const char *path)
+{
+	const char *name = strrchr(path, '/');
+	AUTO_FREE char *parent = xmemdup(path, (size_t)(name - path));
+	AUTO_FREE char *resolved = realpath(parent, NULL);
+	size_t i = 0;
+
+	while (i < ARRAY_LEN(additions) && additions[i])
+		i++;
+	if (resolved && i < ARRAY_LEN(additions))
+		additions[i] = xasprintf("%s%s", resolved[1] ? resolved : "", name);
+}
+
+int root_open_disk(void)
+{
+	return openat(disk_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 int root_bind_file(const char *source, const char *target, struct error *err)
@@ -237,9 +279,13 @@ int root_bind_file(const char *source, const char *target, struct error *err)
 
 	if (make_parents(target, err) < 0)
 		return -1;
-	/* Images often have a link here, to a file that only a running service would make. */
-	if (lstat(target, &status) == 0 && S_ISLNK(status.st_mode))
+	if (lstat(target, &status) == 0 && !S_ISREG(status.st_mode)) {
+		if (S_ISDIR(status.st_mode))
+			return 0;
+		/* Often a link, to a file that only a running service would make. */
 		unlink(target);
+	}
+	root_note_addition(target);
 	if ((mknod(target, S_IFREG | 0644, 0) < 0 && errno != EEXIST) ||
 	    mount(source, target, NULL, MS_BIND, NULL) < 0)
 		return fail_errno(err, "provide %s", target);
@@ -257,11 +303,12 @@ int root_open_layers(struct root_layers *layers, struct error *err)
 	for (size_t i = 0; i < ROOT_GRAFT_COUNT; i++) {
 		const struct graft *graft = &grafts[i];
 
-		layers->grafts[i].path = graft->target;
+		layers->grafts[i].path = graft->attached_at ? graft->attached_at : graft->target;
 		layers->grafts[i].fd =
-			graft->is_attached ? openat(disk_fd, graft->name, O_PATH | O_CLOEXEC) : -1;
-		opened &= !graft->is_attached || layers->grafts[i].fd >= 0;
+			graft->attached_at ? openat(disk_fd, graft->name, O_PATH | O_CLOEXEC) : -1;
+		opened &= !graft->attached_at || layers->grafts[i].fd >= 0;
 	}
+	memcpy(layers->additions, additions, sizeof(additions));
 	return opened ? 0 : fail_errno(err, "open the root's layers");
 }
 

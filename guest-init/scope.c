@@ -5,38 +5,62 @@
 
 #include <string.h>
 
-static struct {
-	char *user, *workdir; /* NULL when not set */
+struct settings {
+	char *workdir; /* NULL when not set */
 	struct buf env; /* an encoded list */
-} defaults;
+};
 
-void scope_configure(const char *user, const char *workdir, struct text_list env)
+static char *default_user;
+static struct settings of_template, of_sandbox;
+
+static void settings_set(struct settings *settings, const char *workdir, struct text_list env)
 {
-	free(defaults.user);
-	free(defaults.workdir);
-	defaults.user = *user ? xstrdup(user) : NULL;
-	defaults.workdir = *workdir ? xstrdup(workdir) : NULL;
-	defaults.env.len = 0;
-	buf_list(&defaults.env, env);
+	free(settings->workdir);
+	settings->workdir = *workdir ? xstrdup(workdir) : NULL;
+	settings->env.len = 0;
+	buf_list(&settings->env, env);
 }
 
-struct text_list scope_environment(void)
+static struct text_list settings_environment(const struct settings *settings)
 {
-	struct reader encoded = buf_reader(&defaults.env);
+	struct reader encoded = buf_reader(&settings->env);
 
 	return reader_list(&encoded);
 }
 
+void scope_configure(const char *user, const char *workdir, struct text_list env)
+{
+	free(default_user);
+	default_user = *user ? xstrdup(user) : NULL;
+	settings_set(&of_sandbox, workdir, env);
+}
+
+void scope_set_template(const char *workdir, struct text_list env)
+{
+	settings_set(&of_template, workdir, env);
+}
+
+struct text_list scope_environment(void)
+{
+	return settings_environment(&of_sandbox);
+}
+
+struct text_list scope_template_environment(void)
+{
+	return settings_environment(&of_template);
+}
+
 int scope_open(struct scope *scope, const char *user, struct error *err)
 {
+	const char *workdir = of_sandbox.workdir ? of_sandbox.workdir : of_template.workdir;
 	AUTO_ACCOUNTS struct accounts accounts = { 0 };
 
 	if (!*user)
-		user = defaults.user ? defaults.user : "root";
+		user = default_user ? default_user : "root";
 	accounts_load(&accounts);
 	if (account_find(&accounts, user, &scope->account, err) < 0)
 		return -1;
-	scope->workdir = defaults.workdir ? xstrdup(defaults.workdir) : NULL;
+	scope->workdir = workdir ? xstrdup(workdir) : NULL;
 	return 0;
 }
 

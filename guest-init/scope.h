@@ -11,9 +11,11 @@ struct scope {
 	char *workdir; /* NULL if the template has none */
 };
 
-/* These three belong to the loop's thread. Until it is configured, the default user is root. */
+/* These five belong to the loop's thread. Until it is configured, the default user is root. */
 void scope_configure(const char *user, const char *workdir, struct text_list env);
+void scope_set_template(const char *workdir, struct text_list env); /* beneath the sandbox's */
 struct text_list scope_environment(void);
+struct text_list scope_template_environment(void);
 int scope_open(struct scope *scope, const char *user, struct error *err);
 
 void scope_free(struct scope *scope);

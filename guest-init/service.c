@@ -3,14 +3,19 @@
  */
 #include "service.h"
 
+#include "defaults.h"
 #include "dial.h"
+#include "enrol.h"
 #include "files.h"
 #include "journal.h"
 #include "metrics.h"
 #include "move.h"
+#include "place.h"
+#include "probe.h"
 #include "process_calls.h"
 #include "survey.h"
 #include "transfer.h"
+#include "tree.h"
 #include "trust.h"
 #include "watcher.h"
 
@@ -40,10 +45,18 @@ static const struct route {
 	{ FRAME_WATCHER_POLL, .serve = watcher_poll },
 	{ FRAME_WATCHER_FREE, .serve = watcher_remove },
 	{ FRAME_SURVEY, .job = survey_serve },
+	{ FRAME_PLACE, .job = place_serve },
+	{ FRAME_TREE, .serve = tree_serve },
+	{ FRAME_ADD_USER, .job = enrol_serve },
 	{ FRAME_DIAL, .serve = dial_serve },
 	{ FRAME_METRICS, .serve = metrics_serve },
 	{ FRAME_LOGS, .serve = journal_serve },
 	{ FRAME_TRUST, .serve = trust_serve },
+	{ FRAME_DEFAULTS, .serve = defaults_serve },
+	{ FRAME_START_STATUS, .serve = defaults_serve_status },
+	{ FRAME_FIND_PORT, .serve = probe_find_port },
+	{ FRAME_FIND_PROCESS, .serve = probe_find_process },
+	{ FRAME_SWEEP, .serve = probe_sweep },
 };
 
 static int dispatch(struct call *call, struct frame *request, struct error *err)

@@ -5,16 +5,19 @@
  */
 #include "trust.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "defaults.h"
 #include "journal.h"
 #include "lib/file.h"
 
 #define BUNDLE_MAX (16 * MIB)
 #define COMPLETE_AFTER_MS 3000
 #define OWN_FILE "usr/local/share/ca-certificates/redoubt.crt"
+#define LINKS_DIR "etc/ssl/certs"
 
 /* Debian and Alpine; Fedora; SUSE; LibreSSL. An image that has none is given the first. */
 static const char *const bundles[] = {
@@ -171,8 +174,68 @@ int trust_serve(struct call *call, struct frame *request, struct error *err)
 	take(certificates);
 	if (trust.certificates && !trust.is_complete)
 		complete(&trust.timer);
+	defaults_publish();
 	call_finish_ok(call);
 	return CALL_NEXT;
+}
+
+static int withdraw_from(const char *path, struct error *err)
+{
+	AUTO_FD int fd = open_regular(path, O_RDWR, err);
+	AUTO_BUF struct buf old = { 0 }, kept = { 0 };
+	const char *text, *at;
+
+	if (fd < 0 || fd_read_all(fd, BUNDLE_MAX, &old, err) < 0)
+		return -1;
+	for (text = (const char *)old.data; (at = strstr(text, trust.certificates));
+	     text = at + strlen(trust.certificates)) {
+		buf_add(&kept, text, (size_t)(at - text));
+		/* The empty line that put() began with. */
+		if (at > text && at[-1] == '\n' && (at == text + 1 || at[-2] == '\n'))
+			kept.len--;
+	}
+	buf_add(&kept, text, old.len - (size_t)(text - (const char *)old.data));
+	if (kept.len ? fd_write_at(fd, kept.data, kept.len, 0) < 0 ||
+			       ftruncate(fd, (off_t)kept.len) < 0
+		     : unlinkat(trust.root_fd, path, 0) < 0)
+		return fail_errno(err, "take the proxy's CA out of /%s", path);
+	return 0;
+}
+
+/* update-ca-certificates links to OWN_FILE by name, and to that link by its hash. */
+static void withdraw_links(void)
+{
+	AUTO_FD int fd = openat(trust.root_fd, LINKS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!dir)
+		return;
+	for (const struct dirent *entry; (entry = readdir(dir));) {
+		char target[sizeof(OWN_FILE) + 2] = "";
+
+		if (readlinkat(fd, entry->d_name, target, sizeof(target) - 1) > 0 &&
+		    (!strcmp(target, "/" OWN_FILE) || !strcmp(target, "redoubt.pem") ||
+		     !strcmp(target, "ca-cert-redoubt.pem")))
+			unlinkat(fd, entry->d_name, 0);
+	}
+	take_fd(&fd);
+	closedir(dir);
+}
+
+int trust_withdraw(struct error *err)
+{
+	if (!trust.certificates)
+		return 0;
+	timer_stop(&trust.timer);
+	trust.is_complete = false;
+	for (size_t i = 0; i < ARRAY_LEN(bundles); i++)
+		if (is_in(bundles[i]) && withdraw_from(bundles[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < ARRAY_LEN(other_anchors); i++)
+		unlinkat(trust.root_fd, other_anchors[i], 0);
+	unlinkat(trust.root_fd, OWN_FILE, 0);
+	withdraw_links();
+	return 0;
 }
 
 static void add_variables(struct buf *strings, const char *const *names, size_t count,

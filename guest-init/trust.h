@@ -17,5 +17,8 @@ void trust_adopt(const char *certificates);
 /* The same for FRAME_TRUST, but all at once. Gives a call_step. */
 int trust_serve(struct call *call, struct frame *request, struct error *err);
 
+/* Takes them off the disk again, so that an image made from it trusts only what it did before. */
+int trust_withdraw(struct error *err);
+
 /* Appends "NAME=value" and a NUL for each variable that leads a tool to them, if there are any. */
 void trust_add_variables(struct buf *strings);

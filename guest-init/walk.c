@@ -129,6 +129,11 @@ int walk_enter(struct walk *walk, struct error *err)
 	return push(walk, walk->dir_fd, walk->name, O_NOFOLLOW, err);
 }
 
+int walk_enter_other(struct walk *walk, int dir_fd, struct error *err)
+{
+	return push(walk, dir_fd, ".", 0, err);
+}
+
 static int next_in_level(struct walk_level *level, const char **name, unsigned char *type)
 {
 	if (!level->sorted)

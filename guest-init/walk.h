@@ -38,6 +38,8 @@ int walk_open(struct walk *walk, const char *root, enum walk_order order, struct
 int walk_next(struct walk *walk, struct error *err);
 /* Descends into the directory that walk_next() just arrived at. The walk may go on if it fails. */
 int walk_enter(struct walk *walk, struct error *err);
+/* The same, but reads the entries of `dir_fd` in its place. */
+int walk_enter_other(struct walk *walk, int dir_fd, struct error *err);
 void walk_close(struct walk *walk);
 #define AUTO_WALK __attribute__((cleanup(walk_close)))
 
