@@ -13,7 +13,8 @@ $(eval $(call linked,build/tools/bin/npm,node,bin/npm))
 $(eval $(call linked,build/venv,venv))
 $(eval $(call linked,build/oldest-sdk,oldest-sdk))
 $(eval $(call linked,qa/node_modules,node-modules,node_modules))
-qa/node_modules: | build/tools/bin/node build/tools/bin/npm
+$(eval $(call linked,node_modules,node-modules,node_modules))
+qa/node_modules node_modules: | build/tools/bin/node build/tools/bin/npm
 
 .PHONY: tools
 tools: build/tools/bin/qemu-system-x86_64 build/venv build/oldest-sdk qa/node_modules
