@@ -78,6 +78,16 @@ int access_before_command(struct call *call, struct error *err)
 	return checkpoint_take(sandbox, call, reader_text(&tail), true, err);
 }
 
+/* A sandbox with public ports has a traffic token only to guard its interpreter's. */
+static bool opens_port(const struct control_sandbox *info, uint16_t port, const char *token)
+{
+	const bool is_interpreter = port == INTERPRETER_PORT && *info->traffic_token;
+
+	return (!info->private_ports && !is_interpreter) ||
+	       secret_equal(token, info->traffic_token) ||
+	       (is_interpreter && secret_equal(token, info->access_token));
+}
+
 int access_open(struct call *call, struct error *err)
 {
 	struct sandbox *sandbox = find(call, err);
@@ -91,7 +101,7 @@ int access_open(struct call *call, struct error *err)
 		if (!secret_equal(token, info->access_token))
 			return fail(err, ERR_UNAUTHENTICATED, "the sandbox's access token is %s",
 				    *token ? "wrong" : "missing");
-	} else if (info->private_ports && !secret_equal(token, info->traffic_token)) {
+	} else if (!opens_port(info, call->request.open.port, token)) {
 		return fail(err, ERR_FORBIDDEN, "the sandbox's traffic access token is %s",
 			    *token ? "wrong" : "missing");
 	}

@@ -7,6 +7,9 @@
  */
 #include <string.h>
 
+#include "build.h"
+#include "cache.h"
+#include "catalogue.h"
 #include "directory.h"
 #include "event.h"
 #include "handlers.h"
@@ -139,6 +142,9 @@ static int check_team_delete(struct control_request *request, struct error *err)
 	if (usage_of(change.team.id).sandboxes)
 		return fail(err, ERR_CONFLICT, "the team \"%s\" still has sandboxes",
 			    change.team.name);
+	if (catalogue_stored_mib(change.team.id) || build_is_pending(change.team.id, NULL))
+		return fail(err, ERR_CONFLICT, "the team \"%s\" still has templates or builds",
+			    change.team.name);
 	VOLUME_EACH(volume)
 	if (strcmp(volume->team, change.team.id) == 0)
 		return fail(err, ERR_CONFLICT, "the team \"%s\" still has volumes, such as \"%s\"",
@@ -259,6 +265,8 @@ static void put_in_force(void)
 
 	directory_install(change.directory);
 	network_forget_teams();
+	build_tidy();
+	cache_tidy();
 	if (change.chain)
 		identity_use_override(change.chain, change.chain_key);
 	event_emit(source, kinds[change.call->request.op].action, "%s",

@@ -11,6 +11,8 @@
 #include "pool.h"
 #include "slot.h"
 
+#define REHEARSAL_MS 10000
+
 static void finish(struct sandbox *sandbox, const struct error *failure)
 {
 	struct claim *claim = sandbox->claim;
@@ -21,22 +23,27 @@ static void finish(struct sandbox *sandbox, const struct error *failure)
 
 void claim_lost(struct sandbox *sandbox, const struct error *cause)
 {
+	const bool is_lasting =
+		cause->kind == ERR_EXHAUSTED ||
+		(cause->kind == ERR_INCOMPATIBLE && !sandbox->template->info.is_builtin);
 	struct error failure;
 
 	/* Whatever a vmm or a guest called it, only a mount can be the caller's fault. */
-	error_set(&failure, cause->kind == ERR_EXHAUSTED ? ERR_EXHAUSTED : ERR_UNAVAILABLE,
+	error_set(&failure, is_lasting ? cause->kind : ERR_UNAVAILABLE,
 		  "the sandbox did not start: %s", cause->text);
 	if (mount_is_blamed(&sandbox->profile, cause))
 		failure.kind = ERR_INVALID;
 	if (sandbox->claim)
 		finish(sandbox, &failure);
 	else
-		pool_restock(true);
+		pool_note_loss(sandbox->template);
 }
 
 int claim_complete(struct sandbox *sandbox, struct error *err)
 {
-	if (sandbox_begin_run(sandbox, sandbox->claim->timeout_s, err) < 0)
+	if ((sandbox->template->kind != TEMPLATE_BASE &&
+	     vm_send(&sandbox->vm, VMM_THAW, NULL, -1, err) < 0) ||
+	    sandbox_begin_run(sandbox, sandbox->claim->timeout_s, err) < 0)
 		return -1;
 	sandbox_step(sandbox, EV_READY);
 	sandbox_attend(sandbox);
@@ -78,18 +85,37 @@ void claim_make(struct sandbox *sandbox, struct claim *claim)
 		configure(sandbox);
 }
 
+/*
+ * A team's image may have no shell, and its profile may do anything, so no login is rehearsed.
+ * What its start command left running must not run on until someone answers for it.
+ */
+static int rehearse_for_team(struct vm *vm, const char *user, struct error *err)
+{
+	struct error ignored;
+
+	guest_run(vm, user, "-c", "echo ready", REHEARSAL_MS, &ignored);
+	return guest_freeze(vm, err);
+}
+
 /* A claim may fill in the record meanwhile, but leaves its id alone. */
 static int prepare(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = CONTAINER_OF(job, struct sandbox, job);
 	const struct template *template = sandbox->template;
+	const char *user = template->manifest.machine.user;
+	AUTO_FD int dir = template_open(template, err);
+	struct vm *vm = &sandbox->vm;
 
-	if (vm_start(&sandbox->vm, &template->manifest, template->dir_fd, -1, err) < 0 ||
-	    guest_renew(&sandbox->vm, sandbox->record.info.id, err) < 0)
+	if (dir < 0 || vm_start(vm, &template->manifest, dir, -1, err) < 0 ||
+	    guest_renew(vm, sandbox->record.info.id, err) < 0)
 		return -1;
 	if (!sandbox->rehearse)
 		return 0;
-	return guest_rehearse(&sandbox->vm, template->manifest.machine.user, err);
+	if (template->kind != TEMPLATE_BASE && guest_thaw(vm, err) < 0)
+		return -1;
+	return template->kind == TEMPLATE_OF_TEAM
+		       ? rehearse_for_team(vm, user, err)
+		       : guest_rehearse(vm, user, template->rehearsal, err);
 }
 
 static void on_prepared(struct job *job, const struct error *failure)
@@ -104,12 +130,12 @@ static void on_prepared(struct job *job, const struct error *failure)
 	if (sandbox->claim) {
 		configure(sandbox);
 	} else {
-		pool_restock(false);
+		pool_restock();
 		sandbox_attend(sandbox);
 	}
 }
 
-struct sandbox *claim_prepare(const struct template *template, bool rehearse, struct error *err)
+struct sandbox *claim_prepare(struct template *template, bool rehearse, struct error *err)
 {
 	struct sandbox *sandbox;
 	uint32_t slot;
@@ -118,11 +144,11 @@ struct sandbox *claim_prepare(const struct template *template, bool rehearse, st
 		return NULL;
 	sandbox = sandbox_allocate();
 	sandbox->vm = VM_IN_SLOT(slot);
-	sandbox->template = template;
+	sandbox->template = template_hold(template);
 	sandbox->rehearse = rehearse;
 	sandbox->record.machine = template->manifest.machine;
-	TEXT_COPY(sandbox->record.template_build, template->info.build_id);
+	TEXT_COPY(sandbox->record.template_place, template->place);
 	sandbox_step(sandbox, EV_PREPARE);
-	job_start(&sandbox->job, prepare, on_prepared);
+	job_start_for(*template->team ? template->team : NULL, &sandbox->job, prepare, on_prepared);
 	return sandbox;
 }

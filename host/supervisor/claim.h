@@ -1,5 +1,5 @@
 /*
- * claim.h - sandboxes of the built-in template, which are restored and given their identity before
+ * claim.h - sandboxes of a template, which are restored and given their identity before
  * anyone asks for them. A create then claims one, which is one message to the guest.
  */
 #pragma once
@@ -14,7 +14,7 @@ struct claim {
 };
 
 /* Starts to restore one. Rehearsing makes that slower, and its first command faster. */
-struct sandbox *claim_prepare(const struct template *template, bool rehearse, struct error *err);
+struct sandbox *claim_prepare(struct template *template, bool rehearse, struct error *err);
 /* For one that is PREPARING or POOLED, unclaimed, and has been assigned. */
 void claim_make(struct sandbox *sandbox, struct claim *claim);
 

@@ -1,9 +1,10 @@
 /*
- * create_call.c - the request for a new sandbox, from the built-in template or from a snapshot.
+ * create_call.c - the request for a new sandbox, from a template or from a snapshot.
  * Runs in: supervisor.
  */
 #include <string.h>
 
+#include "catalogue.h"
 #include "claim.h"
 #include "handlers.h"
 #include "launch.h"
@@ -83,6 +84,62 @@ static int prepare_network(const struct call *call, const struct buf *fallback,
 			       profile_list(profile, PART_ENV), &profile->parts[PART_NETWORK], err);
 }
 
+static bool sets_variable(struct text_list env, const char *entry)
+{
+	for (uint32_t i = 0; i < env.count; i++)
+		if (strncmp(reader_text(&env.items), entry, strcspn(entry, "=") + 1) == 0)
+			return true;
+	return false;
+}
+
+/* The variables of `under`, an encoded list, go beneath the request's. The guard always stays. */
+static int inherit_env(struct profile *profile, const struct buf *under, struct error *err)
+{
+	struct text_list own = profile_list(profile, PART_ENV);
+	const struct text_list asked = own;
+	struct reader inherited = buf_reader(under);
+	struct buf env = { 0 };
+	uint32_t count = 0;
+	bool guards = false;
+
+	buf_u32(&env, 0);
+	for (uint32_t left = reader_u32(&inherited); left && !inherited.bad; left--) {
+		const char *entry = reader_text(&inherited);
+		const bool is_guard = strcmp(entry, TEMPLATE_GUARD_VARIABLE) == 0;
+
+		guards |= is_guard;
+		if (is_guard || !sets_variable(asked, entry)) {
+			buf_text(&env, entry);
+			count++;
+		}
+	}
+	for (uint32_t i = 0; i < own.count; i++) {
+		const char *entry = reader_text(&own.items);
+
+		if (!guards || strcmp(entry, TEMPLATE_GUARD_VARIABLE) != 0) {
+			buf_text(&env, entry);
+			count++;
+		}
+	}
+	memcpy(env.data, &count, sizeof(count));
+	buf_free(&profile->parts[PART_ENV]);
+	profile->parts[PART_ENV] = env;
+	if (env.len > CONTROL_ENV_MAX)
+		return fail(err, ERR_INVALID,
+			    "with the snapshot's, the variables are over the limit of %lu KiB",
+			    CONTROL_ENV_MAX / KIB);
+	return 0;
+}
+
+static int add_guard(struct profile *profile, struct error *err)
+{
+	AUTO_BUF struct buf guard = { 0 };
+
+	buf_u32(&guard, 1);
+	buf_text(&guard, TEMPLATE_GUARD_VARIABLE);
+	return inherit_env(profile, &guard, err);
+}
+
 static void on_claimed(struct claim *claim, struct sandbox *sandbox, const struct error *failure)
 {
 	AUTO_FREE struct claiming *claiming = CONTAINER_OF(claim, struct claiming, claim);
@@ -96,14 +153,12 @@ static void on_claimed(struct claim *claim, struct sandbox *sandbox, const struc
 static int create_from_pool(struct call *call, struct profile *profile, struct error *err)
 {
 	const struct control_create *create = &call->request.create;
-	const struct template *template = template_base(err);
+	struct template *template = catalogue_find(call->key.team_id, create->template, err);
 	struct claiming *claiming;
 	struct sandbox *sandbox;
 
-	if (!template)
+	if (!template || (template->kind != TEMPLATE_BASE && add_guard(profile, err) < 0))
 		return -1;
-	if (!template_is_named(template->info.id, template->info.name, create->template))
-		return fail(err, ERR_NOT_FOUND, "template \"%s\" does not exist", create->template);
 	if (usage_admit_sandbox(call->key.team_id, &template->info, create->timeout_s, err) < 0 ||
 	    prepare_network(call, NULL, profile, err) < 0)
 		return -1;
@@ -146,41 +201,6 @@ static void on_launched(struct launch *launch, const struct error *failure)
 	snapshot_release(snapshot);
 }
 
-static bool sets_variable(struct text_list env, const char *entry)
-{
-	for (uint32_t i = 0; i < env.count; i++)
-		if (strncmp(reader_text(&env.items), entry, strcspn(entry, "=") + 1) == 0)
-			return true;
-	return false;
-}
-
-/* The snapshot's variables go beneath the request's. */
-static int inherit_env(struct profile *profile, const struct snapshot *snapshot, struct error *err)
-{
-	const struct text_list own = profile_list(profile, PART_ENV);
-	struct reader inherited = buf_reader(&snapshot->env);
-	struct buf env = { 0 };
-	uint32_t count = own.count;
-
-	buf_list(&env, own);
-	for (uint32_t left = reader_u32(&inherited); left && !inherited.bad; left--) {
-		const char *entry = reader_text(&inherited);
-
-		if (!sets_variable(own, entry)) {
-			buf_text(&env, entry);
-			count++;
-		}
-	}
-	memcpy(env.data, &count, sizeof(count));
-	buf_free(&profile->parts[PART_ENV]);
-	profile->parts[PART_ENV] = env;
-	if (env.len > CONTROL_ENV_MAX)
-		return fail(err, ERR_INVALID,
-			    "with the snapshot's, the variables are over the limit of %lu KiB",
-			    CONTROL_ENV_MAX / KIB);
-	return 0;
-}
-
 static int create_from_snapshot(struct call *call, struct snapshot *snapshot,
 				struct profile *profile, struct error *err)
 {
@@ -193,7 +213,7 @@ static int create_from_snapshot(struct call *call, struct snapshot *snapshot,
 	TEXT_COPY(template.id, snapshot->info.id);
 	TEXT_COPY(template.name, snapshot->info.name);
 	*strchrnul(template.name, ':') = '\0';
-	if (inherit_env(profile, snapshot, err) < 0 ||
+	if (inherit_env(profile, &snapshot->env, err) < 0 ||
 	    prepare_network(call, &snapshot->network, profile, err) < 0 ||
 	    usage_admit_sandbox(call->key.team_id, &template, call->request.create.timeout_s, err) <
 		    0)

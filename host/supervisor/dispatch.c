@@ -2,10 +2,10 @@
  * dispatch.c - who may ask for what. Policy is a column, so no handler can forget it.
  * Runs in: supervisor, which checks each key itself: api never names a team or a role.
  */
+#include "builtin.h"
 #include "directory.h"
 #include "handlers.h"
 #include "operation.h"
-#include "template.h"
 
 static const struct route {
 	int (*handle)(struct call *, struct error *);
@@ -15,7 +15,6 @@ static const struct route {
 } routes[OP_COUNT] = {
 	[OP_WHOAMI] = { status_whoami, ROLE_READ_ONLY },
 	[OP_STATUS] = { status_get, ROLE_NONE }, /* with no key it tells only whether all is well */
-	[OP_TEMPLATE_LIST] = { status_list_templates, ROLE_READ_ONLY, .needs_template = true },
 	[OP_SANDBOX_GET] = { sandbox_call_get, ROLE_READ_ONLY },
 	[OP_SANDBOX_LIST] = { listing_call, ROLE_READ_ONLY },
 	[OP_SANDBOX_EVENTS] = { sandbox_call_events, ROLE_READ_ONLY },
@@ -66,6 +65,19 @@ static const struct route {
 	[OP_SECRET_LIST] = { tenant_call_list_secrets, ROLE_READ_ONLY },
 	[OP_SECRET_DELETE] = { tenant_call_change, ROLE_MEMBER },
 
+	[OP_TEMPLATE_LIST] = { template_call_list, ROLE_READ_ONLY, .needs_template = true },
+	[OP_TEMPLATE_GET] = { template_call_get, ROLE_READ_ONLY, .needs_template = true },
+	[OP_TEMPLATE_DELETE] = { template_call_delete, ROLE_MEMBER },
+	[OP_TEMPLATE_TAG] = { template_call_tag, ROLE_MEMBER },
+	[OP_TEMPLATE_UNTAG] = { template_call_untag, ROLE_MEMBER },
+	[OP_BUILD_CREATE] = { build_call_create, ROLE_MEMBER },
+	[OP_BUILD_START] = { build_call_start, ROLE_MEMBER, .needs_template = true },
+	[OP_BUILD_STATUS] = { build_call_status, ROLE_READ_ONLY },
+	[OP_BUILD_LIST] = { build_call_list, ROLE_READ_ONLY },
+	[OP_BUILD_CANCEL] = { build_call_cancel, ROLE_MEMBER },
+	[OP_UPLOAD_BEGIN] = { upload_call_begin, ROLE_MEMBER },
+	[OP_UPLOAD_PUT] = { upload_call_put, ROLE_NONE },
+
 	[OP_VOLUME_CREATE] = { volume_call_create, ROLE_MEMBER },
 	[OP_VOLUME_GET] = { volume_call_get, ROLE_READ_ONLY },
 	[OP_VOLUME_LIST] = { volume_call_list, ROLE_READ_ONLY },
@@ -73,7 +85,11 @@ static const struct route {
 	[OP_VOLUME_OPEN] = { volume_call_open, ROLE_NONE },
 };
 
+/* Creates that wait for a slow template must not fill a connection of api's. */
+#define WAITING_MAX (CONTROL_PENDING_MAX / 8)
+
 static struct link waiting = { &waiting, &waiting };
+static size_t waiting_count;
 
 static int authorize(struct call *call, enum role needs, struct error *err)
 {
@@ -103,6 +119,16 @@ static struct sandbox *find_busy(struct call *call)
 	return sandbox && sandbox->operation ? sandbox : NULL;
 }
 
+static bool must_wait(struct call *call)
+{
+	if (builtin_await("base"))
+		return true;
+	if (call->request.op != OP_SANDBOX_CREATE || waiting_count >= WAITING_MAX)
+		return false;
+	TEXT_SEAL(call->request.create.template);
+	return builtin_await(call->request.create.template);
+}
+
 static int route_call(struct call *call, struct error *err)
 {
 	const struct route *route = call->request.op < OP_COUNT ? &routes[call->request.op] : NULL;
@@ -115,9 +141,10 @@ static int route_call(struct call *call, struct error *err)
 	busy = route->takes_turn ? find_busy(call) : NULL;
 	if (busy)
 		return operation_defer(busy, call, err);
-	if (!route->needs_template || !template_is_preparing())
+	if (!route->needs_template || !must_wait(call))
 		return route->handle(call, err);
 	list_append(&waiting, &call->link);
+	waiting_count++;
 	return 0;
 }
 
@@ -131,8 +158,11 @@ void dispatch(struct call *call)
 
 void dispatch_waiting(void)
 {
-	LIST_EACH(call, &waiting, struct call, link) {
+	for (size_t left = waiting_count; left; left--) {
+		struct call *call = LIST_FIRST(&waiting, struct call, link);
+
 		list_remove(&call->link);
+		waiting_count--;
 		dispatch(call);
 	}
 }

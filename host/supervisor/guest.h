@@ -14,11 +14,20 @@ int guest_renew(struct vm *vm, const char *sandbox_id, struct error *err);
 struct buf guest_configuration(const char *sandbox_id, const char *template_id, const char *user,
 			       const struct profile *profile, const char *trust);
 
+/* The rest block. This one fails unless the shell line exits with 0. `option` is -c or -lc. */
+int guest_run(struct vm *vm, const char *user, const char *option, const char *line,
+	      uint32_t timeout_ms, struct error *err);
 /*
- * Runs a login shell as the SDKs do, so that a real command finds each page that it needs already
- * cached, mapped, and copied if it is written. It blocks.
+ * Runs a login shell as the SDKs do, and `more` unless it is empty, so that a real command finds
+ * each page that it needs already cached, mapped, and copied if it is written.
  */
-int guest_rehearse(struct vm *vm, const char *user, struct error *err);
+int guest_rehearse(struct vm *vm, const char *user, const char *more, struct error *err);
 
-/* Replaces the certificates that CONFIGURE gave it. It blocks. */
+/* Gives a built-in template its working directory, and starts a shell line as root. */
+int guest_set_defaults(struct vm *vm, const char *workdir, const char *start, struct error *err);
+
+int guest_freeze(struct vm *vm, struct error *err);
+int guest_thaw(struct vm *vm, struct error *err);
+
+/* Replaces the certificates that CONFIGURE gave it. */
 int guest_trust(struct vm *vm, const char *certificates, struct error *err);

@@ -9,14 +9,31 @@
 
 /* dispatch.c */
 void dispatch(struct call *call);
-/* Goes on with the calls that came while the template was being prepared. */
+/* Goes on with the calls that came while a built-in template was being prepared. */
 void dispatch_waiting(void);
 
 /* status_calls.c */
 void status_setup(const struct settings *settings);
 int status_whoami(struct call *call, struct error *err);
 int status_get(struct call *call, struct error *err);
-int status_list_templates(struct call *call, struct error *err);
+
+/* template_calls.c */
+int template_call_list(struct call *call, struct error *err);
+int template_call_get(struct call *call, struct error *err);
+int template_call_delete(struct call *call, struct error *err);
+int template_call_tag(struct call *call, struct error *err);
+int template_call_untag(struct call *call, struct error *err);
+
+/* build_calls.c */
+int build_call_create(struct call *call, struct error *err);
+int build_call_start(struct call *call, struct error *err);
+int build_call_status(struct call *call, struct error *err);
+int build_call_list(struct call *call, struct error *err);
+int build_call_cancel(struct call *call, struct error *err);
+
+/* upload_calls.c */
+int upload_call_begin(struct call *call, struct error *err);
+int upload_call_put(struct call *call, struct error *err);
 
 /* create_call.c */
 int create_call(struct call *call, struct error *err);

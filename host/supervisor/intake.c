@@ -16,7 +16,6 @@
 #define IMAGE_LEN_MAX (64 * GIB)
 #define IMAGE_ALIGN (2 * MIB)
 #define ADMITTED_AT_ONCE (16 * MIB) /* between looks at the data disk */
-#define USER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 struct intake {
 	int fds[BUNDLE_FILES_MAX];
@@ -54,7 +53,7 @@ static const char *find_fault(const struct bundle_snapshot *snapshot)
 	if (!is_digest(machine->image, sizeof(machine->image)) ||
 	    !is_digest(machine->system, sizeof(machine->system)))
 		return "digest";
-	if (!*machine->user || machine->user[strspn(machine->user, USER_CHARACTERS)])
+	if (!saved_is_user(machine->user))
 		return "user";
 	if (machine->vcpus < 1 || machine->vcpus > VMM_VCPUS_MAX)
 		return "number of vCPUs";

@@ -9,7 +9,10 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "builtin.h"
 #include "bundle.h"
+#include "cache.h"
+#include "catalogue.h"
 #include "directory.h"
 #include "event.h"
 #include "handlers.h"
@@ -22,6 +25,7 @@
 #include "setup.h"
 #include "snapshot.h"
 #include "volume.h"
+#include "workshop.h"
 
 static struct settings settings;
 
@@ -36,7 +40,7 @@ static int load_directory(struct error *err)
 static void on_template_settled(void)
 {
 	dispatch_waiting();
-	pool_restock(false);
+	pool_restock();
 }
 
 static bool is_sandbox(const char *id)
@@ -55,7 +59,7 @@ static bool is_stored(const char *saved)
 static int load_sandboxes(struct error *err)
 {
 	sandbox_setup();
-	if (pause_setup(err) < 0 || snapshot_setup(err) < 0)
+	if (pause_setup(err) < 0 || snapshot_setup(err) < 0 || catalogue_setup(err) < 0)
 		return -1;
 	saved_prune(SAVED_DIR, is_stored);
 	if (history_setup(is_sandbox, err) < 0)
@@ -107,7 +111,9 @@ static int start(struct error *err)
 	status_setup(&settings);
 	if (volume_setup(err) < 0 || load_sandboxes(err) < 0 || network_start(err) < 0)
 		return -1;
-	template_setup(on_template_settled);
+	if (cache_setup(err) < 0 || workshop_setup(err) < 0 ||
+	    builtin_setup(&settings, on_template_settled, err) < 0)
+		return -1;
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);
 }
 

@@ -113,7 +113,7 @@ void operation_start(struct operation *operation)
 /* A sandbox from the pool gets a history and a chain only when it first needs them. */
 static int open_template(const struct record *record, struct error *err)
 {
-	int dir = saved_open(AT_FDCWD, template_build_path(record->template_build).text, err);
+	int dir = saved_open(AT_FDCWD, template_path(record->template_place).text, err);
 
 	return dir < 0 ? fail_wrap(err, "its template") : dir;
 }

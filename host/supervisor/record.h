@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/buf.h"
-#include "lib/settings.h"
+#include "template.h"
 
 #define RECORD_VERSION 1
 
@@ -20,7 +20,7 @@ struct record {
 	uint32_t head; /* the checkpoint that it has run on from */
 
 	/* These are not encoded. */
-	char template_build[UUID_SIZE]; /* if it came from the pool */
+	char template_place[TEMPLATE_PLACE_SIZE]; /* if it came from a pool */
 	/* On the monotonic clock, so that setting the date ends no sandbox. */
 	uint64_t born_ms, due_ms;
 	char idempotency_key[HOST_SIZE];

@@ -186,6 +186,7 @@ static void on_released(struct job *job, const struct error *failure)
 	if (vm_exists(&sandbox->vm))
 		slot_give_back(sandbox->vm.slot);
 	profile_free(&sandbox->profile);
+	template_release(sandbox->template);
 	free(sandbox);
 }
 
@@ -305,11 +306,23 @@ static int record_timeout(struct sandbox *sandbox, struct record record, uint64_
 	return 0;
 }
 
+static bool guards_interpreter(const struct profile *profile)
+{
+	struct text_list env = profile_list(profile, PART_ENV);
+
+	for (uint32_t i = 0; i < env.count; i++)
+		if (strcmp(reader_text(&env.items), TEMPLATE_GUARD_VARIABLE) == 0)
+			return true;
+	return false;
+}
+
 int sandbox_begin_run(struct sandbox *sandbox, uint32_t timeout_s, struct error *err)
 {
 	struct record record = sandbox->record;
 
 	record.born_ms = clock_mono_ms();
+	if (!*record.info.traffic_token && guards_interpreter(&sandbox->profile))
+		secret_hex(record.info.traffic_token, TOKEN_SIZE);
 	if (!record.info.started_ms)
 		record.info.started_ms = clock_wall_ms();
 	return record_timeout(sandbox, record, timeout_s * 1000UL, err);

@@ -4,7 +4,7 @@
  *   PREPARING -> POOLED -> CLAIMING -> RUNNING <-> PAUSED, by way of RESUMING
  *                          LAUNCHING -> RUNNING, or INSPECTING
  *
- * One from the built-in template is restored before anyone asks for it, and a create claims it
+ * One from a template is restored before anyone asks for it, and a create claims it
  * (claim.h). Any other is launched from a saved machine (launch.h). From any state it can go to
  * STOPPING. It can be found by its id while it is RUNNING, PAUSED or RESUMING.
  */
@@ -65,7 +65,7 @@ struct sandbox {
 	char inspector[UUID_SIZE]; /* the team that a throwaway is for */
 	struct claim *claim;
 	struct mounts *mounts; /* the streams to its volumes, if it has any; see mount.h */
-	const struct template *template; /* if it is from the pool */
+	struct template *template; /* held, if it is from a pool */
 	struct job job;
 	bool rehearse, is_overdue;
 	bool forgets_pause; /* it has resumed, and its stored pause is yet to be deleted */

@@ -19,6 +19,7 @@
 #include "lib/conf.h"
 #include "lib/file.h"
 
+#define USER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
 #define BUILTIN_MARK "user.redoubt.builtin" /* on the inode, so that every link has it */
 
 #define MACHINE_FIELD(member, kind)                                                           \
@@ -46,6 +47,11 @@ int saved_fail(struct error *err, const char *what)
 	if (errno == ENOSPC)
 		return fail(err, ERR_EXHAUSTED, "the appliance's data disk is full");
 	return fail_errno(err, "%s", what);
+}
+
+bool saved_is_user(const char *user)
+{
+	return *user && !user[strspn(user, USER_CHARACTERS)];
 }
 
 int saved_read_manifest(int dir_fd, struct manifest *manifest, struct error *err)

@@ -33,6 +33,8 @@ struct path {
 PRINTF(1) struct path path_of(const char *fmt, ...);
 struct path saved_layer_name(uint32_t layer);
 
+/* Whether a manifest can have it for its user. */
+bool saved_is_user(const char *user);
 int saved_read_manifest(int dir_fd, struct manifest *manifest, struct error *err);
 int saved_write_manifest(int dir_fd, const struct manifest *manifest, struct error *err);
 

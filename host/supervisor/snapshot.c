@@ -5,19 +5,19 @@
 #include "snapshot.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "build.h"
+#include "builtin.h"
+#include "catalogue.h"
 #include "checksum.h"
 #include "db.h"
 #include "lib/clock.h"
 #include "pause.h"
 #include "secret.h"
-#include "template.h"
 
 #define SNAPSHOTS_MAX 10000 /* of one team */
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_-"
-#define DEFAULT_TAG ":default"
+#define DEFAULT_TAG ":" NAME_DEFAULT_TAG
 
 struct deletion {
 	struct job job;
@@ -127,23 +127,35 @@ int snapshot_open(const struct snapshot *snapshot, struct error *err)
 	return take_fd(&dir);
 }
 
-/* As E2B does, takes a name in any case and keeps it in lower case. */
-static int read_name(const char *asked, char name[NAME_SIZE], struct error *err)
+bool snapshot_has_stem(const char *team, const char *stem)
 {
-	const char *tag;
+	struct link *const lists[] = { &catalogue, &drafts };
+	const size_t len = strlen(stem);
 
-	if (snprintf(name, NAME_SIZE, "%s%s", asked, strchr(asked, ':') ? "" : DEFAULT_TAG) >=
-	    NAME_SIZE)
-		return fail(err, ERR_INVALID, "the snapshot's name and tag are over %d bytes",
-			    NAME_SIZE - 1);
-	for (char *at = name; *at; at++)
-		*at = *at >= 'A' && *at <= 'Z' ? (char)(*at - 'A' + 'a') : *at;
-	tag = name + strspn(name, NAME_CHARACTERS);
-	if (tag == name || *tag != ':' || !tag[1] || tag[1 + strspn(tag + 1, NAME_CHARACTERS ".")])
-		return fail(err, ERR_INVALID,
-			    "a snapshot's name is letters, digits, _ and -, with an optional :tag");
-	if (template_is_reserved(name, (size_t)(tag - name)))
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		LIST_EACH(snapshot, lists[i], struct snapshot, link)
+			if (strcmp(snapshot->team, team) == 0 &&
+			    (strcmp(snapshot->info.id, stem) == 0 ||
+			     (strncmp(snapshot->info.name, stem, len) == 0 &&
+			      snapshot->info.name[len] == ':')))
+				return true;
+	return false;
+}
+
+/* A snapshot that is older than a built-in template keeps its name. */
+static int read_name(const char *team, const char *asked, char out[NAME_SIZE], struct error *err)
+{
+	AUTO_FREE char *whole = NULL;
+	struct name name;
+
+	if (name_read(asked, "snapshot", &name, err) < 0)
+		return -1;
+	if (builtin_has(name.stem) && !snapshot_has_stem(team, name.stem))
 		return fail(err, ERR_CONFLICT, "\"%s\" is the name of a built-in template", asked);
+	if (catalogue_find_stem(team, name.stem) || build_is_pending(team, name.stem))
+		return fail(err, ERR_CONFLICT, "\"%s\" is the name of a template", name.stem);
+	whole = xasprintf("%s:%s", name.stem, name.tag);
+	text_copy(out, NAME_SIZE, whole);
 	return 0;
 }
 
@@ -172,7 +184,7 @@ struct snapshot *snapshot_draft(const char *team, const char *asked, struct erro
 	struct snapshot *draft;
 
 	if (*asked &&
-	    (read_name(asked, info.name, err) < 0 || check_settled(team, info.name, err) < 0))
+	    (read_name(team, asked, info.name, err) < 0 || check_settled(team, info.name, err) < 0))
 		return NULL;
 	earlier = snapshot_find(team, info.name);
 	if (earlier && strcmp(earlier->info.name, info.name) != 0) {

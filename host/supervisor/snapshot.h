@@ -29,6 +29,8 @@ uint64_t snapshot_stored_mib(const char *team);
 
 /* By id or name, with an optional tag. NULL if the team has none. */
 struct snapshot *snapshot_find(const char *team, const char *name);
+/* Whether one of the team's, even a draft, has this id or this name with any tag. */
+bool snapshot_has_stem(const char *team, const char *stem);
 /* Its files stay for as long as it is held, even if it is deleted. */
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);

@@ -4,11 +4,11 @@
  */
 #include <string.h>
 
+#include "builtin.h"
 #include "handlers.h"
 #include "operation.h"
 #include "pause.h"
 #include "snapshot.h"
-#include "template.h"
 #include "usage.h"
 
 struct taking {
@@ -124,10 +124,11 @@ int snapshot_call_delete(struct call *call, struct error *err)
 	const char *name = call->request.capture.name;
 	struct snapshot *snapshot;
 	struct removal *removal;
+	struct name parts;
 
 	TEXT_SEAL(call->request.capture.name);
 	snapshot = snapshot_find(call->key.team_id, name);
-	if (!snapshot && template_is_reserved(name, strcspn(name, ":")))
+	if (!snapshot && name_read(name, "snapshot", &parts, err) == 0 && builtin_has(parts.stem))
 		return fail(err, ERR_FORBIDDEN, "a built-in template cannot be deleted");
 	if (!snapshot)
 		return fail(err, ERR_NOT_FOUND, "snapshot \"%s\" was not found", name);

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 #include <sys/timex.h>
 
+#include "builtin.h"
 #include "capacity.h"
 #include "handlers.h"
 #include "lib/clock.h"
@@ -20,7 +21,7 @@ void status_setup(const struct settings *settings)
 {
 	struct stat data;
 
-	fixed.kvm = template_has_kvm();
+	fixed.kvm = builtin_has_kvm();
 	fixed.persistent = stat(DATA_DIR, &data) == 0 && major(data.st_dev) != RAM_DISK_MAJOR;
 	fixed.rescue_shell = *settings->rescue_shell != '\0';
 	fixed.cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
@@ -43,7 +44,7 @@ static int describe(struct control_status *status, const char *team, struct erro
 	*status = fixed;
 	status->clock_synchronized = adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC);
 	status->sandboxes = (uint32_t)usage_of(team).sandboxes;
-	status->pooled = (uint32_t)sandbox_count(SB_POOLED);
+	status->pooled = pool_count_base();
 	status->uptime_s = clock_mono_ms() / 1000;
 	status->time_ms = clock_wall_ms();
 	status->memory_total_mib = capacity.memory_total_mib;
@@ -60,19 +61,8 @@ int status_get(struct call *call, struct error *err)
 
 	if (call->key.role != ROLE_NONE && describe(&reply.status, call->key.team_id, err) < 0)
 		return -1;
-	if (!template_base(&problem))
+	if (!builtin_base(&problem))
 		TEXT_COPY(reply.status.problem, problem.text);
 	call_done(call, &reply, NULL, -1);
-	return 0;
-}
-
-int status_list_templates(struct call *call, struct error *err)
-{
-	const struct template *base = template_base(err);
-
-	if (!base)
-		return -1;
-	call_item(call, &(struct control_reply){ .template = base->info }, NULL);
-	call_done(call, NULL, NULL, -1);
 	return 0;
 }

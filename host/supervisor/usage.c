@@ -8,10 +8,12 @@
 
 #include "bundle.h"
 #include "capacity.h"
+#include "catalogue.h"
 #include "directory.h"
 #include "handlers.h"
 #include "snapshot.h"
 #include "volume.h"
+#include "workshop.h"
 
 static void add_sandbox(struct sandbox *sandbox, void *context)
 {
@@ -34,6 +36,8 @@ struct quota usage_of(const char *team)
 	struct quota used = { .disk_mib = snapshot_stored_mib(team) + volume_reserved_mib(team) +
 					  bundle_reserved_mib(team) };
 
+	used.disk_mib += catalogue_stored_mib(team);
+	workshop_add_usage(team, &used);
 	sandbox_each_of(team, add_sandbox, &used);
 	return used;
 }
@@ -120,7 +124,7 @@ int usage_admit_capture(const char *team_id, struct error *err)
 	if (team && team->quota.disk_mib && usage_of(team_id).disk_mib >= team->quota.disk_mib)
 		return fail(err, ERR_EXHAUSTED,
 			    "the team has used its quota of %" PRIu64
-			    " MiB of disk: delete checkpoints or snapshots",
+			    " MiB of disk: delete checkpoints, snapshots, templates or images",
 			    team->quota.disk_mib);
 	return capacity_measure(&capacity, err) < 0 ? -1 : capacity_check_disk(&capacity, err);
 }

@@ -8,24 +8,32 @@
 #include <errno.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "capture.h"
+#include "cgroup.h"
 #include "chain.h"
 #include "checksum.h"
 #include "guest.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "slot.h"
 
 #define MKE2FS_PATH "/sbin/mke2fs"
 #define GUEST_NAME "template"
+#define BACKGROUND_DIR "/sys/fs/cgroup/background"
+#define BACKGROUND_THREADS 64
+#define READY_TRIES 10
+#define READY_TRY_MS 90000
 
 /*
  * The file is sparse, so its tables need no zeroing; no blocks are reserved, so full means full.
  * A guest would read an orphan file's 512 blocks one by one, and hold them for good.
  */
-static int format_disk(int fd, uint32_t disk_mib, struct error *err)
+int warm_make_disk(int dir_fd, uint32_t disk_mib, struct error *err)
 {
+	AUTO_FD int fd = saved_create(dir_fd, "disk", err);
 	char command[] = "mke2fs -q -F -t ext4 -b 4096 -m 0 -J size=16 -O ^orphan_file "
 			 "-E assume_storage_prezeroed=1,nodiscard /proc/self/fd/0";
 	char *argv[16] = { NULL }, *rest = command;
@@ -33,6 +41,8 @@ static int format_disk(int fd, uint32_t disk_mib, struct error *err)
 	int status = 0;
 	pid_t pid;
 
+	if (fd < 0)
+		return -1;
 	for (size_t i = 0; rest; i++)
 		argv[i] = strsep(&rest, " ");
 	if (ftruncate(fd, (off_t)(disk_mib * MIB)) < 0)
@@ -58,8 +68,43 @@ static void show_console(int fd)
 			log_line("guest: %s", line);
 }
 
-/* Takes it down the whole path of a sandbox, so that all that this needs is in the snapshot. */
-static int exercise(struct vm *vm, const char *user, struct error *err)
+int warm_setup(struct error *err)
+{
+	if (cgroup_reset(BACKGROUND_DIR, err) < 0)
+		return -1;
+	return file_set(AT_FDCWD, BACKGROUND_DIR "/cpu.weight", err, "1");
+}
+
+void warm_begin(const struct warm_plan *plan)
+{
+	if (plan->in_background)
+		setpriority(PRIO_PROCESS, 0, 19); /* on Linux, of this thread alone */
+}
+
+void warm_hurry(void)
+{
+	struct error ignored;
+
+	file_set(AT_FDCWD, BACKGROUND_DIR "/cpu.weight", &ignored, "100");
+}
+
+/* A weight counts only among siblings, so it leaves the sandboxes' cgroup for one at the top. */
+static int start(struct vm *vm, const struct warm_plan *plan, const struct manifest *manifest,
+		 int dir_fd, int console, struct error *err)
+{
+	AUTO_FD int cgroup = -1;
+
+	if (vm_start(vm, manifest, dir_fd, console, err) < 0)
+		return -1;
+	if (!plan->in_background)
+		return 0;
+	cgroup = cgroup_open(BACKGROUND_DIR, 0, 2 * plan->machine.memory_mib, BACKGROUND_THREADS,
+			     err);
+	return cgroup < 0 ? -1
+			  : file_set(cgroup, "cgroup.procs", err, "%d", slot_occupant(vm->slot));
+}
+
+static int introduce(struct vm *vm, const char *user, struct error *err)
 {
 	AUTO_BUF struct buf configuration = { 0 };
 
@@ -67,37 +112,52 @@ static int exercise(struct vm *vm, const char *user, struct error *err)
 		return -1;
 	configuration =
 		guest_configuration(GUEST_NAME, GUEST_NAME, user, &(struct profile){ 0 }, "");
-	if (vm_call(vm, VMM_TELL_GUEST, &configuration, -1, err) < 0)
-		return -1;
-	return guest_rehearse(vm, user, err);
+	return vm_call(vm, VMM_TELL_GUEST, &configuration, -1, err);
 }
 
-/* The blank disk gives way to the one that is saved. */
-static int boot_and_save(struct vm *vm, const struct manifest *blank, int dir_fd, int console,
+/* No one request may take as long as a slow host needs for this. */
+static int start_service(struct vm *vm, const struct builtin_warming *recipe, struct error *err)
+{
+	int result = guest_set_defaults(vm, recipe->workdir, recipe->start, err);
+
+	for (int i = 0; i < READY_TRIES && (i ? result < 0 && err->kind == ERR_DEADLINE : !result);
+	     i++)
+		result = guest_run(vm, "root", "-c", recipe->ready, READY_TRY_MS, err);
+	return result < 0 ? fail_wrap(err, "start its service") : 0;
+}
+
+/*
+ * It goes down the whole path of a sandbox, so that all that this needs is in the snapshot. The
+ * blank disk gives way to the one that is saved.
+ */
+static int boot_and_save(struct vm *vm, const struct warm_plan *plan, int dir_fd, int console,
 			 struct error *err)
 {
-	struct capture capture = { CAPTURE_WHOLE | CAPTURE_SYNC, .dir_fd = dir_fd };
+	const struct builtin_template *machine = &plan->machine;
+	const bool serves = *plan->recipe.start;
+	struct capture capture = { CAPTURE_WHOLE | CAPTURE_SYNC | (serves ? CAPTURE_FREEZE : 0),
+				   .dir_fd = dir_fd };
 
-	if (vm_start(vm, blank, dir_fd, console, err) < 0 ||
-	    chain_start(vm->slot, dir_fd, 0, err) < 0 || exercise(vm, blank->machine.user, err) < 0)
+	if (start(vm, plan, &(struct manifest){ .machine = *machine }, dir_fd, console, err) < 0 ||
+	    chain_start(vm->slot, dir_fd, 0, err) < 0 || introduce(vm, machine->user, err) < 0 ||
+	    (serves && start_service(vm, &plan->recipe, err) < 0) ||
+	    guest_rehearse(vm, machine->user, plan->recipe.rehearse, err) < 0)
 		return -1;
 	unlinkat(dir_fd, "disk", 0);
-	if (capture_take(&capture, vm, &blank->machine, err) < 0)
+	if (capture_take(&capture, vm, machine, err) < 0)
 		return -1;
 	return capture.synced ? 0 : fail(err, ERR_DEADLINE, "the guest did not flush its disk");
 }
 
-int warm_save(uint32_t slot, const struct builtin_template *machine, int dir_fd, struct error *err)
+int warm_save(uint32_t slot, const struct warm_plan *plan, int dir_fd, struct error *err)
 {
 	struct vm vm = VM_IN_SLOT(slot);
 	AUTO_FD int console = vm_open_console(err);
-	AUTO_FD int disk = saved_create(dir_fd, "disk", err);
 	int result;
 
-	if (console < 0 || disk < 0 || format_disk(disk, machine->disk_mib, err) < 0)
+	if (console < 0 || warm_make_disk(dir_fd, plan->machine.disk_mib, err) < 0)
 		return -1;
-	result =
-		boot_and_save(&vm, &(struct manifest){ .machine = *machine }, dir_fd, console, err);
+	result = boot_and_save(&vm, plan, dir_fd, console, err);
 	vm_release(&vm);
 	if (result < 0)
 		show_console(console);
@@ -105,12 +165,15 @@ int warm_save(uint32_t slot, const struct builtin_template *machine, int dir_fd,
 								 : checksum_commit(dir_fd, err);
 }
 
-int warm_try(uint32_t slot, const struct manifest *manifest, int dir_fd, struct error *err)
+int warm_try(uint32_t slot, const struct warm_plan *plan, const struct manifest *manifest,
+	     int dir_fd, struct error *err)
 {
+	const char *user = manifest->machine.user;
 	struct vm vm = VM_IN_SLOT(slot);
 	bool ran = checksum_verify(dir_fd, false, err) == 0 &&
-		   vm_start(&vm, manifest, dir_fd, -1, err) == 0 &&
-		   exercise(&vm, manifest->machine.user, err) == 0;
+		   start(&vm, plan, manifest, dir_fd, -1, err) == 0 &&
+		   introduce(&vm, user, err) == 0 && guest_thaw(&vm, err) == 0 &&
+		   guest_rehearse(&vm, user, plan->recipe.rehearse, err) == 0;
 
 	vm_release(&vm);
 	return ran ? 0 : -1;
