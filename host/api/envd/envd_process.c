@@ -314,7 +314,9 @@ static uint8_t read_signal(struct fields *f, json_t *message)
 		return SIGKILL;
 	if (strcmp(name, "SIGNAL_SIGTERM") == 0 || json_integer_value(value) == SIGTERM)
 		return SIGTERM;
-	field_fault(f, "signal must be SIGNAL_SIGKILL or SIGNAL_SIGTERM");
+	if (strcmp(name, "SIGNAL_SIGINT") == 0 || json_integer_value(value) == SIGINT)
+		return SIGINT; /* not in E2B's protocol */
+	field_fault(f, "signal must be SIGNAL_SIGKILL, SIGNAL_SIGTERM or SIGNAL_SIGINT");
 	return 0;
 }
 
