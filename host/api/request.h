@@ -60,6 +60,7 @@ struct request {
 
 	/* From routing. */
 	const struct route *route; /* NULL for a request that goes to a guest */
+	enum role role; /* of its API key, once the router has asked */
 	struct pairs query;
 	char *params[URL_PARAMS_MAX]; /* from the path, decoded */
 	json_t *json; /* the body, on routes that take JSON */

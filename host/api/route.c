@@ -8,6 +8,7 @@
 #include "bounds.h"
 #include "bytes.h"
 #include "lib/clock.h"
+#include "mcp/mcp.h"
 #include "reply.h"
 #include "rest/handlers.h"
 #include "sandbox_route.h"
@@ -21,6 +22,8 @@ enum {
 	FAST = 2,
 	/* It may save or restore a guest, or wait its turn behind a request that does. */
 	SLOW = 4,
+	/* Its Origin is checked, and its key may be a Bearer token. */
+	MCP = 8,
 };
 
 struct route {
@@ -133,6 +136,9 @@ static const struct route routes[] = {
 	SERVED("PATCH",  "/volumecontent/:volume/path", NONE,      volume_content_update,   TAKES_JSON),
 	SERVED("DELETE", "/volumecontent/:volume/path", NONE,      volume_content_remove,   0),
 
+	/* Each of its tools comes back through this table, with the same key. */
+	SERVED("POST",   "/mcp", READ_ONLY, mcp_serve, MCP),
+
 	UNBUILT("/sandboxes/:sandbox/paused-retention", "retention of paused sandboxes"),
 	UNBUILT("/templates*",                          "such call on templates"),
 	UNBUILT("/v2/templates*",                       "such call on templates"),
@@ -235,6 +241,7 @@ static int on_caller(struct request *req, const struct answer *answer, struct er
 		return fail(err, ERR_FORBIDDEN, "this needs %s key, and this one's role is %s",
 			    needs == ROLE_MEMBER ? "a member's" : "an administrator's",
 			    keys_role_name(role));
+	req->role = role;
 	return admit(req, err);
 }
 
@@ -268,5 +275,7 @@ int route_request(struct request *req, struct error *err)
 	if (req->route->missing)
 		return fail(err, ERR_UNSUPPORTED, "%s %.*s: this version of Redoubt has no %s",
 			    req->method, path_len(req), target_of(req), req->route->missing);
+	if (req->route->flags & MCP && mcp_screen(req, err) < 0)
+		return -1;
 	return read_target(req, &params, err) < 0 ? -1 : authorize(req, err);
 }

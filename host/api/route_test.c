@@ -57,7 +57,8 @@ static void only_health_and_the_ca_are_served_without_a_key(UNUSED void **state)
 			continue;
 		if (route->handle)
 			assert_int_equal(route->needs == ROLE_NONE, is_public);
-		if (route->handle && strcmp(route->method, "GET") != 0)
+		if (route->handle && strcmp(route->method, "GET") != 0 &&
+		    route->handle != mcp_serve)
 			assert_true(route->needs >= ROLE_MEMBER);
 	}
 }
