@@ -60,6 +60,7 @@ struct control_build_line {
  *   u32 version, 1
  *   text user, text working directory, list variables, list entrypoint, list cmd, list ports
  *   text start command, text ready command, text what it was built from
+ *   text the user of those two commands; root if it is absent
  *
  * The second line is laid out as an image's configuration is.
  */
