@@ -39,8 +39,7 @@ static struct builtin {
 };
 
 #define BASE (&builtins[0])
-#define BUILTIN_EACH(item) \
-	for (struct builtin *item = builtins; item < builtins + ARRAY_LEN(builtins); item++)
+#define BUILTINS_END (builtins + ARRAY_LEN(builtins))
 
 static void (*settled)(void);
 static _Thread_local const char *current_build;
@@ -266,7 +265,7 @@ int builtin_setup(const struct settings *settings, void (*on_settled)(void), str
 	settled = on_settled;
 	if (warm_setup(err) < 0)
 		return -1;
-	BUILTIN_EACH(builtin) {
+	for (struct builtin *builtin = builtins; builtin < BUILTINS_END; builtin++) {
 		if (!builtin_has_kvm())
 			error_set(&builtin->problem, ERR_UNAVAILABLE,
 				  "this machine has no KVM: turn on VT-x or AMD-V in its firmware");
@@ -283,7 +282,7 @@ int builtin_setup(const struct settings *settings, void (*on_settled)(void), str
 
 static struct builtin *search(const char *stem)
 {
-	BUILTIN_EACH(builtin)
+	for (struct builtin *builtin = builtins; builtin < BUILTINS_END; builtin++)
 		if (*stem && template_has_stem(&builtin->template.info, stem))
 			return builtin;
 	return NULL;
@@ -314,14 +313,14 @@ struct template *builtin_base(struct error *err)
 
 void builtin_each(void (*visit)(const struct template *, void *), void *context)
 {
-	BUILTIN_EACH(builtin)
+	for (struct builtin *builtin = builtins; builtin < BUILTINS_END; builtin++)
 		if (builtin->phase != OFF)
 			visit(&builtin->template, context);
 }
 
 bool builtin_await(const char *asked)
 {
-	BUILTIN_EACH(builtin) {
+	for (struct builtin *builtin = builtins; builtin < BUILTINS_END; builtin++) {
 		const struct control_template *info = &builtin->template.info;
 
 		if (builtin->phase != PREPARING || !template_is_named(info->id, info->name, asked))
