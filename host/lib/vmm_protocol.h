@@ -60,7 +60,11 @@ enum { VMM_GATE_ALONE = 1 }; /* of VMM_ADD_GATE: every earlier gate is shut */
 
 enum {
 	VMM_RESUME_SAVED = 1, /* the layer was kept, so the next need hold only what follows */
-	VMM_RESUME_STANDBY = 2, /* stay stopped until a call or a packet comes */
+	/*
+	 * Of VMM_SAVE_MEMORY: only long runs of pages. Of the VMM_RESUME that follows: the others
+	 * are still unsaved, and it stays stopped until a call or a packet comes.
+	 */
+	VMM_FOR_STANDBY = 2,
 };
 
 struct vmm_request {

@@ -43,12 +43,17 @@ static int receive(struct vm *vm, const struct vmm_request *request, int dir_fd,
 	return fd < 0 ? -1 : vm_fetch(vm, request, fd, len_max, err);
 }
 
+static uint32_t purpose_of(const struct capture *capture)
+{
+	return capture->flags & CAPTURE_STANDBY ? VMM_FOR_STANDBY : 0;
+}
+
 static int save_memory(const struct capture *capture, struct vm *vm, uint32_t memory_mib,
 		       struct error *err)
 {
 	const struct vmm_request state = { .op = VMM_SAVE_STATE };
-	const struct vmm_request memory = { VMM_SAVE_MEMORY,
-					    .layer_count = capture->layers_before };
+	const struct vmm_request memory = { VMM_SAVE_MEMORY, .layer_count = capture->layers_before,
+					    .flags = purpose_of(capture) };
 
 	if ((capture->flags & CAPTURE_DISK) &&
 	    receive(vm, &state, capture->dir_fd, "state", VMM_STATE_LEN_MAX, err) < 0)
@@ -87,7 +92,7 @@ int capture_take(struct capture *capture, struct vm *vm, const struct builtin_te
 /* The layer joins the chain before the vmm forgets what it holds, so no crash loses a page. */
 void capture_end(struct capture *capture, struct vm *vm)
 {
-	struct vmm_request request = { .op = VMM_RESUME };
+	struct vmm_request request = { .op = VMM_RESUME, .flags = purpose_of(capture) };
 	const uint32_t top = capture->layers_before;
 	AUTO_FD int chain = -1, layer = -1;
 	struct error ignored;
@@ -98,12 +103,10 @@ void capture_end(struct capture *capture, struct vm *vm)
 	if (capture->is_taken && (capture->flags & CAPTURE_MEMORY))
 		chain = chain_open(vm->slot, &layers, &ignored);
 	if (chain >= 0 && saved_link_layer(capture->dir_fd, top, chain, top, &ignored) == 0) {
-		request.flags = VMM_RESUME_SAVED;
+		request.flags |= VMM_RESUME_SAVED;
 		if (capture->flags & CAPTURE_SHARE)
 			layer = saved_open_layer(chain, top, &ignored);
 	}
-	if (capture->flags & CAPTURE_STANDBY)
-		request.flags |= VMM_RESUME_STANDBY;
 	if (vm_ask(vm, &request, NULL, layer, &ignored) < 0)
 		vm_break(vm, &ignored);
 	else

@@ -11,9 +11,8 @@ enum {
 	CAPTURE_WHOLE = CAPTURE_MEMORY | CAPTURE_DISK,
 	CAPTURE_FREEZE = 4, /* so that no command runs in a restore until it has its own identity */
 	CAPTURE_SYNC = 8, /* the guest flushes its disk first */
-	/* For capture_end(). */
 	CAPTURE_SHARE = 16, /* the guest goes on from the saved pages, not from copies of its own */
-	CAPTURE_STANDBY = 32,
+	CAPTURE_STANDBY = 32, /* only what can be shared is saved, and the guest stays stopped */
 };
 
 struct capture {

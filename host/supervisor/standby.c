@@ -2,8 +2,8 @@
  * standby.c - entering standby.
  * Runs in: supervisor.
  *
- * The guest's memory is saved as a layer, which then takes the place of its private pages. So it
- * is file cache, which the host writes out and drops if it needs the room, and not before.
+ * Long runs of the guest's private pages are saved as a layer, which then takes their place. So
+ * they are file cache, which the host writes out and drops if it needs the room, and not before.
  */
 #include "standby.h"
 

@@ -58,20 +58,18 @@ static int clear_log(const struct memory *memory, const struct pageset *set, siz
 	return kvm_call(memory->vm_fd, KVM_CLEAR_DIRTY_LOG, &log, err);
 }
 
-int dirty_reset(const struct memory *memory, struct error *err)
+int dirty_reset(const struct memory *memory, const struct pageset *saved, struct error *err)
 {
-	AUTO_PAGESET struct pageset dirty = pageset_new(memory->written.pages);
-
-	if (dirty_collect(memory, &dirty, err) < 0)
-		return -1;
 	for (uint32_t slot = 0; slot < RAM_REGIONS && memory->regions[slot].len; slot++) {
 		size_t first = first_page(memory, slot);
 
-		if (clear_log(memory, &dirty, first, first + memory->regions[slot].len / PAGE_LEN,
+		if (clear_log(memory, saved, first, first + memory->regions[slot].len / PAGE_LEN,
 			      err) < 0)
 			return -1;
 	}
-	pageset_remove(&memory->written, 0, memory->written.pages);
+	for (size_t i = 0; i < saved->pages / PAGESET_WORD; i++)
+		if (memory->written.words[i])
+			memory->written.words[i] &= ~saved->words[i];
 	return 0;
 }
 

@@ -11,9 +11,9 @@
 /* Before any slot is made. */
 int dirty_setup(struct memory *memory, int vm_fd, struct error *err);
 
-/* These two are for a paused machine. `dirty` starts empty. */
+/* These two are for a paused machine. `dirty` starts empty; `saved` is all of it, or a part. */
 int dirty_collect(const struct memory *memory, const struct pageset *dirty, struct error *err);
-int dirty_reset(const struct memory *memory, struct error *err);
+int dirty_reset(const struct memory *memory, const struct pageset *saved, struct error *err);
 
 /* Gives pages of RAM that the guest has freed back to the host. They need no saving. */
 void dirty_discard(const struct memory *memory, void *at, size_t len);

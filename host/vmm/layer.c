@@ -85,9 +85,8 @@ static int read_extents(const struct memory *memory, int fd, const struct pagese
 	return 0;
 }
 
-static int map_extent(struct memory *memory, const struct extent *extent, struct error *err)
+static int map_extent(const struct memory *memory, const struct extent *extent, struct error *err)
 {
-	memory->mappings++;
 	if (mmap(memory->ram + extent->first * PAGE_LEN, extent->pages * PAGE_LEN,
 		 PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, extent->fd,
 		 (off_t)extent->file_offset) == MAP_FAILED)
@@ -125,8 +124,8 @@ static int length_class(const struct extent *extent)
 	return LENGTH_CLASSES - 1 - __builtin_clz(extent->pages);
 }
 
-int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct pageset *covered,
-	       bool is_alone, struct error *err)
+int layers_map(const struct memory *memory, int first_fd, uint32_t count,
+	       const struct pageset *covered, bool is_alone, struct error *err)
 {
 	__attribute__((cleanup(view_close))) struct view view = { 0 };
 	size_t allowance[LENGTH_CLASSES] = { 0 }, left = LAYER_MAPPINGS_MAX, total;
@@ -169,6 +168,16 @@ static void note_cuts(struct memory *memory, const struct extent *extent)
 	pageset_add(&memory->cuts, extent->first, 1);
 	pageset_add(&memory->cuts, last, 1);
 	memory->cut_count += 2;
+}
+
+void layer_keep_shareable(const struct pageset *pages)
+{
+	for (size_t first, end = 0;
+	     (first = pageset_find(pages, end, pages->pages, true)) < pages->pages;) {
+		end = pageset_find(pages, first, pages->pages, false);
+		if (end - first < SHARED_PAGES_MIN)
+			pageset_remove(pages, first, end - first);
+	}
 }
 
 int layer_share(struct memory *memory, int fd, struct error *err)

@@ -20,11 +20,13 @@
  * copied; and so are those of a few pages if it `is_alone`, with no siblings to share them with.
  * `covered` starts empty, and gets the pages that some layer holds.
  */
-int layers_map(struct memory *memory, int first_fd, uint32_t count, const struct pageset *covered,
-	       bool is_alone, struct error *err);
+int layers_map(const struct memory *memory, int first_fd, uint32_t count,
+	       const struct pageset *covered, bool is_alone, struct error *err);
 
 /* For a layer that holds what RAM holds now: puts its long extents in place of private pages. */
 int layer_share(struct memory *memory, int fd, struct error *err);
+/* Leaves only the runs that are long enough for that. */
+void layer_keep_shareable(const struct pageset *pages);
 
 enum layer_kind {
 	LAYER_LOWEST, /* there is none beneath, so pages of zeros are left out */

@@ -1,6 +1,7 @@
 #include "lib/test.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "layer.h"
 
@@ -73,6 +74,21 @@ static int map(struct memory *memory, uint32_t count)
 	return layers_map(memory, FIRST_FD, count, &covered, false, &err);
 }
 
+/* Of files, by the kernel's own list. One that splits another makes three. */
+static size_t count_mappings(const struct memory *memory)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	AUTO_FREE char *line = NULL;
+	size_t count = 0, size = 0;
+
+	assert_non_null(maps);
+	while (getline(&line, &size, maps) > 0)
+		count += strtoul(line, NULL, 16) - (uintptr_t)memory->ram < RAM_LEN &&
+			 strchr(line, '/');
+	fclose(maps);
+	return count;
+}
+
 static void assert_restored(const struct memory *memory)
 {
 	assert_int_equal(memcmp(memory->ram, source.ram, RAM_LEN), 0);
@@ -91,7 +107,7 @@ static void a_layer_holds_what_was_written_since_the_last(UNUSED void **state)
 	assert_int_equal(capture(2), 1);
 	assert_ok(map(&first, 3));
 	assert_restored(&first);
-	assert_int_equal(first.mappings, 4);
+	assert_int_equal(count_mappings(&first), 6);
 }
 
 static void a_clones_writes_are_its_own(UNUSED void **state)
@@ -112,19 +128,20 @@ static void what_is_hidden_is_not_mapped(UNUSED void **state)
 	}
 	assert_ok(map(&first, 4));
 	assert_restored(&first);
-	assert_int_equal(first.mappings, 1);
+	assert_int_equal(count_mappings(&first), 1);
 }
 
 static void extents_beyond_the_cap_are_copied(UNUSED void **state)
 {
-	put(0, PAGES / 2, 1);
+	put(0, 1000, 1);
 	capture(0);
 	for (size_t i = 0; i < LAYER_MAPPINGS_MAX + 500; i++)
-		put(i * 5, 1 + i % 2, (uint8_t)i);
+		put(2000 + i * 5, 1 + i % 2, (uint8_t)i);
+	put(500, 1, 2); /* the first of the shortest, so it is copied over a mapping */
 	capture(1);
 	assert_ok(map(&first, 2));
 	assert_restored(&first);
-	assert_int_equal(first.mappings, LAYER_MAPPINGS_MAX);
+	assert_int_equal(count_mappings(&first), LAYER_MAPPINGS_MAX);
 }
 
 static void a_guest_without_siblings_copies_short_extents(UNUSED void **state)
@@ -141,7 +158,7 @@ static void a_guest_without_siblings_copies_short_extents(UNUSED void **state)
 	capture(2);
 	assert_ok(layers_map(&first, FIRST_FD, 3, &covered, true, &err));
 	assert_restored(&first);
-	assert_int_equal(first.mappings, 2);
+	assert_int_equal(count_mappings(&first), 3);
 }
 
 static void merged_layers_leave_the_gaps_to_those_beneath(UNUSED void **state)
@@ -169,12 +186,24 @@ static void sharing_a_layer_frees_long_runs_of_private_pages(UNUSED void **state
 	put(1000, 1, 2);
 	capture(0);
 	assert_ok(layer_share(&source, FIRST_FD, &err));
-	assert_int_equal(source.mappings, 1);
+	assert_int_equal(count_mappings(&source), 1);
 	assert_ok(layer_share(&source, FIRST_FD, &err));
 	assert_int_equal(source.cut_count, 2);
 	madvise(source.ram, 128 * PAGE_LEN, MADV_DONTNEED);
 	assert_ok(map(&first, 1));
 	assert_restored(&first);
+}
+
+static void only_long_runs_are_worth_sharing(UNUSED void **state)
+{
+	put(0, 127, 1);
+	put(200, 128, 2);
+	put(400, 1, 3);
+	put(PAGES - 130, 130, 4);
+	layer_keep_shareable(&source.written);
+	assert_int_equal(capture(0), 1 + 128 + 130);
+	assert_ok(layer_share(&source, FIRST_FD, &err));
+	assert_int_equal(count_mappings(&source), 2);
 }
 
 static void a_damaged_layer_is_refused_with_the_cause(UNUSED void **state)
@@ -218,6 +247,7 @@ int main(void)
 		TEST(a_guest_without_siblings_copies_short_extents),
 		TEST(merged_layers_leave_the_gaps_to_those_beneath),
 		TEST(sharing_a_layer_frees_long_runs_of_private_pages),
+		TEST(only_long_runs_are_worth_sharing),
 		TEST(a_damaged_layer_is_refused_with_the_cause),
 	};
 

@@ -136,15 +136,34 @@ static int save_state(struct order *order, struct error *err)
 	return machine_save_state(&machine, order->fd, err) < 0 ? -1 : done(0);
 }
 
+/* Standby can free only long runs. Saving the rest would make each fault at its next write. */
+static int choose_pages(const struct order *order, const struct pageset *pages, struct error *err)
+{
+	if (dirty_collect(&machine.memory, pages, err) < 0)
+		return -1;
+	if (order->request.flags & VMM_FOR_STANDBY)
+		layer_keep_shareable(pages);
+	return 0;
+}
+
 static int save_memory(struct order *order, struct error *err)
 {
 	AUTO_PAGESET struct pageset dirty = pageset_new(machine.memory.written.pages);
 	enum layer_kind kind = order->request.layer_count ? LAYER_UPPER : LAYER_LOWEST;
 
-	if (dirty_collect(&machine.memory, &dirty, err) < 0 ||
+	if (choose_pages(order, &dirty, err) < 0 ||
 	    layer_write(&machine.memory, &dirty, kind, order->fd, err) < 0)
 		return -1;
 	return done(0);
+}
+
+static int forget_saved(const struct order *order, struct error *err)
+{
+	AUTO_PAGESET struct pageset saved = pageset_new(machine.memory.written.pages);
+
+	if (choose_pages(order, &saved, err) < 0)
+		return -1;
+	return dirty_reset(&machine.memory, &saved, err);
 }
 
 /* If this fails half way, memory is in no known state. */
@@ -152,10 +171,10 @@ static int resume(struct order *order, struct error *err)
 {
 	const uint32_t flags = order->request.flags;
 
-	if (((flags & VMM_RESUME_SAVED) && dirty_reset(&machine.memory, err) < 0) ||
+	if (((flags & VMM_RESUME_SAVED) && forget_saved(order, err) < 0) ||
 	    (order->fd >= 0 && layer_share(&machine.memory, order->fd, err) < 0))
 		end(err);
-	if (flags & VMM_RESUME_STANDBY)
+	if (flags & VMM_FOR_STANDBY)
 		return done(pause_into_standby());
 	pause_end();
 	return done(0);

@@ -24,9 +24,7 @@ struct memory {
 	uint8_t *ram;
 	uint64_t ram_len;
 	struct region regions[REGION_COUNT];
-	size_t mappings; /* of layers, that were made */
-	/* Pages at which layer_share() has split a mapping that is still there. Made at first use.
-	 */
+	/* Pages at which layer_share() has split a mapping that remains. Made at first use. */
 	struct pageset cuts;
 	size_t cut_count;
 	struct pageset written; /* by the vmm itself; see dirty.h */

@@ -48,6 +48,19 @@ def test_an_idle_sandbox_stops_and_any_call_wakes_it(rig, new_guest):
 
 
 @pytest.mark.soak
+def test_what_standby_leaves_unsaved_is_in_the_next_capture(new_guest):
+    guest = new_guest(metadata=IDLE)
+    guest.dirty(24)
+    note = guest.remember()
+    wait_standby(guest)
+    checkpoint = guest.history.checkpoint()
+    guest.remember()
+    guest.history.rollback(checkpoint)
+    assert guest.recall() == note
+    assert guest.ask("ballast.count(b'x')") == 24 << 20
+
+
+@pytest.mark.soak
 def test_an_open_call_keeps_it_awake(new_guest):
     guest = new_guest(metadata=IDLE)
     handle = guest.sandbox.commands.run("sleep 3; echo slept", background=True, timeout=PATIENCE_S)
