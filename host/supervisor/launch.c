@@ -56,17 +56,16 @@ static int work(struct operation *operation, struct error *err)
 	struct launch *launch = CONTAINER_OF(operation, struct launch, operation);
 	struct vm *old = &operation->sandbox->vm;
 	AUTO_FD int source = vm_exists(&launch->vm) ? launch->open_source(launch, err) : -1;
-	struct capture stop = { 0 };
 	struct error ignored; /* a guest that is beyond help is the likeliest to be rolled back */
 
 	if (!vm_exists(&launch->vm))
 		*err = launch->vm.fault;
 	if (source < 0)
 		return -1;
-	stop.is_paused = vm_exists(old) && vm_call(old, VMM_PAUSE, NULL, -1, &ignored) == 0;
+	launch->old_is_stopped = vm_exists(old) && vm_call(old, VMM_PAUSE, NULL, -1, &ignored) == 0;
 	if (start_guest(launch, source, err) == 0)
 		return 0;
-	capture_end(&stop, old);
+	capture_end(&(struct capture){ .is_paused = launch->old_is_stopped }, old);
 	return -1;
 }
 
@@ -107,10 +106,11 @@ static int take_over(struct launch *launch, struct error *err)
 			hand_back(sandbox, &old);
 		return -1;
 	}
-	if (vm_exists(&old))
+	if (launch->old_is_stopped)
+		sandbox_retire_stopped(&old);
+	else if (vm_exists(&old))
 		sandbox_retire(&old);
-	mount_part(sandbox);
-	mount_join(sandbox);
+	mount_part(sandbox); /* sandbox_attend() joins them to the new vmm */
 	return 0;
 }
 

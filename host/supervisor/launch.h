@@ -20,6 +20,7 @@ struct launch {
 	char *trust;
 	struct vm vm;
 	struct manifest manifest;
+	bool old_is_stopped;
 };
 
 /* As operation_new(). */

@@ -40,9 +40,12 @@ static const enum sandbox_state next_state[SB_STATE_COUNT][EV_COUNT] = {
 	[SB_STOPPING] = { [EV_RELEASED] = SB_DEAD },
 };
 
+#define RETIREMENT_DELAY_MS 100 /* freeing a guest's pages would compete with a first command */
+
 /* A vmm on its way out, whose sandbox lives on. */
 struct retiree {
 	struct job job;
+	struct timer delay;
 	struct vm vm;
 };
 
@@ -148,17 +151,35 @@ static void disown(const struct vm *vm)
 {
 	record_delete(vm->slot);
 	network_unbind(vm->slot);
-	vm_kill(vm);
+	vm_shut_gate(vm);
 }
 
-void sandbox_retire(struct vm *vm)
+static void on_retiring(struct timer *timer)
+{
+	struct retiree *retiree = CONTAINER_OF(timer, struct retiree, delay);
+
+	vm_kill(&retiree->vm);
+	job_start(&retiree->job, release_retiree, on_retired);
+}
+
+static struct retiree *take_retiree(struct vm *vm)
 {
 	struct retiree *retiree = xcalloc(1, sizeof(*retiree));
 
 	disown(vm);
 	retiree->vm = *vm;
 	*vm = VM_NONE;
-	job_start(&retiree->job, release_retiree, on_retired);
+	return retiree;
+}
+
+void sandbox_retire(struct vm *vm)
+{
+	on_retiring(&take_retiree(vm)->delay);
+}
+
+void sandbox_retire_stopped(struct vm *vm)
+{
+	timer_start(&take_retiree(vm)->delay, RETIREMENT_DELAY_MS, on_retiring);
 }
 
 static int release(struct job *job, struct error *err)
@@ -195,6 +216,7 @@ void sandbox_stop(struct sandbox *sandbox)
 	sandbox_ignore(sandbox);
 	if (vm_exists(&sandbox->vm))
 		disown(&sandbox->vm);
+	vm_kill(&sandbox->vm);
 	sandbox_step(sandbox, EV_STOP);
 	job_start(&sandbox->job, release, on_released);
 }

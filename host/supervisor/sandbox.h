@@ -103,6 +103,8 @@ int sandbox_set_timeout(struct sandbox *sandbox, uint64_t timeout_ms, const char
 int sandbox_bind(const struct sandbox *sandbox, const struct vm *vm, struct error *err);
 /* Ends a vmm that it has no more use for, in the background. Its gate is dead at once. */
 void sandbox_retire(struct vm *vm);
+/* The same for one whose guest is stopped, but after its successor's first moments. */
+void sandbox_retire_stopped(struct vm *vm);
 
 /* These three end it; not while it has an operation. `actor` is a key's id. */
 void sandbox_stop(struct sandbox *sandbox);

@@ -243,10 +243,15 @@ int vm_adopt(struct vm *vm, struct error *err)
 	return greet(vm, &(struct vmm_request){ .op = VMM_ADD_GATE }, NULL, err);
 }
 
-void vm_kill(const struct vm *vm)
+void vm_shut_gate(const struct vm *vm)
 {
 	if (vm->gate >= 0)
 		shutdown(vm->gate, SHUT_RDWR);
+}
+
+void vm_kill(const struct vm *vm)
+{
+	vm_shut_gate(vm);
 	if (vm->pidfd >= 0)
 		syscall(SYS_pidfd_send_signal, vm->pidfd, SIGKILL, NULL, 0);
 }

@@ -48,6 +48,7 @@ int vm_adopt(struct vm *vm, struct error *err);
 /* Shuts every gate that api may hold, an earlier supervisor's too, and makes a new one. */
 void vm_replace_gates(struct vm *vm);
 
+void vm_shut_gate(const struct vm *vm);
 /* Kills the vmm and shuts its gate. It does not block. */
 void vm_kill(const struct vm *vm);
 /* Does that, waits until all that it held is free, and gives the signal that had ended it. */
