@@ -30,6 +30,7 @@ ROWS = (
     Row("exec", "ms", {"redoubt": 30, "crun": 30, "runsc": 10, "qemu": 30, "host": 30}),
     Row("checkpoint", "ms", {"redoubt": 50}, is_series=True),
     Row("rollback", "ms", {"redoubt": 5}),
+    Row("undo", "ms", {"redoubt": 5}),
     Row("fork", "ms", {"redoubt": 5}),
     Row("resume", "ms", {"redoubt": 5}),
     Row("wake", "ms", {"redoubt": 5}),

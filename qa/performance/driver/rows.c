@@ -127,6 +127,7 @@ row_fn *row_find(const char *name)
 		{ "checkpoint", row_checkpoint },
 		{ "checkpoint_4g", row_checkpoint },
 		{ "rollback", row_rollback },
+		{ "undo", row_undo },
 		{ "fork", row_fork },
 		{ "resume", row_resume },
 		{ "wake", row_wake },

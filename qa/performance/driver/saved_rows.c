@@ -133,11 +133,11 @@ struct trial {
 	size_t then_in;
 };
 
+static int baseline; /* a checkpoint from before any page was dirtied at random */
+
 static int measure(const struct trial *trial, const struct subject *subject, size_t count,
 		   json_t *samples, struct error *err)
 {
-	int baseline;
-
 	if (subject != &subject_redoubt)
 		return fail(err, ERR_UNSUPPORTED, "this row is for Redoubt alone");
 	baseline = start_parent(HELD_MIB, trial->standby_s, err) < 0 ? -1 : checkpoint(err);
@@ -187,6 +187,17 @@ int row_rollback(const struct subject *subject, size_t count, json_t *samples, s
 	const struct trial trial = { NULL, true, choose_target, roll_back_to_target, PARENT };
 
 	return measure(&trial, subject, count, samples, err);
+}
+
+static int return_to_baseline(struct error *err)
+{
+	return roll_back(baseline, err);
+}
+
+int row_undo(const struct subject *subject, size_t count, json_t *samples, struct error *err)
+{
+	return measure(&(struct trial){ NULL, true, NULL, return_to_baseline, PARENT }, subject,
+		       count, samples, err);
 }
 
 static int fork_once(struct error *err)

@@ -5,4 +5,4 @@
 
 #include "rows.h"
 
-row_fn row_checkpoint, row_rollback, row_fork, row_resume, row_wake, row_fork_memory;
+row_fn row_checkpoint, row_rollback, row_undo, row_fork, row_resume, row_wake, row_fork_memory;
