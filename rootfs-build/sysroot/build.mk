@@ -1,7 +1,10 @@
 # build/sysroot: musl and the libraries that our programs link.
 # build/sysroot-glibc: the same libraries for the machine's own C library, which the sanitizers need.
 
-LIBRARIES := jansson libbpf libelf libseccomp llhttp nghttp2 openssl sqlite util-linux zlib zstd
+LIBRARIES := curl jansson libarchive libbpf libelf libext2fs libseccomp llhttp nghttp2 openssl \
+	sqlite util-linux zlib zstd
+curl_NEEDS := openssl
+libarchive_NEEDS := zlib zstd
 libbpf_NEEDS := libelf zlib
 libelf_NEEDS := zlib
 e2fsprogs_NEEDS := util-linux
