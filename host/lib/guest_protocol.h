@@ -99,6 +99,8 @@ enum frame_type {
 	FRAME_TREE = 77,
 	/* text user, text path of its home, text name -> OK; ERR_CONFLICT if it exists already */
 	FRAME_ADD_USER = 78,
+	/* text user, text path of a directory to make -> OK, then as workspace_protocol.h says */
+	FRAME_WORKSPACE = 79,
 
 	FRAME_OPENED = 80, /* u64 size by stat (0 under /proc), u64 modified Unix ns */
 	/*
