@@ -184,6 +184,17 @@ enum control_op {
 	OP_BUILD_CANCEL, /* template.name, template.build */
 	OP_UPLOAD_BEGIN, /* upload -> upload */
 	OP_UPLOAD_PUT, /* With no key: upload, and a stream socket. Done once all is stored */
+
+	/*
+	 * Registries (registry_entry.h). Listing takes a key of any role, pulling a member's, and
+	 * changing an administrator's. An entry that comes back has no password.
+	 */
+	OP_REGISTRY_SET, /* tail: entry -> tail: entry */
+	OP_REGISTRY_LIST, /* -> ITEM with tail: entry... */
+	OP_REGISTRY_DELETE, /* tail: text host */
+	/* tail: text reference, text user, text password -> tail: text name, id, digest, list log
+	 */
+	OP_REGISTRY_PULL,
 	OP_COUNT
 };
 

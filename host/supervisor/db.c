@@ -42,6 +42,7 @@ static const char *const migrations[DB_VERSION] = {
 	" name TEXT NOT NULL, token TEXT NOT NULL, size_mib INTEGER NOT NULL,"
 	" created_ms INTEGER NOT NULL, UNIQUE (team, name)) STRICT;",
 
+	"CREATE TABLE registries (host TEXT PRIMARY KEY, sealed BLOB NOT NULL) STRICT;"
 	"CREATE TABLE builds (id TEXT PRIMARY KEY, team TEXT NOT NULL REFERENCES teams,"
 	" template TEXT NOT NULL, name TEXT NOT NULL, created_ms INTEGER NOT NULL,"
 	" vcpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL, disk_mib INTEGER NOT NULL,"

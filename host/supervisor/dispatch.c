@@ -78,6 +78,11 @@ static const struct route {
 	[OP_UPLOAD_BEGIN] = { upload_call_begin, ROLE_MEMBER },
 	[OP_UPLOAD_PUT] = { upload_call_put, ROLE_NONE },
 
+	[OP_REGISTRY_SET] = { registry_call_change, ROLE_ADMINISTRATOR },
+	[OP_REGISTRY_LIST] = { registry_call_list, ROLE_READ_ONLY },
+	[OP_REGISTRY_DELETE] = { registry_call_change, ROLE_ADMINISTRATOR },
+	[OP_REGISTRY_PULL] = { pull_call, ROLE_MEMBER },
+
 	[OP_VOLUME_CREATE] = { volume_call_create, ROLE_MEMBER },
 	[OP_VOLUME_GET] = { volume_call_get, ROLE_READ_ONLY },
 	[OP_VOLUME_LIST] = { volume_call_list, ROLE_READ_ONLY },

@@ -97,6 +97,11 @@ int tenant_call_get_policy(struct call *call, struct error *err);
 int tenant_call_get_secret(struct call *call, struct error *err);
 int tenant_call_list_secrets(struct call *call, struct error *err);
 
+/* registry.c, pull_call.c */
+int registry_call_change(struct call *call, struct error *err);
+int registry_call_list(struct call *call, struct error *err);
+int pull_call(struct call *call, struct error *err);
+
 /* volume_calls.c */
 int volume_call_create(struct call *call, struct error *err);
 int volume_call_get(struct call *call, struct error *err);

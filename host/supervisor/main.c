@@ -22,6 +22,7 @@
 #include "network.h"
 #include "pause.h"
 #include "pool.h"
+#include "pull.h"
 #include "setup.h"
 #include "snapshot.h"
 #include "volume.h"
@@ -111,7 +112,7 @@ static int start(struct error *err)
 	status_setup(&settings);
 	if (volume_setup(err) < 0 || load_sandboxes(err) < 0 || network_start(err) < 0)
 		return -1;
-	if (cache_setup(err) < 0 || workshop_setup(err) < 0 ||
+	if (cache_setup(err) < 0 || workshop_setup(err) < 0 || pull_setup(err) < 0 ||
 	    builtin_setup(&settings, on_template_settled, err) < 0)
 		return -1;
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);

@@ -10,6 +10,8 @@
 
 #define PULLS_MAX 8 /* at once; more wait their turn */
 #define TEAM_PULLS_MAX 2
+#define TEAM_PULLS_WAITING_MAX 64
+#define PULL_LIFE_HOURS 4
 
 struct image;
 struct pull;
@@ -28,7 +30,7 @@ struct pull_request {
 	 * Called once, and never from within pull_start(); the pull is gone by then. It gets the
 	 * entry, which is good until it returns, or else a failure that says what to do.
 	 */
-	void (*done)(void *owner, const struct image *image, const struct error *failure);
+	void (*done)(void *owner, struct image *image, const struct error *failure);
 };
 
 /* Ends any fetcher that an earlier supervisor left. It blocks. */

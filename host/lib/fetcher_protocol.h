@@ -1,0 +1,56 @@
+/*
+ * fetcher_protocol.h - how the supervisor starts `fetcher`, and the messages between them.
+ *
+ * `fetcher pull` downloads one image, and `fetcher resolve NAME` looks up one name. A pull asks for
+ * connections by name and never sees a resolver, so a registry that subverts it cannot choose an
+ * address. Both programs are from one system image, so these need no version.
+ */
+#pragma once
+
+#include "lib/policy.h"
+#include "lib/registry_entry.h"
+
+#define FETCHER_ORDER_MAX MIB
+#define FETCHER_ADDRESSES_MAX 4
+
+/* All that it can ever reach, but for what comes in replies. The link is SOCK_SEQPACKET. */
+enum {
+	FETCHER_FD_LINK = 3,
+	/* Of a pull. A file: text reference, u32 count, and for each source its entry, text prefix
+	 */
+	FETCHER_FD_ORDER,
+	FETCHER_FD_ROOTS, /* a file of the public roots, in PEM */
+};
+
+/* Of a lookup: a connected UDP socket for each resolver. The rest are closed. */
+#define FETCHER_FD_RESOLVERS (FETCHER_FD_LINK + 1)
+
+enum fetcher_op {
+	FETCHER_LOG = 1, /* text */
+	FETCHER_DIAL, /* text (a name or an address), port -> a connected TCP socket */
+	/*
+	 * text (the digest of its configuration) -> a stream for the image, as one OCI archive. If
+	 * the team has the image already, the fetcher is ended instead.
+	 */
+	FETCHER_FOUND,
+	FETCHER_SENT, /* all of it, or all that the stream's reader would take */
+	FETCHER_FAILED, /* error */
+};
+
+struct fetcher_request {
+	uint32_t op;
+	uint16_t port;
+	char text[512];
+	struct error error;
+};
+
+/* It comes with a descriptor, or else `error` says why. */
+struct fetcher_reply {
+	struct error error;
+};
+
+/* The one message of a lookup. With no addresses, `error` says why. */
+struct fetcher_addresses {
+	uint32_t count, list[FETCHER_ADDRESSES_MAX];
+	struct error error;
+};

@@ -1,0 +1,24 @@
+/*
+ * pull_jail.h - starting `fetcher`, and making the connections that it asks for. Every call blocks.
+ * `number` is below PULLS_MAX, and no two pulls have the same one at once.
+ */
+#pragma once
+
+#include "lib/fetcher_protocol.h"
+#include "uplink.h"
+
+int pull_jail_setup(struct error *err);
+/* Gives a pidfd. `link` is the fetcher's end. */
+int pull_jail_start(unsigned number, int link, const struct buf *order, struct error *err);
+/* Kills it and waits. Gives why it would have ended by itself, if it did so with no word. */
+const char *pull_jail_end(int pidfd);
+
+struct pull_destination {
+	char name[AUTHORITY_SIZE]; /* or an address */
+	uint16_t port;
+	uint32_t timeout_s;
+	struct resolvers resolvers;
+};
+
+/* Gives a connected socket, unless all that the name leads to is closed or silent. */
+int pull_jail_dial(unsigned number, const struct pull_destination *to, struct error *err);
