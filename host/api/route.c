@@ -94,6 +94,11 @@ static const struct route routes[] = {
 	SERVED("GET",    OWN "/snapshots/:name/export", MEMBER, exports_export, 0),
 	SERVED("POST",   OWN "/snapshots/import",       MEMBER, exports_import, 0),
 
+	SERVED("GET",    OWN "/images",       READ_ONLY, images_list,   0),
+	SERVED("POST",   OWN "/images",       MEMBER,    images_import, 0),
+	SERVED("GET",    OWN "/images/:name", READ_ONLY, images_get,    0),
+	SERVED("DELETE", OWN "/images/:name", MEMBER,    images_delete, SLOW),
+
 	SERVED("GET",    "/health",          NONE,          status_health,           0),
 	SERVED("GET",    "/ca.pem",          NONE,          status_ca,               0),
 	SERVED("GET",    OWN "/status",      READ_ONLY,     status_get,              0),

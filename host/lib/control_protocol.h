@@ -44,6 +44,7 @@ enum { SUPERVISOR_FD_GATE = 3 };
 
 #define ENVD_PORT 49983
 
+#include "lib/image_control.h"
 #include "lib/template_control.h"
 
 enum role { ROLE_NONE, ROLE_READ_ONLY, ROLE_MEMBER, ROLE_ADMINISTRATOR };
@@ -195,6 +196,12 @@ enum control_op {
 	/* tail: text reference, text user, text password -> tail: text name, id, digest, list log
 	 */
 	OP_REGISTRY_PULL,
+
+	/* Images (image_control.h). Reading takes a key of any role, and changing a member's. */
+	OP_IMAGE_LIST, /* -> ITEM image..., one for each of the team's names, oldest first */
+	OP_IMAGE_GET, /* image -> image, tail: its config */
+	OP_IMAGE_IMPORT, /* image (may be empty), and a stream socket with an archive -> as GET */
+	OP_IMAGE_DELETE, /* image */
 	OP_COUNT
 };
 
@@ -318,6 +325,7 @@ struct control_request {
 			uint32_t size_mib;
 		} volume;
 		struct control_template_request template;
+		struct control_image_request image;
 		struct control_upload upload;
 	};
 };
@@ -455,6 +463,7 @@ struct control_reply {
 		struct control_checkpoint checkpoint;
 		struct control_snapshot snapshot;
 		struct control_template template;
+		struct control_image image;
 		struct control_build_line build_line;
 		struct control_upload upload;
 		struct control_event event;

@@ -17,12 +17,13 @@
 #define IMPORTER_DEPTH_MAX 256 /* of directories */
 #define IMPORTER_NAMES_MAX 16 /* that one archive gives its image */
 #define IMPORTER_IMAGE_ALIGN (2 * MIB)
+#define IMPORTER_MEMORY_MIB 1024 /* with the cache of its files */
 
 /* All that it can ever reach. The last three are empty files with no name. */
 enum {
 	IMPORTER_FD_REPORTS = 3, /* a SOCK_SEQPACKET socket */
 	IMPORTER_FD_INPUT, /* a stream, or a file */
-	IMPORTER_FD_BLOBS, /* scratch: the members of an archive that cannot be read in place */
+	IMPORTER_FD_BLOBS, /* scratch: an archive's members, which come in any order */
 	IMPORTER_FD_CONTENT, /* scratch: the content of files, until it has a place in the image */
 	IMPORTER_FD_IMAGE,
 	IMPORTER_FD_COUNT

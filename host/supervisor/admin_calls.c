@@ -14,6 +14,7 @@
 #include "event.h"
 #include "handlers.h"
 #include "identity.h"
+#include "image.h"
 #include "lib/clock.h"
 #include "network.h"
 #include "usage.h"
@@ -149,7 +150,7 @@ static int check_team_delete(struct control_request *request, struct error *err)
 	if (strcmp(volume->team, change.team.id) == 0)
 		return fail(err, ERR_CONFLICT, "the team \"%s\" still has volumes, such as \"%s\"",
 			    change.team.name, volume->info.name);
-	if (usage_of(change.team.id).disk_mib)
+	if (usage_of(change.team.id).disk_mib > image_stored_mib(change.team.id))
 		return fail(err, ERR_CONFLICT,
 			    "the team \"%s\" still has paused sandboxes or snapshots",
 			    change.team.name);
@@ -265,6 +266,7 @@ static void put_in_force(void)
 
 	directory_install(change.directory);
 	network_forget_teams();
+	image_forget_teams();
 	build_tidy();
 	cache_tidy();
 	if (change.chain)

@@ -47,6 +47,11 @@ static const char *const migrations[DB_VERSION] = {
 	" template TEXT NOT NULL, name TEXT NOT NULL, created_ms INTEGER NOT NULL,"
 	" vcpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL, disk_mib INTEGER NOT NULL,"
 	" stored_mib INTEGER NOT NULL, description BLOB NOT NULL) STRICT;"
+	"CREATE TABLE images (team TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,"
+	" name TEXT NOT NULL, id TEXT NOT NULL, digest TEXT NOT NULL, manifest TEXT NOT NULL,"
+	" root TEXT NOT NULL, layers INTEGER NOT NULL, files INTEGER NOT NULL,"
+	" size_mib INTEGER NOT NULL, created_ms INTEGER NOT NULL, config BLOB NOT NULL,"
+	" UNIQUE (team, name)) STRICT;"
 	"CREATE TABLE tags (template TEXT NOT NULL, tag TEXT NOT NULL,"
 	" build TEXT NOT NULL REFERENCES builds, created_ms INTEGER NOT NULL,"
 	" PRIMARY KEY (template, tag)) STRICT;",

@@ -83,6 +83,11 @@ static const struct route {
 	[OP_REGISTRY_DELETE] = { registry_call_change, ROLE_ADMINISTRATOR },
 	[OP_REGISTRY_PULL] = { pull_call, ROLE_MEMBER },
 
+	[OP_IMAGE_LIST] = { image_call_list, ROLE_READ_ONLY },
+	[OP_IMAGE_GET] = { image_call_get, ROLE_READ_ONLY },
+	[OP_IMAGE_IMPORT] = { image_call_import, ROLE_MEMBER },
+	[OP_IMAGE_DELETE] = { image_call_delete, ROLE_MEMBER },
+
 	[OP_VOLUME_CREATE] = { volume_call_create, ROLE_MEMBER },
 	[OP_VOLUME_GET] = { volume_call_get, ROLE_READ_ONLY },
 	[OP_VOLUME_LIST] = { volume_call_list, ROLE_READ_ONLY },

@@ -102,6 +102,12 @@ int registry_call_change(struct call *call, struct error *err);
 int registry_call_list(struct call *call, struct error *err);
 int pull_call(struct call *call, struct error *err);
 
+/* image_calls.c */
+int image_call_list(struct call *call, struct error *err);
+int image_call_get(struct call *call, struct error *err);
+int image_call_import(struct call *call, struct error *err);
+int image_call_delete(struct call *call, struct error *err);
+
 /* volume_calls.c */
 int volume_call_create(struct call *call, struct error *err);
 int volume_call_get(struct call *call, struct error *err);

@@ -1,8 +1,8 @@
 /*
  * image.h - root file systems that `importer` made, and each team's catalogue of them.
  *
- * A file system is stored once, as IMAGE_STORE_DIR/<root>.ext4, where `root` is its digest as in
- * checksum.h. It is deleted once no struct image names it and no saved machine has a link to it.
+ * A file system is stored once, as IMAGE_STORE_DIR/<root>.ext4, where `root` is the SHA-256 of its
+ * bytes. It is deleted once no struct image names it and no saved machine has a link to it.
  * Only image_link() blocks. All else is for the event loop's thread.
  */
 #pragma once
@@ -31,8 +31,8 @@ int image_setup(struct error *err);
 
 /*
  * By a name in any of its spellings, by name@digest, or by sha256:HEX: an id or any other digest
- * that it has. It is good until the loop next
- * waits, unless it is held. NULL, with ERR_NOT_FOUND or, for what is no reference, ERR_INVALID.
+ * that it has. It is good until the loop next waits, unless it is held. NULL, with ERR_NOT_FOUND
+ * or, for what is no reference, ERR_INVALID.
  */
 struct image *image_find(const char *team, const char *reference, struct error *err);
 /* A held image keeps its file, even if it leaves the catalogue. Releasing NULL does nothing. */
@@ -51,8 +51,8 @@ void image_forget_teams(void);
 struct image_order {
 	const char *team, *actor; /* copied, as `name` is */
 	/*
-	 * A socket, a pipe, or a file that is read from its start and that nothing writes any more.
-	 * It is duplicated. The tar must have its end mark.
+	 * A socket, a pipe, or a file that is read from its start. It is duplicated, and made to
+	 * block. The tar must have its end mark.
 	 */
 	int fd;
 	/* One plain tar with no whiteouts, which gets no name and no place in the catalogue. */
@@ -76,7 +76,4 @@ struct image_order {
 struct image_import *image_import_start(const struct image_order *order, struct error *err);
 /* done() follows all the same: with ERR_UNAVAILABLE, unless it was too late. */
 void image_import_cancel(struct image_import *import);
-struct importer_progress image_import_progress(const struct image_import *import);
-
-/* Blocks. Gives a file on the data disk that has no name, and so cannot be left behind. */
-int image_scratch_file(struct error *err);
+struct importer_progress image_import_progress(struct image_import *import);

@@ -17,6 +17,7 @@
 #include "event.h"
 #include "handlers.h"
 #include "identity.h"
+#include "image.h"
 #include "lib/file.h"
 #include "lib/log.h"
 #include "network.h"
@@ -112,8 +113,8 @@ static int start(struct error *err)
 	status_setup(&settings);
 	if (volume_setup(err) < 0 || load_sandboxes(err) < 0 || network_start(err) < 0)
 		return -1;
-	if (cache_setup(err) < 0 || workshop_setup(err) < 0 || pull_setup(err) < 0 ||
-	    builtin_setup(&settings, on_template_settled, err) < 0)
+	if (image_setup(err) < 0 || cache_setup(err) < 0 || workshop_setup(err) < 0 ||
+	    pull_setup(err) < 0 || builtin_setup(&settings, on_template_settled, err) < 0)
 		return -1;
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);
 }

@@ -11,6 +11,7 @@
 #include "catalogue.h"
 #include "directory.h"
 #include "handlers.h"
+#include "image.h"
 #include "snapshot.h"
 #include "volume.h"
 #include "workshop.h"
@@ -36,7 +37,7 @@ struct quota usage_of(const char *team)
 	struct quota used = { .disk_mib = snapshot_stored_mib(team) + volume_reserved_mib(team) +
 					  bundle_reserved_mib(team) };
 
-	used.disk_mib += catalogue_stored_mib(team);
+	used.disk_mib += catalogue_stored_mib(team) + image_stored_mib(team);
 	workshop_add_usage(team, &used);
 	sandbox_each_of(team, add_sandbox, &used);
 	return used;

@@ -22,6 +22,7 @@ step_fn template_changes_tag, template_changes_untag, template_changes_delete;
 step_fn template_changes_publish;
 step_fn builds_create, builds_start, builds_cancel, builds_begin_upload, builds_upload;
 step_fn build_logs_status, build_logs_list;
+step_fn images_list, images_get, images_import, images_delete;
 step_fn pausing_pause, pausing_resume;
 step_fn forks_of_present, forks_of_checkpoint;
 step_fn snapshots_create, snapshots_list, snapshots_delete;
@@ -58,6 +59,8 @@ json_t *pausing_describe_lifecycle(const struct control_lifecycle *lifecycle);
 /* Asks that a sandbox run for at least `timeout`, which resumes it if it is paused. */
 int pausing_connect(struct request *req, uint32_t default_timeout_s, answer_fn *on_answer,
 		    struct error *err);
+
+json_t *images_describe(const struct control_reply *reply, struct reader config);
 
 json_t *snapshots_describe(const struct control_snapshot *snapshot);
 /* Whether `asked` is its name or its id. Without a tag, any of its tags will do. */
