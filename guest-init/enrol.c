@@ -10,6 +10,7 @@
 #include "path.h"
 
 #define FIRST_ID 1000
+#define SDK_USER "user" /* whom programs written for E2B expect to have sudo */
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_-"
 
 /* `mode` is for a file that is missing; with 0, that is left so. */
@@ -101,7 +102,7 @@ int enrol_add(const char *etc, const char *name, const char *home, struct accoun
 	if (append_line(etc, "passwd", 0644, line, err) < 0 ||
 	    append_line(etc, "shadow", 0, shadow, err) < 0)
 		return -1;
-	return allow_sudo(etc, name, err);
+	return strcmp(name, SDK_USER) == 0 ? allow_sudo(etc, name, err) : 0;
 }
 
 int enrol_serve(struct worker *worker, struct error *err)

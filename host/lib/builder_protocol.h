@@ -12,8 +12,8 @@
 
 /*
  * It reads the build's JSON from BUILDER_FD_REQUEST, to its end: E2B's body for starting a build,
- * to which Redoubt adds `exposePorts`, an array of numbers, and `startFromImage`, true to run the
- * image's ENTRYPOINT and CMD as the start command.
+ * to which Redoubt adds `exposePorts`, `startFromImage` and a step's `verbatim`. docs/templates.md
+ * says what they mean.
  */
 enum { BUILDER_FD_LINK = 3, BUILDER_FD_REQUEST = 4 };
 
@@ -27,12 +27,12 @@ enum builder_op {
 	BUILDER_LOG,
 
 	/*
-	 * These two set the root, and give its SHA-256 as `hash`. An image that the team lacks, or
-	 * any that a registry has if `force` is set, is pulled.
+	 * These three set the root, and give its SHA-256 as `hash`. Unless `is_local` is set, an
+	 * image that the team lacks is pulled, and with `force` so is any that a registry has.
 	 */
-	BUILDER_FROM_IMAGE, /* force, tail: text reference, text user, text password -> tail: its
-			       configuration */
+	BUILDER_FROM_IMAGE, /* tail: text reference, user, password -> tail: its configuration */
 	BUILDER_FROM_TEMPLATE, /* tail: text name -> tail: its description (template_control.h) */
+	BUILDER_FROM_TREE, /* hash, as given to FLATTEN_BEGIN; ERR_NOT_FOUND if it is not cached */
 
 	/*
 	 * Ends any microVM and boots another, on the team's network, with root as its default
@@ -47,8 +47,7 @@ enum builder_op {
 	/*
 	 * hash -> a stream socket, for one plain tar of the finished tree. Close it, then ask for
 	 * FLATTEN_END, which makes that the root; ask for it after a failed write too, to learn
-	 * why. If no socket comes, the tree with that hash was cached and is the root already.
-	 * `force` passes over the cache.
+	 * why.
 	 */
 	BUILDER_FLATTEN_BEGIN,
 	BUILDER_FLATTEN_END,
@@ -57,14 +56,14 @@ enum builder_op {
 	BUILDER_BOOT_FINAL,
 
 	/* These two end the build, and the builder with it. They have no reply. */
-	BUILDER_FINISH, /* has_start_command, tail: the description. Saves the final microVM */
+	BUILDER_FINISH, /* tail: the description. Saves the final microVM */
 	BUILDER_FAIL, /* step, tail: text why, of at most BUILD_LOG_LINE_MAX */
 	BUILDER_OP_COUNT
 };
 
 struct builder_request {
 	uint32_t op;
-	uint8_t level, force, has_start_command;
+	uint8_t level, force, is_local;
 	char hash[BUILDER_HASH_SIZE];
 	char user[BUILDER_USER_SIZE];
 	char step[BUILD_STEP_SIZE];

@@ -70,9 +70,9 @@ static int from_image(struct workshop *workshop, struct reader tail, struct erro
 	request.user = reader_text(&tail);
 	request.password = reader_text(&tail);
 	local = image_find(request.team, request.reference, err);
-	if (!local && err->kind != ERR_NOT_FOUND)
+	if (!local && (err->kind != ERR_NOT_FOUND || workshop->request.is_local))
 		return -1;
-	if (!local || workshop->request.force)
+	if (!local || (workshop->request.force && !workshop->request.is_local))
 		workshop->pull = pull_start(&request, err);
 	if (!workshop->pull && local)
 		on_pulled(workshop, local, NULL);
@@ -87,6 +87,19 @@ static int from_template(struct workshop *workshop, struct reader tail, struct e
 		return -1;
 	set_root(workshop, NULL, parent);
 	workshop_reply(workshop, NULL, &parent->description, -1);
+	return 0;
+}
+
+static int from_tree(struct workshop *workshop, UNUSED struct reader tail, struct error *err)
+{
+	struct cache_entry *tree =
+		cache_find(workshop->build->team, CACHE_TREE, workshop->request.hash);
+
+	if (!tree)
+		return fail(err, ERR_NOT_FOUND, "that tree is not cached");
+	set_root(workshop, tree->image, NULL);
+	cache_release(tree);
+	workshop_reply(workshop, NULL, NULL, -1);
 	return 0;
 }
 
@@ -316,17 +329,9 @@ static int flatten_begin(struct workshop *workshop, UNUSED struct reader tail, s
 {
 	const struct build *build = workshop->build;
 	const char *hash = workshop->request.hash;
-	struct cache_entry *tree =
-		workshop->request.force ? NULL : cache_find(build->team, CACHE_TREE, hash);
 	AUTO_FD int near_end = -1, far_end = -1;
 	int pair[2];
 
-	if (tree) {
-		set_root(workshop, tree->image, NULL);
-		cache_release(tree);
-		workshop_reply(workshop, NULL, NULL, -1);
-		return 0;
-	}
 	if (!*hash)
 		return fail(err, ERR_INVALID, "the tree has no hash");
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -398,6 +403,7 @@ int errand_run(struct workshop *workshop, struct reader tail, struct error *err)
 						      struct error *) = {
 		[BUILDER_FROM_IMAGE] = from_image,
 		[BUILDER_FROM_TEMPLATE] = from_template,
+		[BUILDER_FROM_TREE] = from_tree,
 		[BUILDER_BOOT] = boot,
 		[BUILDER_SAVE_STEP] = save_step,
 		[BUILDER_OPEN_UPLOAD] = open_upload,

@@ -75,9 +75,10 @@ static void check_args(struct fields *f, const char *type, const json_t *args)
 static json_t *read_step(struct fields *f, json_t *step)
 {
 	/* The last three say how the client made its upload. */
-	static const char *const names[] = { "type",	  "args",	 "force",
-					     "filesHash", "forceUpload", "resolveSymlinks",
-					     "gzip",	  NULL };
+	static const char *const names[] = {
+		"type", "args", "force", "filesHash", "verbatim", "forceUpload", "resolveSymlinks",
+		"gzip", NULL,
+	};
 	const char *type = field_text(f, step, "type"), *hash = field_text(f, step, "filesHash");
 	json_t *args = field_texts(f, step, "args", SIZE_MAX);
 	const bool is_copy = strcmp(type, "COPY") == 0;
@@ -89,9 +90,10 @@ static json_t *read_step(struct fields *f, json_t *step)
 	if (is_copy && !build_request_is_hash(hash))
 		field_fault(f, "filesHash must be 1 to %d letters, digits, - or _",
 			    UPLOAD_HASH_SIZE - 1);
-	return json_pack("{ss so sb ss*}", "type", type, "args",
-			 args ? json_incref(args) : json_array(), "force",
-			 field_flag(f, step, "force", false), "filesHash", is_copy ? hash : NULL);
+	return json_pack(
+		"{ss so sb sb ss*}", "type", type, "args", args ? json_incref(args) : json_array(),
+		"force", field_flag(f, step, "force", false), "verbatim",
+		field_flag(f, step, "verbatim", false), "filesHash", is_copy ? hash : NULL);
 }
 
 static json_t *read_steps(struct fields *f, json_t *body)
