@@ -11,4 +11,10 @@ archive archive "-DHAVE_CONFIG_H -I.. -I." \
 	archive_read_support_{filter_{gzip,none,zstd},format_{empty,raw,tar}}.c \
 	archive_write_{open_fd,open_filename,open_memory,set_options}.c \
 	archive_write_{add_filter_{gzip,none,zstd},set_format_{gnutar,pax,raw,ustar}}.c
+
+# The tar writers need one function from the file that names every format.
+# shellcheck disable=SC2086 # each holds several words
+$CC $CFLAGS -DHAVE_CONFIG_H -I.. -I. -c archive_write_set_format.c -o formats.o
+ld -r --gc-sections -u __archive_write_entry_filetype_unsupported formats.o -o filetype.o
+ar rs "$OUT/lib/libarchive.a" filetype.o
 cp archive.h archive_entry.h "$OUT/include"
