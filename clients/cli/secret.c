@@ -3,6 +3,8 @@
  * and the shell's history would see it.
  * Runs in: redoubt.
  */
+#include "secret.h"
+
 #include <signal.h>
 #include <string.h>
 #include <termios.h>
@@ -10,6 +12,7 @@
 #include "command.h"
 #include "lib/conf.h"
 #include "lib/file.h"
+#include "provider.h"
 #include "table.h"
 #include "text.h"
 
@@ -27,7 +30,8 @@ static struct termios echoing;
 
 static char *secret_target(const char *name)
 {
-	AUTO_FREE char *escaped = url_escape(name);
+	AUTO_FREE char *stored = provider_secret_name(name);
+	AUTO_FREE char *escaped = url_escape(stored);
 
 	return xasprintf("/secrets/%s", escaped);
 }
@@ -74,19 +78,39 @@ static int read_value(json_t *request, struct error *err)
 	return member_set_text(request, "value", trimmed, err);
 }
 
+/* A secret that is named for a provider or a host goes there, unless --host says where. */
+static int bind_by_name(const struct arguments *args, json_t *request, struct error *err)
+{
+	const char *name = args->words[0];
+	struct provider provider;
+
+	if (arguments_get(args, &opt_host) || !(provider_is_known(name) || strchr(name, '.')))
+		return 0;
+	if (provider_parse(name, &provider, err) < 0)
+		return -1;
+	json_object_set_new(request, "hosts", json_pack("[s]", provider.url.host));
+	if (!arguments_get(args, &opt_header))
+		json_object_set_new(request, "header", json_string(provider.header));
+	return 0;
+}
+
 /* Gives the secret's description, without the value. */
 static int store(struct client *client, const struct arguments *args, json_t *request,
 		 json_t **secret, struct error *err)
 {
 	AUTO_FREE char *target = secret_target(args->words[0]);
+	AUTO_FREE char *name = provider_secret_name(args->words[0]);
 
 	if (client_call(client, "GET", target, NULL, secret, err) == 0) {
 		if (arguments_get(args, &opt_random) &&
 		    !json_is_true(json_object_get(*secret, "randomizedPlaceholder")))
 			return fail(err, ERR_CONFLICT, "--random is for a new secret");
+		if (arguments_get(args, &opt_header) && bind_by_name(args, request, err) < 0)
+			return -1;
 		return client_call(client, "POST", target, request, NULL, err);
 	}
-	if (err->kind != ERR_NOT_FOUND || member_set_text(request, "name", args->words[0], err) < 0)
+	if (err->kind != ERR_NOT_FOUND || member_set_text(request, "name", name, err) < 0 ||
+	    bind_by_name(args, request, err) < 0)
 		return -1;
 	json_object_set_new(request, "randomizedPlaceholder",
 			    json_boolean(arguments_get(args, &opt_random)));
@@ -97,14 +121,22 @@ static int command_secret_set(struct client *client, const struct arguments *arg
 			      struct error *err)
 {
 	AUTO_JSON json_t *request = json_pack("{sO*}", "hosts", arguments_list(args, &opt_host));
-	AUTO_JSON json_t *secret = NULL;
+	AUTO_JSON json_t *secret = NULL, *summary = NULL;
 	AUTO_FREE char *placeholder = NULL;
 
+	if (strpbrk(args->words[0], ":/"))
+		return fail(err, ERR_INVALID,
+			    "a secret's name has no port or path; give only the host");
 	if (member_set_text(request, "header", arguments_get(args, &opt_header), err) < 0 ||
 	    read_value(request, err) < 0 || store(client, args, request, &secret, err) < 0)
 		return -1;
+	summary = json_pack("{ss ss}", "name", member_text(secret, "name"), "placeholder",
+			    member_text(secret, "placeholder"));
 	placeholder = text_printable(member_text(secret, "placeholder"), NULL);
-	puts(placeholder);
+	if (arguments_get(args, &opt_json))
+		table_print_json(stdout, summary);
+	else
+		puts(placeholder);
 	return 0;
 }
 
@@ -134,7 +166,7 @@ static int command_secret_rm(struct client *client, const struct arguments *args
 	return client_call(client, "DELETE", target, NULL, NULL, err);
 }
 
-static int add_variable(struct client *client, const char *pair, json_t *env, struct error *err)
+int secret_add_variable(struct client *client, const char *pair, json_t *request, struct error *err)
 {
 	size_t len = strcspn(pair, "=");
 	AUTO_FREE char *variable = xmemdup(pair, len);
@@ -143,7 +175,10 @@ static int add_variable(struct client *client, const char *pair, json_t *env, st
 
 	if (client_call(client, "GET", target, NULL, &secret, err) < 0)
 		return -1;
-	return member_set_text(env, variable, member_text(secret, "placeholder"), err);
+	if (!json_object_get(request, "envVars"))
+		json_object_set_new(request, "envVars", json_object());
+	return member_set_text(json_object_get(request, "envVars"), variable,
+			       member_text(secret, "placeholder"), err);
 }
 
 int secret_add_variables(struct client *client, const struct arguments *args, json_t *request,
@@ -151,21 +186,21 @@ int secret_add_variables(struct client *client, const struct arguments *args, js
 {
 	const json_t *pairs = arguments_list(args, &opt_secret);
 
-	if (pairs && !json_object_get(request, "envVars"))
-		json_object_set_new(request, "envVars", json_object());
 	for (size_t i = 0; i < json_array_size(pairs); i++)
-		if (add_variable(client, json_string_value(json_array_get(pairs, i)),
-				 json_object_get(request, "envVars"), err) < 0)
+		if (secret_add_variable(client, json_string_value(json_array_get(pairs, i)),
+					request, err) < 0)
 			return -1;
 	return 0;
 }
 
 const struct command secret_commands[] = {
 	{ "secret set",
-	  "NAME",
+	  "NAME|anthropic|openai|HOST",
 	  "store a secret from standard input, and print its placeholder",
 	  command_secret_set,
 	  { 1, 1, FLAGS(&opt_host, &opt_header, &opt_random), false },
+	  "redoubt secret set anthropic\n"
+	  "redoubt secret set llm.example.com <key.txt\n"
 	  "redoubt secret set --host api.github.com github <token.txt",
 	  0 },
 	{ "secret ls",
