@@ -4,7 +4,7 @@ CLANG_FORMAT := clang-format-19
 CLANG_TIDY := clang-tidy-19 --quiet
 
 folders := clients guest-init host image kernel-config mk qa rootfs-build
-suites := boot functional network snapshots
+suites := agents boot functional network snapshots
 is_test = $(or $(findstring /test_,$1),$(filter %/conftest.py $(foreach suite,$(suites),qa/$(suite)/%),$1))
 TYPED_PYTHON = $(foreach file,$(call under,$(folders),%.py),$(if $(call is_test,$(file)),,$(file)))
 SCRIPTS = $(shell find .ci $(folders) -type f -exec \
@@ -40,8 +40,8 @@ endef
 
 $(foreach name,$(MODULES) bpf,$(eval $(call lint_module,$(name))))
 
-.PHONY: lint lint-python lint-shell format format-python
-lint: $(addprefix lint-,python shell $(MODULES) bpf)
+.PHONY: lint lint-python lint-shell lint-javascript format format-python
+lint: $(addprefix lint-,python shell javascript $(MODULES) bpf)
 format: $(addprefix format-,python $(MODULES) bpf)
 
 lint-python: build/venv
@@ -57,3 +57,7 @@ format-python: build/venv
 lint-shell: | build/packages
 	shellcheck --shell=bash $(RECIPES)
 	shellcheck $(SCRIPTS)
+
+lint-javascript: node_modules
+	node_modules/.bin/tsc
+	node_modules/.bin/eslint --max-warnings 0 .
