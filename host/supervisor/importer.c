@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -40,6 +41,11 @@ static const struct jail_rule rules[] = {
 	{ "ftruncate", JAIL_ARG_IS(0, IMPORTER_FD_IMAGE) }, /* sizing the image */
 	{ "ftruncate", JAIL_ARG_IS(0, IMPORTER_FD_BLOBS) }, /* giving back the layers' space */
 	{ .call = "getrandom" }, /* the keys of hash tables */
+	{ .call = "getuid" }, /* libext2fs asks whether it is set-user-ID */
+	{ .call = "geteuid" }, /* likewise */
+	{ .call = "getgid" }, /* likewise */
+	{ .call = "getegid" }, /* likewise */
+	{ "prctl", JAIL_ARG_IS(0, PR_GET_DUMPABLE) }, /* likewise */
 };
 
 struct run {
