@@ -61,8 +61,8 @@ static int from_template(struct build *build, const char *name, struct error *er
 	AUTO_BUF struct buf tail = { 0 };
 
 	buf_text(&tail, name);
-	return errand_ask(&(struct builder_request){ BUILDER_FROM_TEMPLATE }, &tail, &build->base,
-			  err);
+	return errand_ask(&(struct builder_request){ .op = BUILDER_FROM_TEMPLATE }, &tail,
+			  &build->base, err);
 }
 
 static int from_image(struct build *build, const char *name, struct error *err)
@@ -163,7 +163,7 @@ static int plan(struct build *build, struct error *err)
 static int ask_with_key(enum builder_op op, const char *key, struct errand_result *result,
 			struct error *err)
 {
-	struct builder_request request = { op };
+	struct builder_request request = { .op = op };
 
 	TEXT_COPY(request.hash, key);
 	return errand_ask(&request, NULL, result, err);
@@ -183,7 +183,7 @@ static int boot(struct build *build, const struct builder_request *request, stru
 /* Gives how many steps its files have behind them. */
 static ssize_t boot_from_cache(struct build *build, struct error *err)
 {
-	struct builder_request request = { BUILDER_BOOT };
+	struct builder_request request = { .op = BUILDER_BOOT };
 
 	for (size_t done = build->count; done; done--) {
 		if (!build->checkpoints[done - 1].is_usable)
@@ -194,7 +194,7 @@ static ssize_t boot_from_cache(struct build *build, struct error *err)
 		if (err->kind != ERR_NOT_FOUND)
 			return -1;
 	}
-	return boot(build, &(struct builder_request){ BUILDER_BOOT }, err);
+	return boot(build, &(struct builder_request){ .op = BUILDER_BOOT }, err);
 }
 
 /*
@@ -233,17 +233,19 @@ static int run_command(struct build *build, const struct step *step, struct erro
 }
 
 /* As under Docker, an owner that is a bare number is the group as well. */
-static char *owner_of(const struct build *build, const char *given)
+static char *owner_of(const struct build *build, const struct step *step)
 {
+	const char *given = words_at(step->args, 2);
+
 	if (!*given)
-		return xstrdup(build->description.user);
+		return xstrdup(step->is_verbatim ? "0:0" : build->description.user);
 	return given[strspn(given, "0123456789")] ? xstrdup(given)
 						  : xasprintf("%s:%s", given, given);
 }
 
 static int run_copy(struct build *build, const struct step *step, struct error *err)
 {
-	AUTO_FREE char *owner = owner_of(build, words_at(step->args, 2));
+	AUTO_FREE char *owner = owner_of(build, step);
 	const struct copy copy = { words_at(step->args, 0), words_at(step->args, 1),
 				   build->description.workdir, owner, words_at(step->args, 3) };
 	AUTO_RESULT struct errand_result upload = ERRAND_NO_RESULT;
@@ -251,7 +253,8 @@ static int run_copy(struct build *build, const struct step *step, struct error *
 
 	buf_text(&tail, step->files_hash);
 	if (provide_sdk_user(build, owner, err) < 0 ||
-	    errand_ask(&(struct builder_request){ BUILDER_OPEN_UPLOAD }, &tail, &upload, err) < 0)
+	    errand_ask(&(struct builder_request){ .op = BUILDER_OPEN_UPLOAD }, &tail, &upload,
+		       err) < 0)
 		return -1;
 	return copy_run(build->gate, &copy, upload.fd, err);
 }
@@ -344,7 +347,7 @@ static int make_tree(struct build *build, struct error *err)
 
 static int boot_final(struct build *build, struct error *err)
 {
-	struct builder_request request = { BUILDER_BOOT_FINAL };
+	struct builder_request request = { .op = BUILDER_BOOT_FINAL };
 
 	enter_stage(build, "finalize");
 	if (!TEXT_COPY(request.user, build->description.user))
@@ -413,7 +416,7 @@ static int finish(struct build *build, const json_t *argv, struct error *err)
 	    start_run(&start, err) < 0)
 		return -1;
 	errand_log(BUILD_INFO, "Saving the template.");
-	errand_tell(&(struct builder_request){ BUILDER_FINISH }, &tail);
+	errand_tell(&(struct builder_request){ .op = BUILDER_FINISH }, &tail);
 	return 0;
 }
 
@@ -435,7 +438,7 @@ static int run(struct build *build, struct error *err)
 
 static void report(const struct build *build, const struct error *err)
 {
-	struct builder_request request = { BUILDER_FAIL };
+	struct builder_request request = { .op = BUILDER_FAIL };
 	const struct buf *last = &build->output.tail;
 	AUTO_FREE char *cause = build->title ? xasprintf("step %s (%s) failed: %s", build->stage,
 							 build->title, err->text)

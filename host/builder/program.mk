@@ -1,0 +1,3 @@
+PROGRAMS += builder
+builder_DIR := host/builder
+builder_LIBS := archive crypto jansson llhttp z zstd
