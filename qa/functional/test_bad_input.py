@@ -13,7 +13,6 @@ from e2b import (
     Sandbox,
     SandboxException,
     SandboxNotFoundException,
-    Template,
 )
 
 from functional import host
@@ -212,13 +211,8 @@ def test_an_option_that_is_not_enforced_is_refused(options, word):
 
 
 def test_a_feature_that_is_not_built_is_refused(sandbox):
-    for call, word in [
-        (lambda: sandbox.set_paused_retention(3600), "retention"),
-        (lambda: Template.get_tags("base"), "tags"),
-        (lambda: Template.build(Template().from_template("base"), "mine"), "build"),
-    ]:
-        with pytest.raises(Exception, match=f"(?i)501.*{word}"):
-            call()
+    with pytest.raises(Exception, match="(?i)501.*retention"):
+        sandbox.set_paused_retention(3600)
     assert output(sandbox, "echo unharmed") == "unharmed\n"
 
 

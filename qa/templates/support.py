@@ -9,7 +9,7 @@ from e2b import BuildInfo, LogEntry, Sandbox, Template
 from e2b.template.main import TemplateClass
 
 from functional.support import OWN, Team, listed_ids, new_key, unique
-from rig import Rig
+from rig import Rig, wait_for
 from snapshots.support import snapshot_ids
 
 BUILD_PATIENCE_S = 600
@@ -33,6 +33,56 @@ def build(template: TemplateClass, name: str | None = None, **options: Any) -> B
 
     info = Template.build(template, name, on_build_logs=note, **{**SMALL, **options})
     return Built(name, info, log)
+
+
+class Order:
+    """A build that is driven by bare requests, for what the SDKs cannot say or do not show."""
+
+    def __init__(self, rig: Rig, key: str, name: str | None = None, **size: Any) -> None:
+        self.rig, self.key, self.name = rig, key, name or unique("template")
+        request = {"name": self.name, "cpuCount": 1, "memoryMB": SMALL["memory_mb"], **size}
+        status, reply = rig.request("POST", "/v3/templates", request, key)
+        assert status == 202, reply
+        self.path = f"/templates/{reply['templateID']}/builds/{reply['buildID']}"
+
+    def start(self, **request: Any) -> tuple[int, Any]:
+        return self.rig.request("POST", f"/v2{self.path}", request, self.key)
+
+    def cancel(self) -> int:
+        return self.rig.request("DELETE", f"{OWN}{self.path}", key=self.key)[0]
+
+    def status(self) -> dict[str, Any]:
+        """With the first page of its log."""
+        status, reply = self.rig.request("GET", f"{self.path}/status", key=self.key)
+        assert status == 200, reply
+        return dict(reply)
+
+    def log(self) -> list[str]:
+        return [entry["message"] for entry in self.status()["logEntries"]]
+
+    def await_line(self, line: str) -> None:
+        def has_come() -> bool:
+            state = self.status()
+            assert state["status"] == "building", state
+            return any(entry["message"] == line for entry in state["logEntries"])
+
+        wait_for(has_come, f"{line!r} in the log", BUILD_PATIENCE_S, 0.5)
+
+    def await_end(self) -> dict[str, Any]:
+        def end() -> dict[str, Any] | None:
+            state = self.status()
+            return state if state["status"] in ("ready", "error") else None
+
+        return wait_for(end, "the build to end", BUILD_PATIENCE_S, 0.5)
+
+    def run(self, **request: Any) -> dict[str, Any]:
+        """Gives its last status."""
+        assert self.start(**request) == (202, {})
+        return self.await_end()
+
+
+def run_step(command: str) -> dict[str, Any]:
+    return {"type": "RUN", "args": [command]}
 
 
 def own_templates(rig: Rig, key: str) -> list[dict[str, Any]]:
