@@ -79,7 +79,7 @@ static json_t *parse_body(const struct http *http)
 	return json_loadb((const char *)http->body.data, http->body.len, JSON_ALLOW_NUL, NULL);
 }
 
-static enum error_kind kind_of(int status)
+enum error_kind client_error_kind(int status)
 {
 	switch (status) {
 	case HTTP_STATUS_NOT_FOUND:
@@ -102,8 +102,9 @@ int client_await_success(struct http *http, struct error *err)
 	if (http_read_all(http, MIB, err) == 0)
 		refusal = parse_body(http);
 	if (*member_text(refusal, "message"))
-		return fail(err, kind_of(http->status), "%s", member_text(refusal, "message"));
-	return fail(err, kind_of(http->status), "%s answered with HTTP status %d",
+		return fail(err, client_error_kind(http->status), "%s",
+			    member_text(refusal, "message"));
+	return fail(err, client_error_kind(http->status), "%s answered with HTTP status %d",
 		    http->url->authority, http->status);
 }
 
@@ -128,7 +129,7 @@ int client_read_json(struct http *http, json_t **reply, struct error *err)
 		      : fail(err, ERR_INVALID, "%s did not answer in JSON", http->url->authority);
 }
 
-int client_upload(struct http *http, int fd, json_t **reply, struct error *err)
+int client_send_file(struct http *http, int fd, struct error *err)
 {
 	AUTO_FREE char *bytes = xcalloc(UPLOAD_CHUNK, 1);
 	ssize_t len;
@@ -142,6 +143,13 @@ int client_upload(struct http *http, int fd, json_t **reply, struct error *err)
 		stopped = http_send_chunk(http, bytes, (size_t)len, err);
 		progress_add((uint64_t)len);
 	} while (len && !stopped);
+	return stopped;
+}
+
+int client_upload(struct http *http, int fd, json_t **reply, struct error *err)
+{
+	const int stopped = client_send_file(http, fd, err);
+
 	if (stopped < 0 || client_read_json(http, reply, err) < 0)
 		return -1;
 	return stopped ? fail(err, ERR_UNAVAILABLE, "the server stopped reading the file") : 0;

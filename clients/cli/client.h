@@ -43,11 +43,16 @@ json_t *client_list(struct client *client, const char *target, struct error *err
 
 /* The steps of a call, for requests that were begun by other means. */
 int client_send_json(struct http *http, const json_t *request, struct error *err);
+/* Gives 1 if the server stopped listening, as http_send_chunk() does. */
+int client_send_file(struct http *http, int fd, struct error *err);
 int client_await_success(struct http *http, struct error *err);
 int client_read_json(struct http *http, json_t **reply, struct error *err);
 /* Each is the whole rest of a call, with a body that streams from or to `fd`. */
 int client_upload(struct http *http, int fd, json_t **reply, struct error *err);
 int client_download(struct http *http, int fd, struct error *err);
+
+/* What an HTTP status stands for. */
+enum error_kind client_error_kind(int status);
 
 /* Gives "" unless the object has such a string. */
 const char *member_text(const json_t *object, const char *key);

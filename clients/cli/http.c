@@ -235,6 +235,15 @@ int http_send_chunk(struct http *http, const void *bytes, size_t len, struct err
 	return flush(http, err);
 }
 
+int http_send_part(struct http *http, const void *bytes, size_t len, struct error *err)
+{
+	if (http->head_open && end_head(http, err) < 0)
+		return -1;
+	http->send_failed |= is_refused(http);
+	buf_add(&http->out, bytes, len);
+	return flush(http, err);
+}
+
 int http_await(struct http *http, struct error *err)
 {
 	while (!http->status)

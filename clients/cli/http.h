@@ -47,6 +47,8 @@ int http_send(struct http *http, const void *body, size_t len, struct error *err
  * http_await() then says why.
  */
 int http_send_chunk(struct http *http, const void *bytes, size_t len, struct error *err);
+/* Likewise, for a body whose Content-Length header the caller has set. */
+int http_send_part(struct http *http, const void *bytes, size_t len, struct error *err);
 
 /* Reads the reply's head. */
 int http_await(struct http *http, struct error *err);

@@ -5,6 +5,7 @@
  */
 #include "secret.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <string.h>
 #include <termios.h>
@@ -43,7 +44,7 @@ static void restore_and_end(int number)
 	raise(number);
 }
 
-static int prompt(struct buf *value, struct error *err)
+static int prompt(const char *name, struct buf *value, struct error *err)
 {
 	struct termios quiet = echoing;
 	ssize_t len;
@@ -52,21 +53,21 @@ static int prompt(struct buf *value, struct error *err)
 	signal(SIGINT, restore_and_end);
 	if (tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet) < 0)
 		return fail_errno(err, "turn the terminal's echo off");
-	fputs("Value: ", stderr);
+	fprintf(stderr, "%c%s: ", toupper((unsigned char)*name), name + 1);
 	len = read(STDIN_FILENO, buf_reserve(value, VALUE_MAX), VALUE_MAX);
 	value->len += (size_t)MAX(len, 0);
 	tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
-	return len < 0 ? fail_errno(err, "read the value") : 0;
+	return len < 0 ? fail_errno(err, "read the %s", name) : 0;
 }
 
-static int read_value(json_t *request, struct error *err)
+int secret_read(json_t *request, const char *name, struct error *err)
 {
 	AUTO_BUF struct buf value = { 0 };
 	AUTO_FREE char *text = NULL;
 	const char *trimmed;
 	bool is_terminal = tcgetattr(STDIN_FILENO, &echoing) == 0;
 
-	if ((is_terminal ? prompt(&value, err)
+	if ((is_terminal ? prompt(name, &value, err)
 			 : fd_read_all(STDIN_FILENO, VALUE_MAX, &value, err)) < 0)
 		return -1;
 	text = text_of(&value);
@@ -74,8 +75,9 @@ static int read_value(json_t *request, struct error *err)
 	 */
 	trimmed = strlen(text) == value.len ? conf_trim(text) : "";
 	if (!*trimmed)
-		return fail(err, ERR_INVALID, "give the value, as UTF-8 text, on standard input");
-	return member_set_text(request, "value", trimmed, err);
+		return fail(err, ERR_INVALID, "give the %s, as UTF-8 text, on standard input",
+			    name);
+	return member_set_text(request, name, trimmed, err);
 }
 
 /* A secret that is named for a provider or a host goes there, unless --host says where. */
@@ -128,7 +130,8 @@ static int command_secret_set(struct client *client, const struct arguments *arg
 		return fail(err, ERR_INVALID,
 			    "a secret's name has no port or path; give only the host");
 	if (member_set_text(request, "header", arguments_get(args, &opt_header), err) < 0 ||
-	    read_value(request, err) < 0 || store(client, args, request, &secret, err) < 0)
+	    secret_read(request, "value", err) < 0 ||
+	    store(client, args, request, &secret, err) < 0)
 		return -1;
 	summary = json_pack("{ss ss}", "name", member_text(secret, "name"), "placeholder",
 			    member_text(secret, "placeholder"));
