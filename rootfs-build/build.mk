@@ -1,6 +1,6 @@
 # The guest's initrd, the built-in template and the host's root.
 
-HOST_PROGRAMS := $(filter supervisor vmm api egress volume bundle builder importer,$(PROGRAMS))
+HOST_PROGRAMS := $(filter supervisor vmm api egress volume bundle builder importer fetcher,$(PROGRAMS))
 INIT := $(filter init,$(PROGRAMS))
 GUEST_INIT := $(filter guest-init,$(PROGRAMS))
 HOST_FILES := $(wildcard host/init/root) $(call under,host/init/root,%)

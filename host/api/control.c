@@ -97,19 +97,16 @@ static struct question *enqueue(const struct control_request *message, struct ta
 struct question *control_ask(const struct control_request *message, const struct buf *tail,
 			     struct task *owner)
 {
+	return control_ask_with_fd(message, tail, -1, owner);
+}
+
+struct question *control_ask_with_fd(const struct control_request *message, const struct buf *tail,
+				     int fd, struct task *owner)
+{
 	struct question *question = enqueue(message, owner);
 
 	if (tail)
 		buf_add(&question->tail, tail->data, tail->len);
-	send_queued();
-	return question;
-}
-
-struct question *control_ask_with_fd(const struct control_request *message, int fd,
-				     struct task *owner)
-{
-	struct question *question = enqueue(message, owner);
-
 	question->fd = fd;
 	send_queued();
 	return question;

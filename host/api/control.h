@@ -30,8 +30,8 @@ void control_close(void);
 struct question *control_ask(const struct control_request *message, const struct buf *tail,
 			     struct task *owner);
 /* Likewise, with a descriptor, which it takes over. */
-struct question *control_ask_with_fd(const struct control_request *message, int fd,
-				     struct task *owner);
+struct question *control_ask_with_fd(const struct control_request *message, const struct buf *tail,
+				     int fd, struct task *owner);
 /* NULL until it has come. */
 const struct answer *control_answer(const struct question *question);
 /* May come before the answer. A sandbox that is then made for nobody is killed. */

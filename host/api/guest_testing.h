@@ -80,11 +80,11 @@ struct question *control_ask(const struct control_request *message, const struct
 	return question;
 }
 
-struct question *control_ask_with_fd(const struct control_request *message, int fd,
-				     struct task *owner)
+struct question *control_ask_with_fd(const struct control_request *message, const struct buf *tail,
+				     int fd, struct task *owner)
 {
 	close(fd);
-	return control_ask(message, NULL, owner);
+	return control_ask(message, tail, owner);
 }
 
 const struct answer *control_answer(const struct question *question)

@@ -99,6 +99,11 @@ static const struct route routes[] = {
 	SERVED("GET",    OWN "/images/:name", READ_ONLY, images_get,    0),
 	SERVED("DELETE", OWN "/images/:name", MEMBER,    images_delete, SLOW),
 
+	SERVED("POST",   OWN "/images/pull",      MEMBER,        pulls_create,      TAKES_JSON),
+	SERVED("GET",    OWN "/registries",       READ_ONLY,     registries_list,   0),
+	SERVED("PUT",    OWN "/registries/:host", ADMINISTRATOR, registries_set,    TAKES_JSON),
+	SERVED("DELETE", OWN "/registries/:host", ADMINISTRATOR, registries_delete, 0),
+
 	SERVED("GET",    "/health",          NONE,          status_health,           0),
 	SERVED("GET",    "/ca.pem",          NONE,          status_ca,               0),
 	SERVED("GET",    OWN "/status",      READ_ONLY,     status_get,              0),

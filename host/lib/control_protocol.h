@@ -193,7 +193,9 @@ enum control_op {
 	OP_REGISTRY_SET, /* tail: entry -> tail: entry */
 	OP_REGISTRY_LIST, /* -> ITEM with tail: entry... */
 	OP_REGISTRY_DELETE, /* tail: text host */
-	/* tail: text reference, text user, text password -> tail: text name, id, digest, list log
+	/*
+	 * tail: text reference, text user, text password -> image, tail: list log, its config. It
+	 * comes with a stream socket, which gets pull_progress records, and whose end cancels it.
 	 */
 	OP_REGISTRY_PULL,
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "lib/image_control.h"
 #include "lib/policy.h"
 #include "lib/registry_entry.h"
 
@@ -16,8 +17,7 @@
 /* All that it can ever reach, but for what comes in replies. The link is SOCK_SEQPACKET. */
 enum {
 	FETCHER_FD_LINK = 3,
-	/* Of a pull. A file: text reference, u32 count, and for each source its entry, text prefix
-	 */
+	/* Of a pull. A file: text reference, u32 count, then each source's entry, text prefix */
 	FETCHER_FD_ORDER,
 	FETCHER_FD_ROOTS, /* a file of the public roots, in PEM */
 };
@@ -29,10 +29,11 @@ enum fetcher_op {
 	FETCHER_LOG = 1, /* text */
 	FETCHER_DIAL, /* text (a name or an address), port -> a connected TCP socket */
 	/*
-	 * text (the digest of its configuration) -> a stream for the image, as one OCI archive. If
-	 * the team has the image already, the fetcher is ended instead.
+	 * text (the digest of its configuration), digest, manifest -> a stream for the image, as
+	 * one OCI archive. If the team has the image already, the fetcher is ended instead.
 	 */
 	FETCHER_FOUND,
+	FETCHER_PROGRESS, /* progress */
 	FETCHER_SENT, /* all of it, or all that the stream's reader would take */
 	FETCHER_FAILED, /* error */
 };
@@ -41,6 +42,8 @@ struct fetcher_request {
 	uint32_t op;
 	uint16_t port;
 	char text[512];
+	char digest[REFERENCE_DIGEST_SIZE], manifest[REFERENCE_DIGEST_SIZE]; /* as an image has */
+	struct pull_progress progress;
 	struct error error;
 };
 

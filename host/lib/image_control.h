@@ -17,6 +17,11 @@ struct control_image_request {
 	char reference[IMAGE_REFERENCE_SIZE];
 };
 
+/* Bytes of an image's layers, as a registry stores them. */
+struct pull_progress {
+	uint64_t done, total;
+};
+
 struct control_image {
 	char name[IMAGE_REFERENCE_SIZE]; /* as reference_format() gives it; or else its id */
 	char id[IMAGE_DIGEST_SIZE]; /* the digest of its configuration, as under Docker */

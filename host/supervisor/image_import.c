@@ -339,13 +339,16 @@ static int take_order(struct image_import *import, const struct image_order *ord
 		      struct error *err)
 {
 	const struct image *same = order->same_as;
+	struct control_image info;
 
 	if (order->name && clean_name(order->name, import->importer.name, err) < 0)
 		return -1;
 	if (!same)
 		return open_input(import, order, err);
-	if (add_named(import, import->importer.name, same->info, buf_reader(&same->config), err) <
-	    0)
+	info = same->info;
+	TEXT_COPY(info.digest, order->digest);
+	TEXT_COPY(info.manifest, order->manifest);
+	if (add_named(import, import->importer.name, info, buf_reader(&same->config), err) < 0)
 		return -1;
 	store(import);
 	return 0;

@@ -26,6 +26,7 @@ struct pull {
 	char user[REGISTRY_USER_MAX + 1], password[REGISTRY_PASSWORD_MAX + 1];
 	void *owner; /* NULL once it is cancelled */
 	void (*log)(void *owner, const char *line);
+	void (*advance)(void *owner, struct pull_progress progress);
 	void (*done)(void *owner, struct image *image, const struct error *failure);
 
 	bool has_turn, has_job, has_found, is_ending;
@@ -217,7 +218,7 @@ static void on_imported(void *context, struct image *image, const struct error *
 }
 
 /* The fetcher keeps its end of the stream until it is killed, so its own failure is heard first. */
-static int start_import(struct pull *pull, const char *id, struct error *err)
+static int start_import(struct pull *pull, const struct fetcher_request *found, struct error *err)
 {
 	const struct reference_text name = reference_format(&pull->reference);
 	struct image_order order = { pull->team,	pull->actor,	     -1,
@@ -225,9 +226,14 @@ static int start_import(struct pull *pull, const char *id, struct error *err)
 	AUTO_FD int near_end = -1, far_end = -1;
 	int pair[2];
 
+	if (!reference_is_digest(found->text) || !reference_is_digest(found->digest) ||
+	    !reference_is_digest(found->manifest))
+		return fail(err, ERR_INTERNAL, "its fetcher gave a malformed digest");
 	pull->has_found = true;
-	order.same_as = image_find(pull->team, id, err);
+	order.same_as = image_find(pull->team, found->text, err);
 	if (order.same_as) {
+		order.digest = found->digest;
+		order.manifest = found->manifest;
 		note(pull, "The team has this image already, so no layer is downloaded");
 		watch_stop(&pull->requests);
 	} else if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0) {
@@ -253,15 +259,20 @@ static void on_request(struct watch *watch, UNUSED uint32_t events)
 	if (len < 0 && errno == EAGAIN)
 		return;
 	TEXT_SEAL(request.text);
+	TEXT_SEAL(request.digest);
+	TEXT_SEAL(request.manifest);
 	for (char *at = request.text; op && *at; at++)
 		if ((uint8_t)*at < ' ' || (uint8_t)*at > '~')
 			*at = '?';
 	if (op == FETCHER_LOG) {
 		note(pull, request.text);
+	} else if (op == FETCHER_PROGRESS) {
+		if (pull->owner && pull->advance)
+			pull->advance(pull->owner, request.progress);
 	} else if (op == FETCHER_DIAL) {
 		start_dial(pull, &request);
-	} else if (op == FETCHER_FOUND && !pull->has_found && reference_is_digest(request.text)) {
-		if (start_import(pull, request.text, &err) < 0)
+	} else if (op == FETCHER_FOUND && !pull->has_found) {
+		if (start_import(pull, &request, &err) < 0)
 			end(pull, &err);
 	} else if (op == FETCHER_SENT && pull->has_found) {
 		watch_stop(watch);
@@ -367,6 +378,7 @@ struct pull *pull_start(const struct pull_request *request, struct error *err)
 	pull->reference = reference;
 	pull->owner = request->owner;
 	pull->log = request->log;
+	pull->advance = request->advance;
 	pull->done = request->done;
 	pull->pidfd = pull->link_fd = pull->dialled = -1;
 	list_append(&pulls, &pull->link);

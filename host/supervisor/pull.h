@@ -7,6 +7,7 @@
 #pragma once
 
 #include "lib/error.h"
+#include "lib/image_control.h"
 
 #define PULLS_MAX 8 /* at once; more wait their turn */
 #define TEAM_PULLS_MAX 2
@@ -26,6 +27,7 @@ struct pull_request {
 	void *owner;
 	/* A line for the build's log: printable ASCII, with no newline. It must not cancel. */
 	void (*log)(void *owner, const char *line);
+	void (*advance)(void *owner, struct pull_progress progress); /* likewise; may be NULL */
 	/*
 	 * Called once, and never from within pull_start(); the pull is gone by then. It gets the
 	 * entry, which is good until it returns, or else a failure that says what to do.

@@ -23,6 +23,8 @@ step_fn template_changes_publish;
 step_fn builds_create, builds_start, builds_cancel, builds_begin_upload, builds_upload;
 step_fn build_logs_status, build_logs_list;
 step_fn images_list, images_get, images_import, images_delete;
+step_fn registries_list, registries_set, registries_delete;
+step_fn pulls_create;
 step_fn pausing_pause, pausing_resume;
 step_fn forks_of_present, forks_of_checkpoint;
 step_fn snapshots_create, snapshots_list, snapshots_delete;

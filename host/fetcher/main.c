@@ -1,0 +1,52 @@
+/*
+ * main.c - fetcher, which downloads one image or looks up one name. See fetcher_protocol.h.
+ * Runs in: a jail. Trusts: the supervisor, and no server.
+ */
+#include <signal.h>
+#include <string.h>
+
+#include "lib/fetcher_protocol.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "link.h"
+#include "lookup.h"
+#include "pull.h"
+
+static int pull_as_ordered(struct error *err)
+{
+	struct registry_source sources[REGISTRY_SOURCES_MAX];
+	AUTO_BUF struct buf order = { 0 };
+	struct reference reference;
+	struct reader r;
+	uint32_t count;
+
+	if (fd_read_all(FETCHER_FD_ORDER, FETCHER_ORDER_MAX, &order, err) < 0)
+		return -1;
+	r = buf_reader(&order);
+	if (reference_parse(reader_text(&r), &reference, err) < 0)
+		return -1;
+	count = reader_u32(&r);
+	for (uint32_t i = 0; i < MIN(count, REGISTRY_SOURCES_MAX); i++) {
+		sources[i].entry = registry_entry_read(&r);
+		sources[i].prefix = reader_text(&r);
+	}
+	if (!count || count > REGISTRY_SOURCES_MAX || !reader_done(&r))
+		return fail(err, ERR_INTERNAL, "the fetcher's order is malformed");
+	return pull_run(&reference, sources, count, err);
+}
+
+int main(int argc, char **argv)
+{
+	struct fetcher_addresses found = { 0 };
+	struct error err;
+
+	signal(SIGPIPE, SIG_IGN);
+	if (argc == 2 && strcmp(argv[1], "pull") == 0) {
+		link_finish(pull_as_ordered(&err) < 0 ? &err : NULL);
+		return 0;
+	}
+	if (argc != 3 || strcmp(argv[1], "resolve") != 0)
+		log_fatal("only the supervisor starts this program");
+	lookup_run(argv[2], FETCHER_FD_RESOLVERS, LOOKUP_ROUND_MS, &found);
+	return fd_write(FETCHER_FD_LINK, &found, sizeof(found)) < 0;
+}
