@@ -9,9 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "importer/platform.h"
 #include "lib/reference.h"
-
-#define PLATFORM "linux/amd64"
 
 json_t *manifest_parse(const struct buf *text)
 {
@@ -62,18 +61,14 @@ static char *platform_of(const json_t *object)
 			 manifest_text(object, "architecture"));
 }
 
-/* A variant needs a newer processor. An entry with no platform may be a further index. */
+/* An entry with no platform may be a further index. */
 static int rank(const json_t *entry)
 {
 	const json_t *platform = json_object_get(entry, "platform");
-	const char *variant = manifest_text(platform, "variant");
-	AUTO_FREE char *name = platform_of(platform);
 
-	if (!json_is_object(platform))
-		return json_object_get(entry, "artifactType") ? 0 : 1;
-	if (strcmp(name, PLATFORM) != 0)
-		return 0;
-	return !*variant || strcmp(variant, "v1") == 0 ? 3 : 2;
+	if (json_is_object(platform))
+		return 2 * platform_rank(platform);
+	return json_object_get(entry, "artifactType") ? 0 : 1;
 }
 
 static int fail_platforms(const json_t *entries, struct error *err)
@@ -88,7 +83,7 @@ static int fail_platforms(const json_t *entries, struct error *err)
 			buf_printf(&names, "%s %s", names.len ? "," : ", only for", name);
 	}
 	buf_u8(&names, '\0');
-	return fail(err, ERR_INVALID, "it has no image for " PLATFORM "%s", names.data);
+	return fail(err, ERR_INVALID, "it has no image for linux/amd64%s", names.data);
 }
 
 static int read_index(const json_t *entries, struct manifest *out, struct error *err)
@@ -162,12 +157,8 @@ int manifest_read(const struct buf *text, struct manifest *out, struct error *er
 int manifest_check_config(const struct buf *text, struct error *err)
 {
 	AUTO_JSON json_t *config = manifest_parse(text);
-	AUTO_FREE char *platform = platform_of(config);
 
 	if (!json_is_object(config))
 		return fail(err, ERR_INVALID, "its configuration is not a JSON object");
-	if (strcmp(platform, PLATFORM) != 0)
-		return fail(err, ERR_INVALID, "it is for %s, and sandboxes are " PLATFORM,
-			    platform);
-	return 0;
+	return platform_check(config, err);
 }

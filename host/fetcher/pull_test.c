@@ -319,7 +319,7 @@ static void another_architecture_is_refused_before_its_layers(UNUSED void **stat
 	write_manifest(config);
 	reply(200, "", script.manifest);
 	reply(200, "", config);
-	assert_fails(pull(), ERR_INVALID, "it is for linux/arm64");
+	assert_fails(pull(), ERR_INVALID, "is for linux/arm64");
 }
 
 static void the_next_source_takes_over_within_a_layer(UNUSED void **state)

@@ -70,7 +70,8 @@ def relay(one: socket.socket, other: socket.socket) -> None:
     def copy(source: socket.socket, sink: socket.socket) -> None:
         how = socket.SHUT_RDWR
         with contextlib.suppress(OSError):
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if sink.family != socket.AF_UNIX:
+                sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 18):
                 sink.sendall(data)
             how = socket.SHUT_WR
