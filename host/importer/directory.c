@@ -15,11 +15,6 @@
 #define HASH_MAX 0xfffffffcU /* Linux keeps the next for the end of a directory */
 #define CONTINUED 1 /* in a leaf's hash: the leaf before it has names with that hash too */
 
-struct item {
-	uint32_t hash;
-	const struct name *name;
-};
-
 struct leaf {
 	uint32_t hash, first_item;
 };
@@ -27,7 +22,7 @@ struct leaf {
 struct writer {
 	struct content *content;
 	struct node *directory;
-	struct item *items;
+	const struct item *items;
 	struct leaf *leaves; /* and one more, whose first item is the end */
 	size_t leaf_count;
 	struct buf block;
@@ -95,17 +90,45 @@ static int compare_items(const void *left, const void *right)
 	return strcmp(a->name->text, b->name->text);
 }
 
-static void sort_by_hash(struct item *items, size_t count)
+static struct item item_of(const struct name *name)
 {
 	static const uint32_t seed[] = DIRECTORY_HASH_SEED;
 	ext2_dirhash_t hash = 0, minor;
 
-	for (struct item *item = items; item < items + count; item++) {
-		ext2fs_dirhash(EXT2_HASH_HALF_MD4_UNSIGNED, item->name->text,
-			       (int)strlen(item->name->text), seed, &hash, &minor);
-		item->hash = MIN(hash, HASH_MAX);
+	ext2fs_dirhash(EXT2_HASH_HALF_MD4_UNSIGNED, name->text, (int)strlen(name->text), seed,
+		       &hash, &minor);
+	return (struct item){ MIN(hash, HASH_MAX), name };
+}
+
+/* Hashes are spread evenly, so with a bucket for each item this takes linear time. */
+static struct item *sort_items(const struct item *items, size_t count)
+{
+	AUTO_FREE uint32_t *places = xcalloc(count + 1, sizeof(*places));
+	struct item *sorted = xcalloc(count + 1, sizeof(*sorted));
+
+	for (size_t i = 0; i < count; i++)
+		places[items[i].hash * count >> 32]++;
+	for (size_t bucket = 1; bucket <= count; bucket++)
+		places[bucket] += places[bucket - 1];
+	for (size_t i = 0; i < count; i++)
+		sorted[--places[items[i].hash * count >> 32]] = items[i];
+	for (size_t bucket = 0; bucket < count; bucket++)
+		qsort(sorted + places[bucket], places[bucket + 1] - places[bucket], sizeof(*sorted),
+		      compare_items);
+	return sorted;
+}
+
+struct item *directory_list(const struct node *directory, size_t *count)
+{
+	AUTO_BUF struct buf list = { 0 };
+
+	LIST_EACH(name, &directory->children, struct name, sibling) {
+		const struct item item = item_of(name);
+
+		buf_add(&list, &item, sizeof(item));
 	}
-	qsort(items, count, sizeof(*items), compare_items);
+	*count = list.len / sizeof(struct item);
+	return sort_items((const void *)list.data, *count);
 }
 
 static void cut_into_leaves(struct writer *w, size_t count)
@@ -161,7 +184,6 @@ static int write_indexed(struct writer *w, size_t count, struct error *err)
 	size_t inner_count;
 
 	w->leaves = leaves;
-	sort_by_hash(w->items, count);
 	cut_into_leaves(w, count);
 	inner_count = w->leaf_count > ROOT_SLOTS ? (w->leaf_count - 1) / INNER_SLOTS + 1 : 0;
 	if (write_root(w, inner_count, err) < 0)
@@ -179,18 +201,15 @@ static int write_indexed(struct writer *w, size_t count, struct error *err)
 	return 0;
 }
 
-int directory_write(struct content *content, struct node *directory, struct name *const *children,
+int directory_write(struct content *content, struct node *directory, const struct item *items,
 		    size_t count, struct error *err)
 {
-	AUTO_FREE struct item *items = xcalloc(count + 1, sizeof(*items));
 	struct writer w = { content, directory, .items = items };
 	size_t len = 2UL * DOT_LEN;
 	int result;
 
-	for (size_t i = 0; i < count; i++) {
-		items[i].name = children[i];
-		len += record_len(children[i]->text);
-	}
+	for (size_t i = 0; i < count; i++)
+		len += record_len(items[i].name->text);
 	if (len > BLOCK_LEN) {
 		result = write_indexed(&w, count, err);
 	} else {

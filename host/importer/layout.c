@@ -4,19 +4,12 @@
  */
 #include "layout.h"
 
-#include <string.h>
-
 #include "attributes.h"
 #include "directory.h"
 #include "progress.h"
 
 #define INLINE_EXTENTS 4
 #define EXTENTS_PER_BLOCK 170 /* in one that is half full */
-
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp((*(struct name *const *)a)->text, (*(struct name *const *)b)->text);
-}
 
 static int add_name(struct layout *layout, const struct name *name, struct error *err)
 {
@@ -38,23 +31,16 @@ static int add_name(struct layout *layout, const struct name *name, struct error
 static int lay_directory(struct layout *layout, struct content *content, struct node *directory,
 			 struct error *err)
 {
-	AUTO_BUF struct buf list = { 0 };
-	struct name **children;
 	size_t count;
+	AUTO_FREE struct item *items = directory_list(directory, &count);
 
-	LIST_EACH(name, &directory->children, struct name, sibling)
-		buf_add(&list, &name, sizeof(struct name *));
-	children = (struct name **)(void *)list.data;
-	count = list.len / sizeof(struct name *);
-	if (count)
-		qsort(children, count, sizeof(struct name *), compare_names);
 	directory->links = 2;
 	for (size_t i = 0; i < count; i++)
-		if (add_name(layout, children[i], err) < 0)
+		if (add_name(layout, items[i].name, err) < 0)
 			return -1;
 	if (directory->links > EXT2_LINK_MAX)
 		directory->links = 1; /* ext4's word for "many" */
-	return directory_write(content, directory, children, count, err);
+	return directory_write(content, directory, items, count, err);
 }
 
 static int lay_node(struct layout *layout, struct content *content, struct node *node,
