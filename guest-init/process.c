@@ -108,7 +108,9 @@ static bool kill_session(pid_t session)
 bool process_signal(struct process *process, int number)
 {
 	if (process_is_alive(process)) {
-		kill(process->pid, number);
+		/* As from a terminal: a shell waits for its child before it heeds SIGINT. */
+		if (number != SIGINT || kill(-process->pid, number) < 0)
+			kill(process->pid, number);
 		if (number == SIGKILL)
 			kill_session(process->pid);
 		return true;

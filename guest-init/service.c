@@ -18,6 +18,7 @@
 #include "tree.h"
 #include "trust.h"
 #include "watcher.h"
+#include "workspace.h"
 
 /* A request is either served on the loop, or is a job for a thread because it may block. */
 static const struct route {
@@ -48,6 +49,7 @@ static const struct route {
 	{ FRAME_PLACE, .job = place_serve },
 	{ FRAME_TREE, .serve = tree_serve },
 	{ FRAME_ADD_USER, .job = enrol_serve },
+	{ FRAME_WORKSPACE, .job = workspace_serve },
 	{ FRAME_DIAL, .serve = dial_serve },
 	{ FRAME_METRICS, .serve = metrics_serve },
 	{ FRAME_LOGS, .serve = journal_serve },

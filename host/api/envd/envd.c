@@ -11,11 +11,13 @@
 #include "envd_filesystem.h"
 #include "envd_process.h"
 #include "envd_status.h"
+#include "lib/workspace_protocol.h"
 #include "reply.h"
 #include "rpc.h"
 #include "sandbox_access.h"
 #include "text.h"
 #include "upload.h"
+#include "workspace.h"
 
 #define PROCESS "/process.Process/"
 #define FILESYSTEM "/filesystem.Filesystem/"
@@ -39,6 +41,7 @@ static const struct envd_route {
 	{ "GET", "/files", SIGNABLE, download_begin },
 	{ "HEAD", "/files", SIGNABLE, download_begin },
 	{ "POST", "/files", SIGNABLE, upload_begin },
+	{ "GET", WORKSPACE_ROUTE, SIGNABLE, workspace_begin },
 	{ "POST", FILESYSTEM "Stat", UNARY, envd_filesystem_stat },
 	{ "POST", FILESYSTEM "MakeDir", UNARY, envd_filesystem_make_dir },
 	{ "POST", FILESYSTEM "Move", UNARY, envd_filesystem_move },
