@@ -37,6 +37,7 @@ include mk/lint.mk
 include kernel-config/build.mk
 include rootfs-build/build.mk
 include image/build.mk
+include clients/cli/install.mk
 
 PYTHON := PYTHONPATH=qa build/venv/bin/python
 RIG := build/redoubt.iso build/bin/redoubt build/venv build/tools/bin/qemu-system-x86_64

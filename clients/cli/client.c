@@ -8,6 +8,7 @@
 
 #include "lib/file.h"
 #include "progress.h"
+#include "text.h"
 
 #define UPLOAD_CHUNK (256 * KIB)
 #define SLOW_TIMEOUT_S 1860 /* just over the server's own */
@@ -65,6 +66,14 @@ const char *member_text(const json_t *object, const char *key)
 	return text ? text : "";
 }
 
+json_t *member_of_bytes(const char *bytes)
+{
+	json_t *text = json_string(bytes);
+	AUTO_FREE char *escaped = text ? NULL : text_printable(bytes, NULL);
+
+	return text ? text : json_string(escaped);
+}
+
 int member_set_text(json_t *object, const char *key, const char *text, struct error *err)
 {
 	if (text && json_object_set_new(object, key, json_string(text)) < 0)
@@ -82,6 +91,16 @@ static json_t *parse_body(const struct http *http)
 enum error_kind client_error_kind(int status)
 {
 	switch (status) {
+	case HTTP_STATUS_UNAUTHORIZED:
+		return ERR_UNAUTHENTICATED;
+	case HTTP_STATUS_FORBIDDEN:
+		return ERR_FORBIDDEN;
+	case HTTP_STATUS_TOO_MANY_REQUESTS:
+		return ERR_EXHAUSTED;
+	case HTTP_STATUS_NOT_IMPLEMENTED:
+		return ERR_UNSUPPORTED;
+	case HTTP_STATUS_INSUFFICIENT_STORAGE:
+		return ERR_NO_SPACE;
 	case HTTP_STATUS_NOT_FOUND:
 		return ERR_NOT_FOUND;
 	case HTTP_STATUS_CONFLICT:
@@ -157,6 +176,7 @@ int client_upload(struct http *http, int fd, json_t **reply, struct error *err)
 
 int client_download(struct http *http, int fd, struct error *err)
 {
+	AUTO_PROGRESS bool shown = !isatty(fd) && progress_offer("downloading", 0, PROGRESS_BYTES);
 	int more;
 
 	if (http_send(http, NULL, 0, err) < 0 || client_await_success(http, err) < 0)
@@ -185,6 +205,8 @@ void client_begin_slow(struct client *client, const char *method, const char *ta
 int client_call_slow(struct client *client, const char *method, const char *target,
 		     const json_t *request, json_t **reply, struct error *err)
 {
+	AUTO_PROGRESS bool shown = progress_offer("waiting for the appliance", 0, PROGRESS_ITEMS);
+
 	client_begin_slow(client, method, target);
 	if (client_send_json(&client->api, request, err) < 0)
 		return -1;

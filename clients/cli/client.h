@@ -14,6 +14,7 @@ struct server {
 	struct url api, sandboxes;
 	SSL_CTX *trust;
 	const char *key;
+	const char *login; /* the name of the saved login that it is from, or NULL */
 };
 
 /* One thread's connections. Where both URLs are the same, so is the connection. */
@@ -56,5 +57,7 @@ enum error_kind client_error_kind(int status);
 
 /* Gives "" unless the object has such a string. */
 const char *member_text(const json_t *object, const char *key);
+/* A JSON string of a path or the like. If it is not UTF-8, it is escaped as for a terminal. */
+json_t *member_of_bytes(const char *bytes);
 /* Leaves the object alone if `text` is NULL. JSON cannot carry text that is not UTF-8. */
 int member_set_text(json_t *object, const char *key, const char *text, struct error *err);

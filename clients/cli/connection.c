@@ -27,15 +27,13 @@ static int fail_tls(struct error *err)
 	return fail(err, ERR_UNAVAILABLE, "%s", reason ? reason : "TLS failed");
 }
 
-SSL_CTX *connection_trust(const char *ca_file, struct error *err)
+SSL_CTX *connection_trust_nobody(struct error *err)
 {
 	SSL_CTX *trust;
 
 	OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL); /* other threads may be busy at exit */
 	trust = SSL_CTX_new(TLS_client_method());
-	if (!trust || !SSL_CTX_set_min_proto_version(trust, TLS1_2_VERSION) ||
-	    !(ca_file ? SSL_CTX_load_verify_file(trust, ca_file)
-		      : SSL_CTX_set_default_verify_paths(trust))) {
+	if (!trust || !SSL_CTX_set_min_proto_version(trust, TLS1_2_VERSION)) {
 		fail_tls(err);
 		SSL_CTX_free(trust);
 		return NULL;
@@ -44,6 +42,18 @@ SSL_CTX *connection_trust(const char *ca_file, struct error *err)
 	SSL_CTX_set_mode(trust,
 			 SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
 	return trust;
+}
+
+SSL_CTX *connection_trust(const char *ca_file, struct error *err)
+{
+	SSL_CTX *trust = connection_trust_nobody(err);
+
+	if (!trust || (ca_file ? SSL_CTX_load_verify_file(trust, ca_file)
+			       : SSL_CTX_set_default_verify_paths(trust)))
+		return trust;
+	fail_tls(err);
+	SSL_CTX_free(trust);
+	return NULL;
 }
 
 int connection_wait(const struct connection *conn, unsigned timeout_s, struct error *err)
@@ -150,7 +160,8 @@ static int shake_hands(struct connection *conn, const char *host, SSL_CTX *trust
 	verdict = SSL_get_verify_result(conn->ssl);
 	if (verdict != X509_V_OK)
 		return fail(err, ERR_UNAUTHENTICATED,
-			    "its certificate is not trusted: %s (SSL_CERT_FILE names the CA)",
+			    "its certificate is not trusted: %s; redoubt login pins its CA, or "
+			    "SSL_CERT_FILE names it",
 			    X509_verify_cert_error_string(verdict));
 	if (result == 0)
 		return fail(err, ERR_UNAVAILABLE, "it hung up during the TLS handshake");

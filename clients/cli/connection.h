@@ -19,6 +19,8 @@ struct connection {
 
 /* Trusts the certificates in `ca_file` alone, or the system's if it is NULL. */
 SSL_CTX *connection_trust(const char *ca_file, struct error *err);
+/* Trusts only what the caller adds. */
+SSL_CTX *connection_trust_nobody(struct error *err);
 
 int connection_open(struct connection *conn, const struct url *url, SSL_CTX *trust,
 		    struct error *err);

@@ -12,6 +12,7 @@
 #include "command.h"
 #include "files.h"
 #include "partial.h"
+#include "progress.h"
 #include "text.h"
 
 struct copy {
@@ -246,8 +247,11 @@ static int command_cp(struct client *client, const struct arguments *args, struc
 	if (sandbox_open(client, id, &copy.sandbox, err) < 0)
 		return -1;
 	copy.sandbox.user = arguments_get(args, &opt_user);
+	if (strcmp(to, "-") != 0 && strcmp(from, "-") != 0)
+		progress_begin("copying", 0, PROGRESS_BYTES);
 	status = remote == to ? copy_in(&copy, from, guest_path(to), err)
 			      : copy_out(&copy, guest_path(from), to, err);
+	progress_end();
 	buf_free(&copy.queue);
 	return status;
 }

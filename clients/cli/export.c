@@ -8,6 +8,7 @@
 
 #include "command.h"
 #include "partial.h"
+#include "table.h"
 #include "text.h"
 
 static const struct flag opt_with_image = { 0, "with-image", NULL,
@@ -80,7 +81,6 @@ static int command_import(struct client *client, const struct arguments *args, s
 	AUTO_FD int fd =
 		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	AUTO_JSON json_t *snapshot = NULL;
-	AUTO_FREE char *id = NULL;
 
 	if (fd < 0)
 		return fail_errno(err, "open %s", path);
@@ -88,8 +88,7 @@ static int command_import(struct client *client, const struct arguments *args, s
 	if (client_upload(&client->api, fd, &snapshot, err) < 0)
 		return fail_wrap(err, "%.60s", path);
 	warn_of_losses(snapshot);
-	id = text_printable(member_text(snapshot, "snapshotID"), NULL);
-	puts(id);
+	table_show_member(args, snapshot, "snapshotID");
 	return 0;
 }
 

@@ -131,7 +131,7 @@ static int open_forward(const char *host, const char *word, uint16_t *port, stru
 	return listen_at(host, local, err);
 }
 
-static int announce(int listener, const char *host, uint16_t port, struct error *err)
+static int announce(int listener, const char *host, uint16_t port, bool as_json, struct error *err)
 {
 	struct sockaddr_storage address;
 	socklen_t len = sizeof(address);
@@ -141,7 +141,12 @@ static int announce(int listener, const char *host, uint16_t port, struct error 
 	    getnameinfo((struct sockaddr *)&address, len, NULL, 0, service, sizeof(service),
 			NI_NUMERICSERV) != 0)
 		return fail_errno(err, "find the local port");
-	printf(strchr(host, ':') ? "[%s]:%s -> %u\n" : "%s:%s -> %u\n", host, service, port);
+	if (as_json) /* the host is an IP address, which needs no escapes */
+		printf("{\"address\": \"%s\", \"localPort\": %s, \"port\": %u}\n", host, service,
+		       port);
+	else
+		printf(strchr(host, ':') ? "[%s]:%s -> %u\n" : "%s:%s -> %u\n", host, service,
+		       port);
 	return fflush(stdout) == 0 ? 0 : fail_errno(err, "write to standard output");
 }
 
@@ -163,7 +168,8 @@ static int command_port_forward(struct client *client, const struct arguments *a
 		models[i] = (struct tunnel){ .server = client->server, .sandbox = sandbox };
 		listeners[i].events = POLLIN;
 		listeners[i].fd = open_forward(host, args->words[i + 1], &models[i].port, err);
-		if (listeners[i].fd < 0 || announce(listeners[i].fd, host, models[i].port, err) < 0)
+		if (listeners[i].fd < 0 || announce(listeners[i].fd, host, models[i].port,
+						    arguments_get(args, &opt_json), err) < 0)
 			return -1;
 	}
 	for (;;) {

@@ -13,7 +13,7 @@ void help_overview(FILE *out, const char *group)
 	fprintf(out, "usage: redoubt COMMAND [OPTION...] [ARGUMENT...]\n\n");
 	for (size_t i = 0; (command = command_at(i)); i++)
 		if (!group || command_in_group(command, group))
-			fprintf(out, "  %-19s%s\n", command->name, command->summary);
+			fprintf(out, "  %-18s  %s\n", command->name, command->summary);
 	fprintf(out, "\nStart with redoubt login URL, or set E2B_API_URL, E2B_API_KEY and\n"
 		     "SSL_CERT_FILE. Each command takes --help and --json.\n");
 }
@@ -49,6 +49,6 @@ void help_command(FILE *out, const struct command *command)
 		fprintf(out, "  %s\n", line);
 	for (size_t i = 0, shown = 0; (other = command_at(i)); i++)
 		if (other != command && command_in_group(other, command->name))
-			fprintf(out, "%s  %-19s%s\n", shown++ ? "" : "\nsee also:\n", other->name,
+			fprintf(out, "%s  %-18s  %s\n", shown++ ? "" : "\nsee also:\n", other->name,
 				other->summary);
 }

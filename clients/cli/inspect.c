@@ -65,6 +65,7 @@ static int command_ls(struct client *client, const struct arguments *args, struc
 
 static int command_kill(struct client *client, const struct arguments *args, struct error *err)
 {
+	struct error missing = { 0 }; /* the last, which is the command's */
 	int status = EXIT_SUCCESS;
 
 	for (int i = 0; i < args->count; i++) {
@@ -72,9 +73,12 @@ static int command_kill(struct client *client, const struct arguments *args, str
 			continue;
 		if (err->kind != ERR_NOT_FOUND)
 			return -1;
-		text_report("%s", err->text);
-		status = EXIT_FAILURE;
+		if (status < 0)
+			text_report("%s", missing.text);
+		missing = *err;
+		status = -1;
 	}
+	*err = missing;
 	return status;
 }
 

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "advice.h"
+#include "appliance.h"
 #include "help.h"
 #include "table.h"
 #include "text.h"
@@ -21,7 +23,7 @@ static int call(const struct command *command, const struct arguments *args, str
 
 	if (command->traits & COMMAND_LOCAL)
 		return command->handle(NULL, args, err);
-	if (server_load(&server, err) < 0)
+	if (appliance_choose(&server, arguments_get(args, &opt_appliance), err) < 0)
 		return -1;
 	client_open(&client, &server);
 	status = command->handle(&client, args, err);
@@ -37,8 +39,9 @@ static int perform(const struct command *command, int argc, char **argv)
 	int status = 0;
 
 	if (arguments_parse(&command->syntax, argc, argv, &args, &err) < 0) {
-		text_report("%s", err.text);
-		help_usage(stderr, command);
+		if (!arguments_get(&args, &opt_json))
+			help_usage(stderr, command);
+		advice_report(command, &err, arguments_get(&args, &opt_json));
 		status = runs_command ? EXIT_NOT_RUN : EXIT_USAGE;
 	} else if (arguments_get(&args, &opt_help)) {
 		help_command(stdout, command);
@@ -51,7 +54,7 @@ static int perform(const struct command *command, int argc, char **argv)
 	if (status >= 0 && fflush(stdout) != 0)
 		status = fail_errno(&err, "write to standard output");
 	if (status < 0) {
-		text_report("%s", err.text);
+		advice_report(command, &err, arguments_get(&args, &opt_json));
 		status = runs_command ? EXIT_NOT_RUN : EXIT_FAILURE;
 	}
 	arguments_free(&args);

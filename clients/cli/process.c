@@ -62,6 +62,13 @@ static json_t *read_message(struct http *http, uint8_t *flags, struct error *err
 	return message;
 }
 
+static enum error_kind kind_of(const char *code)
+{
+	if (strcmp(code, "deadline_exceeded") == 0)
+		return ERR_DEADLINE;
+	return strcmp(code, "invalid_argument") == 0 ? ERR_INVALID : ERR_UNAVAILABLE;
+}
+
 /* Gives 0 and the next event. The call's outcome, coming before the command's end, is an error. */
 static int read_event(struct http *http, json_t **event, struct error *err)
 {
@@ -72,7 +79,8 @@ static int read_event(struct http *http, json_t **event, struct error *err)
 	if (!message)
 		return -1;
 	if (flags & MESSAGE_LAST)
-		return fail(err, ERR_UNAVAILABLE, "%s",
+		return fail(err, kind_of(member_text(json_object_get(message, "error"), "code")),
+			    "%s",
 			    *problem ? problem : "the command's stream ended without its status");
 	*event = json_incref(json_object_get(message, "event"));
 	return 0;
@@ -195,6 +203,12 @@ int process_resize(struct client *client, const struct process *process, const s
 		   struct error *err)
 {
 	return call(client, process, SERVICE "Update", "pty", terminal_json(size), err);
+}
+
+int process_interrupt(struct client *client, const struct process *process, struct error *err)
+{
+	return call(client, process, SERVICE "SendSignal", "signal", json_string("SIGNAL_SIGINT"),
+		    err);
 }
 
 int process_kill(struct client *client, const struct process *process, struct error *err)

@@ -40,4 +40,6 @@ int process_write(struct client *client, const struct process *process, const vo
 int process_close_input(struct client *client, const struct process *process, struct error *err);
 int process_resize(struct client *client, const struct process *process, const struct winsize *size,
 		   struct error *err);
+/* As Ctrl-C does: SIGINT, to its process group. */
+int process_interrupt(struct client *client, const struct process *process, struct error *err);
 int process_kill(struct client *client, const struct process *process, struct error *err);

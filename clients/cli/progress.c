@@ -102,6 +102,18 @@ void progress_begin(const char *label, uint64_t total, enum progress_unit unit)
 	pthread_mutex_unlock(&progress.lock);
 }
 
+bool progress_offer(const char *label, uint64_t total, enum progress_unit unit)
+{
+	bool is_free;
+
+	pthread_mutex_lock(&progress.lock);
+	is_free = !progress.label;
+	pthread_mutex_unlock(&progress.lock);
+	if (is_free)
+		progress_begin(label, total, unit);
+	return is_free;
+}
+
 void progress_add(uint64_t amount)
 {
 	pthread_mutex_lock(&progress.lock);

@@ -4,18 +4,24 @@
  */
 #include "run.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "session.h"
+#include "table.h"
+#include "text.h"
+#include "workspace/workspace.h"
 
-const struct flag opt_include = { 0, "include", "PATTERN",
-				  "also send these ignored or secret files" };
-const struct flag opt_apply = { 0, "apply", NULL, "apply the changes at the end, unreviewed" };
+#define LEFT_WITH_WORK \
+	"the sandbox keeps its work, and pauses: redoubt renew %s; redoubt workspace pull %s"
+
 const struct flag opt_template = { 0, "template", "NAME",
 				   "start from this template (default: base)" };
 const struct flag opt_cwd = { 'w', "cwd", "PATH", "start in this directory" };
 static const struct flag opt_tty = { 't', "tty", NULL, "run on a terminal" };
+static const struct flag opt_stdin = { 'i', "stdin", NULL,
+				       "pass on standard input, even from a terminal" };
 static const struct flag opt_no_stdin = { 'n', "no-stdin", NULL, "leave standard input unread" };
 static const struct flag opt_auto_pause = { 0, "auto-pause", NULL,
 					    "pause it at its timeout, and do not kill it" };
@@ -64,6 +70,8 @@ static int create(struct client *client, const struct arguments *args, uint64_t 
 		return -1;
 	if (timeout_s)
 		json_object_set_new(request, "timeout", json_integer((json_int_t)timeout_s));
+	if (plan->workspace) /* if we are lost, the work is not */
+		json_object_set_new(request, "autoPause", json_true());
 	if (plan->amend && plan->amend(plan, request, err) < 0)
 		return -1;
 	return sandbox_create(client, request, sandbox, err);
@@ -71,13 +79,27 @@ static int create(struct client *client, const struct arguments *args, uint64_t 
 
 static int command_create(struct client *client, const struct arguments *args, struct error *err)
 {
+	const char *directory = arguments_get(args, &opt_workspace);
+	AUTO_JSON json_t *made = NULL;
 	struct sandbox sandbox;
 	uint64_t timeout_s = 0;
 
 	if (arguments_duration(args, &opt_timeout, &timeout_s, err) < 0 ||
+	    workspace_check_options(args, directory, err) < 0 ||
 	    create(client, args, timeout_s, args->env, &(struct run_plan){ 0 }, &sandbox, err) < 0)
 		return -1;
-	puts(sandbox.id);
+	if (directory) {
+		bool is_filled;
+
+		session_hold_signals();
+		is_filled = session_begin(client, &sandbox, true, err) == 0 &&
+			    workspace_fill(client, args, &sandbox, directory, err) == 0;
+		session_end(client, is_filled);
+		if (!is_filled)
+			return -1;
+	}
+	made = json_pack("{ss}", "sandboxID", sandbox.id);
+	table_show_member(args, made, "sandboxID");
 	return 0;
 }
 
@@ -96,23 +118,109 @@ static void default_variable(json_t *env, const char *name, const char *value)
 		json_object_set_new(env, name, json_string(value));
 }
 
+static char *start_directory(const struct arguments *args, const struct run_plan *plan)
+{
+	const char *cwd = arguments_get(args, &opt_cwd);
+
+	if (!plan->workspace || (cwd && (*cwd == '/' || *cwd == '~')))
+		return cwd ? xstrdup(cwd) : NULL;
+	return xasprintf(WORKSPACE_PATH "%s%s", cwd ? "/" : "", cwd ? cwd : "");
+}
+
+static int check_options(const struct arguments *args, const struct run_plan *plan,
+			 struct error *err)
+{
+	if (arguments_get(args, &opt_stdin) && arguments_get(args, &opt_no_stdin))
+		return fail(err, ERR_INVALID, "-i and -n contradict each other; give one");
+	if (plan->terminal && arguments_get(args, &opt_json))
+		return fail(err, ERR_INVALID, "a terminal's output is not JSON; leave --json out");
+	return workspace_check_options(args, plan->workspace, err);
+}
+
+/* Fetches the work, and only then ends the sandbox. Gives `status`, unless it fails. */
+static int bring_back(struct client *client, const struct arguments *args,
+		      const struct sandbox *sandbox, int status, json_t *result, struct error *err)
+{
+	AUTO_WORKSPACE struct workspace workspace = { 0 };
+	const char *id = sandbox->id;
+	struct error own;
+
+	if (workspace_collect(&workspace, client, sandbox, &own) < 0) {
+		session_end(client, true);
+		if (own.kind != ERR_NOT_FOUND)
+			text_report(LEFT_WITH_WORK, id, id);
+		if (status >= 0)
+			*err = own;
+		return -1;
+	}
+	session_end(client, false);
+	session_set_parting("the work is kept: redoubt workspace pull --saved %s", id);
+	if (workspace_conclude(&workspace, args, status >= 0 && !session_is_ending(), result,
+			       &own) == 0)
+		return status;
+	*err = own;
+	return -1;
+}
+
+static void add_output(json_t *result, const char *name, const struct buf *bytes)
+{
+	AUTO_FREE char *other = xasprintf("%sBase64", name), *encoded = NULL;
+	json_t *text = json_stringn(bytes->len ? (const char *)bytes->data : "", bytes->len);
+
+	if (!text)
+		encoded = text_to_base64(bytes->data, bytes->len);
+	json_object_set_new(result, text ? name : other, text ? text : json_string(encoded));
+}
+
+static int attend(struct client *client, const struct arguments *args, const struct run_plan *plan,
+		  const struct sandbox *sandbox, const struct process_spec *spec, struct error *err)
+{
+	AUTO_JSON json_t *result = arguments_get(args, &opt_json) ? json_object() : NULL;
+	struct buf outputs[2] = { { 0 }, { 0 } };
+	const struct session_plan session = { *spec, result ? outputs : NULL, plan->workspace };
+	int status;
+
+	if (session_begin(client, sandbox, !plan->id, err) < 0 ||
+	    (plan->workspace && workspace_fill(client, args, sandbox, plan->workspace, err) < 0))
+		return -1;
+	if (plan->workspace)
+		session_set_parting(LEFT_WITH_WORK, sandbox->id, sandbox->id);
+	status = session_run(client, &session, err);
+	if (result) {
+		json_object_set_new(result, "sandboxID", json_string(sandbox->id));
+		json_object_set_new(result, "exitCode", json_integer(status));
+		add_output(result, "stdout", &outputs[0]);
+		add_output(result, "stderr", &outputs[1]);
+	}
+	buf_free(&outputs[0]);
+	buf_free(&outputs[1]);
+	if (plan->workspace)
+		status = bring_back(client, args, sandbox, status, result, err);
+	if (result && status >= 0)
+		table_print_json(stdout, result);
+	return status;
+}
+
 int run_perform(struct client *client, const struct arguments *args, const struct run_plan *plan,
 		struct error *err)
 {
-	const char *id = plan->id;
+	const char *id = plan->id, *term = getenv("TERM");
 	const bool terminal = plan->terminal;
+	const bool has_input = terminal || arguments_get(args, &opt_stdin) || input_is_redirected();
+	AUTO_FREE char *cwd = start_directory(args, plan);
 	struct winsize size = session_terminal_size();
-	const char *term = getenv("TERM");
 	struct sandbox sandbox;
 	struct process_spec spec = {
 		.argv = plan->argv,
 		.env = args->env,
-		.cwd = arguments_get(args, &opt_cwd),
-		.input = !arguments_get(args, &opt_no_stdin) && (terminal || input_is_redirected()),
+		.cwd = cwd,
+		.input = has_input && !arguments_get(args, &opt_no_stdin),
 		.terminal = terminal ? &size : NULL,
 	};
+	int status;
 
-	if (arguments_duration(args, &opt_timeout, &spec.timeout_s, err) < 0)
+	if (arguments_duration(args, &opt_timeout, &spec.timeout_s, err) < 0 ||
+	    check_options(args, plan, err) < 0)
 		return -1;
 	if (terminal) {
 		default_variable(spec.env, "TERM", term ? term : "xterm-256color");
@@ -125,13 +233,19 @@ int run_perform(struct client *client, const struct arguments *args, const struc
 	if (!id && create(client, args, 0, NULL, plan, &sandbox, err) < 0)
 		return -1;
 	sandbox.user = arguments_get(args, &opt_user);
-	return session_run(client, &sandbox, !id, &spec, err);
+	status = attend(client, args, plan, &sandbox, &spec, err);
+	session_end(client, false);
+	session_obey_signal();
+	return status;
 }
 
 static int run(struct client *client, const struct arguments *args, const char *id,
 	       const char *const *argv, bool terminal, struct error *err)
 {
-	const struct run_plan plan = { .id = id, .argv = argv, .terminal = terminal };
+	const struct run_plan plan = { .id = id,
+				       .argv = argv,
+				       .terminal = terminal,
+				       .workspace = arguments_get(args, &opt_workspace) };
 
 	return run_perform(client, args, &plan, err);
 }
@@ -159,6 +273,9 @@ static int command_shell(struct client *client, const struct arguments *args, st
 			    arguments_get(args, &opt_secret)))
 		return fail(err, ERR_INVALID,
 			    "--allow, --offline and --secret are for a new sandbox");
+	if (args->count && arguments_get(args, &opt_workspace))
+		return fail(err, ERR_INVALID,
+			    "--workspace is for a new sandbox; use redoubt workspace push");
 	return run(client, args, args->words[0], shell, true, err);
 }
 
@@ -167,9 +284,7 @@ const struct command run_commands[] = {
 	  "-- COMMAND [ARGUMENT...]",
 	  "run a command in a new sandbox, then kill it",
 	  command_run,
-	  { 1, INT_MAX,
-	    FLAGS(&opt_template, &opt_metadata, &opt_volume, &opt_allow, &opt_offline, &opt_secret,
-		  &opt_env, &opt_timeout, &opt_user, &opt_cwd, &opt_tty, &opt_no_stdin),
+	  { 1, INT_MAX, FLAGS(&opt_workspace, RUN_FLAGS, &opt_tty, &opt_stdin, &opt_no_stdin),
 	    true },
 	  "redoubt run -- python3 -c 'print(6 * 7)'\n"
 	  "redoubt run --workspace . -- make test\n"
@@ -182,7 +297,7 @@ const struct command run_commands[] = {
 	  { 0, 0,
 	    FLAGS(&opt_template, &opt_metadata, &opt_volume, &opt_allow, &opt_offline, &opt_secret,
 		  &opt_auto_pause, &opt_auto_resume, &opt_standby, &opt_checkpoints, &opt_env,
-		  &opt_timeout),
+		  &opt_timeout, &opt_workspace, &opt_include, &opt_protect),
 	    false },
 	  "redoubt create --timeout 1h\n"
 	  "redoubt create --workspace . --template base",
@@ -191,7 +306,8 @@ const struct command run_commands[] = {
 	  "ID -- COMMAND [ARGUMENT...]",
 	  "run a command in a sandbox",
 	  command_exec,
-	  { 2, INT_MAX, FLAGS(&opt_env, &opt_timeout, &opt_user, &opt_cwd, &opt_tty, &opt_no_stdin),
+	  { 2, INT_MAX,
+	    FLAGS(&opt_env, &opt_timeout, &opt_user, &opt_cwd, &opt_tty, &opt_stdin, &opt_no_stdin),
 	    true },
 	  "redoubt exec $id -- ls -l\n"
 	  "redoubt exec $id -- sh -c 'ps ax | wc -l'\n"
@@ -201,10 +317,7 @@ const struct command run_commands[] = {
 	  "[ID]",
 	  "open a terminal in a sandbox, or in a new one",
 	  command_shell,
-	  { 0, 1,
-	    FLAGS(&opt_template, &opt_metadata, &opt_volume, &opt_allow, &opt_offline, &opt_secret,
-		  &opt_env, &opt_timeout, &opt_user, &opt_cwd),
-	    false },
+	  { 0, 1, FLAGS(&opt_workspace, RUN_FLAGS), false },
 	  "redoubt shell --workspace .\n"
 	  "redoubt shell $id",
 	  COMMAND_GUEST_STATUS },

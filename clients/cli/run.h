@@ -3,14 +3,15 @@
  */
 #pragma once
 
-#include "command.h"
+#include "workspace/commands.h"
 
-extern const struct flag opt_template, opt_cwd, opt_include, opt_apply;
+extern const struct flag opt_template, opt_cwd;
 
 /* What run_perform() reads for a new sandbox. */
 #define RUN_FLAGS                                                                         \
 	&opt_template, &opt_metadata, &opt_volume, &opt_allow, &opt_offline, &opt_secret, \
-		&opt_env, &opt_timeout, &opt_user, &opt_cwd, &opt_include, &opt_apply
+		&opt_env, &opt_timeout, &opt_user, &opt_cwd, &opt_include, &opt_protect,  \
+		&opt_apply
 
 struct run_plan {
 	const char *id; /* NULL for a new sandbox, which ends with the command */

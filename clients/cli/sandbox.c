@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "progress.h"
 #include "text.h"
 
 #define ENVD_PORT 49983
@@ -17,13 +18,17 @@ char *sandbox_target(const char *id, const char *suffix)
 	return xasprintf("/sandboxes/%s%s", escaped, suffix);
 }
 
+bool sandbox_is_id(const char *text)
+{
+	return *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789")];
+}
+
 static int describe(const json_t *reply, struct sandbox *sandbox, struct error *err)
 {
 	char *id = sandbox->id;
 
 	*sandbox = (struct sandbox){ 0 };
-	if (!TEXT_COPY(sandbox->id, member_text(reply, "sandboxID")) || !*id ||
-	    id[strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789")] ||
+	if (!TEXT_COPY(sandbox->id, member_text(reply, "sandboxID")) || !sandbox_is_id(id) ||
 	    !TEXT_COPY(sandbox->token, member_text(reply, "envdAccessToken")))
 		return fail(err, ERR_INVALID, "the server's reply does not describe a sandbox");
 	if (!sandbox->token[0])
@@ -35,6 +40,7 @@ static int describe(const json_t *reply, struct sandbox *sandbox, struct error *
 int sandbox_create(struct client *client, const json_t *request, struct sandbox *sandbox,
 		   struct error *err)
 {
+	AUTO_PROGRESS bool shown = progress_offer("starting a sandbox", 0, PROGRESS_ITEMS);
 	AUTO_JSON json_t *reply = NULL;
 
 	if (client_call(client, "POST", "/v2/sandboxes", request, &reply, err) < 0)

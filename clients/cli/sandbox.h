@@ -11,6 +11,7 @@ struct sandbox {
 	const char *user; /* whom calls act as; NULL for the template's user */
 };
 
+bool sandbox_is_id(const char *text);
 /* `request` is the body of E2B's create call. */
 int sandbox_create(struct client *client, const json_t *request, struct sandbox *sandbox,
 		   struct error *err);

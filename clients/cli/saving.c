@@ -32,14 +32,6 @@ static char *checkpoint_target(const char *id, const char *number, const char *s
 	return xasprintf(OWN_ROUTES "%s%s%s%s", sandbox, number ? "/" : "", escaped, suffix);
 }
 
-static void print_member(const json_t *object, const char *key)
-{
-	AUTO_FREE char *value = table_value(object, key);
-	AUTO_FREE char *safe = text_printable(value, NULL);
-
-	puts(safe);
-}
-
 static json_t *memory_request(const struct arguments *args)
 {
 	return json_pack("{sb}", "memory", !arguments_get(args, &opt_disk_only));
@@ -88,8 +80,8 @@ static int command_fork(struct client *client, const struct arguments *args, str
 	const char *id = args->words[0], *at = arguments_get(args, &opt_from);
 	AUTO_FREE char *target =
 		at ? checkpoint_target(id, at, "/fork") : sandbox_target(id, "/fork");
-	AUTO_JSON json_t *request = json_object(), *results = NULL;
-	uint64_t count = 1, started = 0;
+	AUTO_JSON json_t *request = json_object(), *results = NULL, *forks = json_array();
+	uint64_t count = 1;
 	const char *cause = "";
 
 	if (arguments_number(args, &opt_copies, &count, err) < 0 ||
@@ -103,14 +95,18 @@ static int command_fork(struct client *client, const struct arguments *args, str
 		const json_t *sandbox = json_object_get(result, "sandbox");
 
 		if (sandbox)
-			print_member(sandbox, "sandboxID");
+			json_array_append_new(forks, json_pack("{ss}", "sandboxID",
+							       member_text(sandbox, "sandboxID")));
 		else
 			cause = member_text(json_object_get(result, "error"), "message");
-		started += sandbox != NULL;
 	}
-	if (started < count)
+	if (arguments_get(args, &opt_json))
+		table_print_json(stdout, forks);
+	for (size_t i = 0; !arguments_get(args, &opt_json) && i < json_array_size(forks); i++)
+		table_show_member(args, json_array_get(forks, i), "sandboxID");
+	if (json_array_size(forks) < count)
 		return fail(err, ERR_UNAVAILABLE, "%llu of the forks did not start: %s",
-			    (unsigned long long)(count - started), cause);
+			    (unsigned long long)(count - json_array_size(forks)), cause);
 	return 0;
 }
 
@@ -122,7 +118,7 @@ static int command_snapshot(struct client *client, const struct arguments *args,
 	    post(client, args->words[0], "/snapshots", request, &snapshot, err) < 0)
 		return -1;
 	warn_if_unsynced(snapshot);
-	print_member(snapshot, "snapshotID");
+	table_show_member(args, snapshot, "snapshotID");
 	return 0;
 }
 
@@ -160,7 +156,7 @@ static int command_checkpoint(struct client *client, const struct arguments *arg
 	if (member_set_text(request, "label", args->words[1], err) < 0 ||
 	    client_call_slow(client, "POST", target, request, &checkpoint, err) < 0)
 		return -1;
-	print_member(checkpoint, "number");
+	table_show_member(args, checkpoint, "number");
 	return 0;
 }
 

@@ -105,6 +105,27 @@ void table_print_json(FILE *out, const json_t *value)
 	fputc('\n', out);
 }
 
+void table_show_member(const struct arguments *args, const json_t *object, const char *key)
+{
+	AUTO_FREE char *text = cell(&(struct column){ "", key, NULL }, object, NULL);
+
+	if (arguments_get(args, &opt_json))
+		table_print_json(stdout, object);
+	else
+		puts(text);
+}
+
+int table_show_text(const struct arguments *args, const char *key, const char *text)
+{
+	AUTO_JSON json_t *object = json_pack("{ss}", key, text);
+
+	if (arguments_get(args, &opt_json))
+		table_print_json(stdout, object);
+	else
+		fputs(text, stdout);
+	return 0;
+}
+
 void table_show(const struct arguments *args, const struct column *columns, const json_t *rows)
 {
 	if (arguments_get(args, &opt_json)) {

@@ -24,5 +24,9 @@ void table_print(FILE *out, const struct column *columns, const json_t *rows);
 void table_print_record(FILE *out, const struct column *columns, const json_t *record);
 void table_print_json(FILE *out, const json_t *value);
 
+/* Prints one member of an object on standard output, or with --json all of it. */
+void table_show_member(const struct arguments *args, const json_t *object, const char *key);
+/* Prints text of our own as it is, or with --json as {key: text}. Gives 0. */
+int table_show_text(const struct arguments *args, const char *key, const char *text);
 /* Prints a list on standard output as --json and --quiet ask. The first column holds the ids. */
 void table_show(const struct arguments *args, const struct column *columns, const json_t *rows);

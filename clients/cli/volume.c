@@ -65,7 +65,6 @@ static int command_volume_create(struct client *client, const struct arguments *
 {
 	AUTO_JSON json_t *request = json_object();
 	AUTO_JSON json_t *volume = NULL;
-	AUTO_FREE char *id = NULL;
 	uint64_t size_mib = 0;
 
 	if (member_set_text(request, "name", args->words[0], err) < 0 ||
@@ -75,8 +74,8 @@ static int command_volume_create(struct client *client, const struct arguments *
 		json_object_set_new(request, "sizeMB", json_integer((json_int_t)size_mib));
 	if (client_call(client, "POST", "/volumes", request, &volume, err) < 0)
 		return -1;
-	id = text_printable(member_text(volume, "volumeID"), NULL);
-	puts(id);
+	json_object_del(volume, "token"); /* output is often logged */
+	table_show_member(args, volume, "volumeID");
 	return 0;
 }
 
