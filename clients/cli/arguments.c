@@ -88,7 +88,7 @@ static int add_to_list(struct given *given, struct error *err)
 	if (!given->list)
 		given->list = json_array();
 	if (!strstr(given->option->value, ",...")) {
-		json_array_append_new(given->list, json_string(copy));
+		given->is_list_short |= json_array_append_new(given->list, json_string(copy)) < 0;
 		return 0;
 	}
 	for (char *rest = copy, *item; (item = strsep(&rest, ","));)
@@ -182,6 +182,16 @@ const char *arguments_get(const struct arguments *args, const struct flag *optio
 json_t *arguments_list(const struct arguments *args, const struct flag *option)
 {
 	return find(args, option)->list;
+}
+
+int arguments_check_lists(const struct arguments *args, const struct flag *const *options,
+			  struct error *err)
+{
+	for (; *options; options++)
+		if (find(args, *options)->is_list_short)
+			return fail(err, ERR_INVALID, "--%s: the text is not UTF-8",
+				    (*options)->name);
+	return 0;
 }
 
 int arguments_number(const struct arguments *args, const struct flag *option, uint64_t *out,

@@ -39,6 +39,7 @@ struct arguments {
 		const struct flag *option;
 		const char *value;
 		json_t *list;
+		bool is_list_short;
 	} *given; /* one for each option of the syntax; ends in a NULL option */
 	json_t *env, *metadata; /* objects */
 	const char **words; /* ends in NULL */
@@ -57,6 +58,9 @@ void arguments_free(struct arguments *args);
 const char *arguments_get(const struct arguments *args, const struct flag *option);
 /* An array of every value given, or NULL. A value that is not UTF-8 is left out. */
 json_t *arguments_list(const struct arguments *args, const struct flag *option);
+/* Fails if one was left out of the list of any of these. */
+int arguments_check_lists(const struct arguments *args, const struct flag *const *options,
+			  struct error *err);
 
 /* These leave `out` alone if the option was not given. */
 int arguments_number(const struct arguments *args, const struct flag *option, uint64_t *out,

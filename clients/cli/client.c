@@ -5,6 +5,7 @@
 #include "client.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "lib/file.h"
 #include "progress.h"
@@ -167,6 +168,11 @@ int client_send_file(struct http *http, int fd, struct error *err)
 
 int client_upload(struct http *http, int fd, json_t **reply, struct error *err)
 {
+	struct stat file;
+	const bool is_sized = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
+	AUTO_PROGRESS bool shown =
+		!isatty(fd) &&
+		progress_offer("uploading", is_sized ? (uint64_t)file.st_size : 0, PROGRESS_BYTES);
 	const int stopped = client_send_file(http, fd, err);
 
 	if (stopped < 0 || client_read_json(http, reply, err) < 0)

@@ -21,6 +21,9 @@ static int call(const struct command *command, const struct arguments *args, str
 	struct client client;
 	int status;
 
+	if (command->traits & COMMAND_SILENT && arguments_get(args, &opt_json) && args->count > 1 &&
+	    strcmp(args->words[args->count - 1], "-") == 0)
+		return fail(err, ERR_INVALID, "standard output is taken by -; leave --json out");
 	if (command->traits & COMMAND_LOCAL)
 		return command->handle(NULL, args, err);
 	if (appliance_choose(&server, arguments_get(args, &opt_appliance), err) < 0)

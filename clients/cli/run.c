@@ -4,6 +4,7 @@
  */
 #include "run.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -144,6 +145,7 @@ static int bring_back(struct client *client, const struct arguments *args,
 	AUTO_WORKSPACE struct workspace workspace = { 0 };
 	const char *id = sandbox->id;
 	struct error own;
+	bool is_whole;
 
 	if (workspace_collect(&workspace, client, sandbox, &own) < 0) {
 		session_end(client, true);
@@ -154,9 +156,9 @@ static int bring_back(struct client *client, const struct arguments *args,
 		return -1;
 	}
 	session_end(client, false);
+	is_whole = status >= 0 && status != 128 + SIGPIPE && !session_is_ending();
 	session_set_parting("the work is kept: redoubt workspace pull --saved %s", id);
-	if (workspace_conclude(&workspace, args, status >= 0 && !session_is_ending(), result,
-			       &own) == 0)
+	if (workspace_conclude(&workspace, args, is_whole, result, &own) == 0)
 		return status;
 	*err = own;
 	return -1;

@@ -146,6 +146,7 @@ def test_json_gives_results_and_errors(sandbox):
     volume = json.loads(redoubt_ok("volume", "create", "--json", unique("volume")))
     assert json.loads(redoubt_ok("volume", "rm", "--json", volume["name"])) == {"ok": True}
     assert "token" not in volume
+    assert "--json out" in redoubt("cp", "--json", f"{sandbox.sandbox_id}:.profile", "-").stderr
 
     for words, kind, advice in (
         (["kill", "--json", UNKNOWN_ID], "not_found", "redoubt ls"),

@@ -114,7 +114,8 @@ def test_work_comes_back_as_a_diff_and_only_what_was_shown_is_applied(project, b
     inside(
         box,
         r"""sed -i -e 's/line 3$/three/' -e '/line 20/d' 'a b.txt'; rm -r gone kind d; chmod +x tool
-        mkdir -p kind; printf 'no end' >kind/é; ln -s tool d; printf '\033[2J\n' >"$(printf 'e\033')"
+        mkdir -p kind; printf 'no end' >kind/é; ln -s tool d
+        printf '\033[2J\n' >"$(printf 'e\033')"
         """,
     )
     shown = redoubt_ok("workspace", "diff", box)
@@ -132,6 +133,15 @@ def test_work_comes_back_as_a_diff_and_only_what_was_shown_is_applied(project, b
     assert (project / "a b.txt").stat().st_mode & 0o777 == 0o600
     assert redoubt_ok("workspace", "pull", "--apply", box) == "M tool\n"
     assert workspace("push", box)["changes"] == workspace("diff", box)["changes"] == []
+
+
+def test_what_was_ignored_at_the_fetch_is_not_deleted_by_a_later_apply(project, box):
+    write(project, {"out/file": "0"})
+    workspace("push", box, project)
+    write(project, {".gitignore": "out"})
+    workspace("diff", box)
+    (project / ".gitignore").unlink()
+    assert workspace("pull", "--saved", "--apply", box)["changes"] == []
 
 
 def test_a_file_changed_on_both_sides_is_a_conflict_and_never_overwritten(project, box):

@@ -1,4 +1,4 @@
-"""A workspace whose guest lies. Root there can replace guest-init, so a local stand-in plays one."""
+"""A guest that lies about its workspace, as root there can. A local stand-in plays it."""
 
 import json
 import stat

@@ -30,6 +30,8 @@ static int open_with(struct workspace *workspace, const struct arguments *args, 
 	const struct workspace_options options = { directory, arguments_list(args, &opt_include),
 						   arguments_list(args, &opt_protect) };
 
+	if (arguments_check_lists(args, FLAGS(&opt_include, &opt_protect, &opt_overwrite), err) < 0)
+		return -1;
 	return workspace_open(workspace, id, &options, err);
 }
 
@@ -144,6 +146,8 @@ static int fetch(struct workspace *workspace, const struct arguments *args, stru
 	static struct server server;
 	struct sandbox sandbox;
 
+	if (is_saved && arguments_get(args, &opt_include))
+		return fail(err, ERR_INVALID, "--include needs a new fetch; leave --saved out");
 	if (!is_saved) {
 		struct client client;
 		int result;

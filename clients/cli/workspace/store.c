@@ -11,6 +11,7 @@
 #include <sys/file.h>
 
 #include "client.h"
+#include "filter.h"
 #include "folder.h"
 #include "lib/clock.h"
 #include "lib/file.h"
@@ -92,7 +93,9 @@ static void encode(const struct state *state, const struct manifest *manifest, s
 		write_side(out, here, false);
 		write_side(out, there, there->listed && state->is_fetched);
 		buf_u8(out, entry->holds_key);
-		buf_u8(out, entry->hidden);
+		/* What was not fetched must not pass for deleted, if the rules then change. */
+		buf_u8(out, entry->hidden || ((entry->ignored || entry->holds_key) &&
+					      filter_leaves_out(entry)));
 	}
 }
 
