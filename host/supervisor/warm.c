@@ -36,7 +36,7 @@ int warm_make_disk(int dir_fd, uint32_t disk_mib, struct error *err)
 	AUTO_FD int fd = saved_create(dir_fd, "disk", err);
 	char command[] = "mke2fs -q -F -t ext4 -b 4096 -m 0 -J size=16 -O ^orphan_file "
 			 "-E assume_storage_prezeroed=1,nodiscard /proc/self/fd/0";
-	char *argv[16] = { NULL }, *rest = command;
+	char *argv[sizeof(command) / 2 + 1] = { NULL }, *rest = command;
 	posix_spawn_file_actions_t actions;
 	int status = 0;
 	pid_t pid;
