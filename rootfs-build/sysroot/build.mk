@@ -12,7 +12,8 @@ e2fsprogs_NEEDS := util-linux
 recipes := rootfs-build/sysroot
 recipe = $(recipes)/$1.sh $(recipes)/common.sh $(recipes)/static-pie.specs
 on_musl = $(call recipe,$1) $(addprefix build/cache/,linux-headers musl $($1_NEEDS))
-on_glibc = $(call recipe,$1) $(addprefix build/cache/,linux-headers $($1_NEEDS:=-glibc))
+on_glibc = $(wildcard $(recipes)/$1-glibc.sh) $(call recipe,$1) \
+	$(addprefix build/cache/,linux-headers $($1_NEEDS:=-glibc))
 
 $(foreach name,linux-headers musl,$(eval $(call cached,$(name),$(call recipe,$(name)))))
 $(foreach name,$(LIBRARIES) e2fsprogs,$(eval $(call cached,$(name),$(call on_musl,$(name)))))
