@@ -35,6 +35,7 @@ enum workspace_frame {
 
 static inline size_t workspace_frame_begin(struct buf *out, enum workspace_frame type)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): one space of numbers */
 	return frame_begin(out, (enum frame_type)type);
 }
 

@@ -59,8 +59,9 @@ static void note(const struct git_paths *paths, json_t *set, const struct buf *p
 
 static void drop_last_name(struct buf *path)
 {
-	while (path->len && path->data[--path->len] != '/')
-		continue;
+	const uint8_t *slash = path->len ? memrchr(path->data, '/', path->len) : NULL;
+
+	path->len = slash ? (size_t)(slash - path->data) : 0;
 }
 
 /* Resolves an absolute path as the kernel would, even where it does not exist yet. */

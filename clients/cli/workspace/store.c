@@ -180,8 +180,8 @@ static void drop_directory(DIR **dir)
 
 static void sweep(const struct store *store, const struct manifest *manifest)
 {
-	AUTO_DIR DIR *dir =
-		fdopendir(openat(store->content_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	const int fd = openat(store->content_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_DIR DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	AUTO_JSON json_t *needed = json_object();
 
 	for (size_t i = 0; i < manifest->count; i++) {
