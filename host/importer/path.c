@@ -17,8 +17,9 @@ int path_clean(const char *text, char clean[PATH_MAX], struct error *err)
 		if (name_len == 2 && path_starts(text, "..")) {
 			if (!len)
 				return fail(err, ERR_INVALID, "the path escapes from the root");
-			while (--len && clean[len] != '/')
-				;
+			do
+				len--;
+			while (len && clean[len] != '/');
 			continue;
 		}
 		if (len + 1 + name_len >= PATH_MAX)

@@ -75,8 +75,8 @@ void image_release(struct image *image)
 static uint64_t further_mib(const struct shelf *shelf, const struct image *image)
 {
 	IMAGES_EACH(other, &shelf->images)
-	if (strcmp(other->info.root, image->info.root) == 0)
-		return 0;
+		if (strcmp(other->info.root, image->info.root) == 0)
+			return 0;
 	return image->info.size_mib;
 }
 
@@ -116,7 +116,7 @@ void image_catalogue_forget_teams(void)
 		if (directory_team(shelf->team, &ignored))
 			continue;
 		IMAGES_EACH(image, &shelf->images)
-		image_catalogue_remove(image);
+			image_catalogue_remove(image);
 		list_remove(&shelf->link);
 		free(shelf);
 	}
@@ -140,10 +140,10 @@ uint64_t image_catalogue_mib(const char *team)
 void image_catalogue_roots(struct buf *roots)
 {
 	IMAGES_EACH(image, &unlisted)
-	buf_add(roots, image->info.root, ROOT_SIZE);
+		buf_add(roots, image->info.root, ROOT_SIZE);
 	LIST_EACH(shelf, &shelves, struct shelf, link)
 		IMAGES_EACH(image, &shelf->images)
-	buf_add(roots, image->info.root, ROOT_SIZE);
+			buf_add(roots, image->info.root, ROOT_SIZE);
 }
 
 struct image *image_catalogue_named(const char *team, const char *name)
@@ -151,8 +151,8 @@ struct image *image_catalogue_named(const char *team, const char *name)
 	const struct link *images = image_catalogue_of(team);
 
 	IMAGES_EACH(image, images)
-	if (strcmp(image->info.name, name) == 0)
-		return image;
+		if (strcmp(image->info.name, name) == 0)
+			return image;
 	return NULL;
 }
 
@@ -173,8 +173,7 @@ static size_t find_digest(const char *team, const char *digest, const struct ref
 	const struct link *images = image_catalogue_of(team);
 	size_t count = 0;
 
-	IMAGES_EACH(image, images)
-	{
+	IMAGES_EACH(image, images) {
 		const struct control_image *info = &image->info;
 		const bool has_it = strcmp(info->digest, digest) == 0 ||
 				    strcmp(info->manifest, digest) == 0 ||

@@ -59,7 +59,7 @@ uint64_t image_stored_mib(const char *team)
 	uint64_t mib = image_catalogue_mib(team);
 
 	IMPORTS_EACH(import)
-	mib += strcmp(import->team, team) == 0 ? reserved_mib(import) : 0;
+		mib += strcmp(import->team, team) == 0 ? reserved_mib(import) : 0;
 	return mib;
 }
 
@@ -223,8 +223,7 @@ static bool find_place(struct image_import *import)
 {
 	unsigned taken = 0, running = 0, own = 0;
 
-	IMPORTS_EACH(other)
-	{
+	IMPORTS_EACH(other) {
 		if (other->state != IMPORT_RUNNING)
 			continue;
 		taken |= 1U << other->importer.number;
@@ -240,8 +239,7 @@ static bool start_round(void)
 {
 	struct error err;
 
-	IMPORTS_EACH(import)
-	{
+	IMPORTS_EACH(import) {
 		if (import->state != IMPORT_WAITING)
 			continue;
 		if (import->is_cancelled) {
@@ -277,8 +275,8 @@ void image_forget_teams(void)
 	struct error ignored;
 
 	IMPORTS_EACH(import)
-	if (!directory_team(import->team, &ignored))
-		image_import_cancel(import);
+		if (!directory_team(import->team, &ignored))
+			image_import_cancel(import);
 	image_catalogue_forget_teams();
 }
 
@@ -301,8 +299,7 @@ static int admit(const struct image_order *order, struct error *err)
 {
 	unsigned all = 0, own = 0;
 
-	IMPORTS_EACH(other)
-	{
+	IMPORTS_EACH(other) {
 		all++;
 		own += strcmp(other->team, order->team) == 0;
 	}
