@@ -1,6 +1,7 @@
-# The guest's initrd, the built-in template and the host's root.
+# The guest's initrd, the built-in templates and the host's root.
 
 HOST_PROGRAMS := $(filter supervisor vmm api egress volume bundle builder importer fetcher,$(PROGRAMS))
+TEMPLATES := base code-interpreter-v1
 INIT := $(filter init,$(PROGRAMS))
 GUEST_INIT := $(filter guest-init,$(PROGRAMS))
 HOST_FILES := $(wildcard host/init/root) $(call under,host/init/root,%)
@@ -8,6 +9,12 @@ HOST_FILES := $(wildcard host/init/root) $(call under,host/init/root,%)
 $(eval $(call cached,template-base,$(addprefix rootfs-build/templates/,base.sh base-setup.sh \
 	make-image)))
 $(eval $(call linked,build/templates/base.ext4,template-base,image.ext4))
+
+$(eval $(call cached,interpreter-packages,$(addprefix rootfs-build/templates/, \
+	interpreter-packages.sh bootstrap base-setup.sh)))
+$(eval $(call cached,template-code-interpreter-v1,rootfs-build/templates/interpreter.sh \
+	build/cache/interpreter-packages $(addprefix rootfs-build/templates/,make-image code-interpreter) \
+	$(call under,rootfs-build/templates/interpreter,%.py %.cjs %.c %.sh)))
 
 $(eval $(call cached,roots,rootfs-build/roots.sh))
 $(eval $(call cached,host-base,rootfs-build/host-base.sh rootfs-build/pack \
@@ -24,9 +31,10 @@ build/guest/initrd: $(GUEST_INIT:%=build/bin/%) rootfs-build/pack | build/packag
 	$(publish)
 
 # The kernel unpacks one archive after another, so a change to our code repacks only our code.
-build/host/initrd: build/cache/host-base build/cache/roots build/cache/template-base build/guest/vmlinux \
+build/host/initrd: build/cache/host-base build/cache/roots build/guest/vmlinux \
+		$(TEMPLATES:%=build/cache/template-%) $(TEMPLATES:%=rootfs-build/templates/%.conf) \
 		build/guest/initrd $(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) \
-		$(HOST_FILES) rootfs-build/templates/base.conf rootfs-build/build.mk
+		$(HOST_FILES) rootfs-build/build.mk
 	$(call begin,PACK)
 	$(with_tree); \
 	system=$$tree/usr/lib/redoubt; \
@@ -37,10 +45,10 @@ build/host/initrd: build/cache/host-base build/cache/roots build/cache/template-
 	$(if $(HOST_FILES),cp -a host/init/root/. $$tree;) \
 	cp build/guest/initrd $$system/guest; \
 	cp build/cache/roots/roots.pem $$system; \
-	{ \
-		echo "image = $$(<build/cache/template-base/sha256)"; \
+	for name in $(TEMPLATES); do { \
+		echo "image = $$(<build/cache/template-$$name/sha256)"; \
 		echo "system = $$(cat build/guest/vmlinux $$system/guest/initrd | sha256sum | cut -c-64)"; \
-		cat rootfs-build/templates/base.conf; \
-	} >$$system/templates/base.conf; \
+		cat rootfs-build/templates/$$name.conf; \
+	} >$$system/templates/$$name.conf; done; \
 	fakeroot rootfs-build/pack $$tree | zstd -q | cat build/cache/host-base/root.cpio.zst - >$(new)
 	$(publish)

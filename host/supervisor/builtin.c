@@ -160,8 +160,10 @@ static void settle(struct builtin *builtin, const struct error *failure)
 	if (builtin == BASE && !failure) {
 		close(open(SERVING_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
 		printf("Redoubt " REDOUBT_VERSION " is ready to run sandboxes.\n");
-		fflush(stdout);
+	} else if (!failure) {
+		printf("The code interpreter is ready.\n");
 	}
+	fflush(stdout);
 	settled();
 }
 

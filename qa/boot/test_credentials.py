@@ -43,9 +43,11 @@ def test_the_iso_and_the_hosts_root_hold_no_credential(iso_files):
     assert SECRET.findall(default_iso().read_bytes()) == []
 
 
-def test_the_template_holds_no_password_or_host_key(iso_files):
-    (packed,) = (iso_files / "images").iterdir()
-    image = iso_files / "base.ext4"
+@pytest.mark.parametrize("folder", ["images", "images/interpreter"])
+def test_a_template_holds_no_password_or_host_key(iso_files, folder, request):
+    (packed,) = (iso_files / folder).glob("*.zst")
+    image = iso_files / packed.stem
+    request.addfinalizer(image.unlink)
     unzstd(packed, "-o", image)
 
     def ask(request):

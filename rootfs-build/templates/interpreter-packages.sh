@@ -8,13 +8,13 @@ packages=(
 
 # Debian requires these for a debugger, completion, windows and font design: 200 MiB that no cell
 # needs. A package that claims to provide them keeps them out, and apt still installs any by name.
-mkdir -p -m 755 "$WORK/omitted/DEBIAN"
+install -d -m 755 "$WORK/omitted/DEBIAN"
 cat >"$WORK/omitted/DEBIAN/control" <<END
 Package: redoubt-omitted
 Version: 1
 Architecture: all
 Maintainer: Redoubt
-Provides: libjs-jquery-ui, python3-debugpy, python3-pil.imagetk, python3-sympy, python3-typeshed,
+Provides: libjs-jquery-ui, python3-debugpy, python3-jedi (= 99), python3-pil.imagetk, python3-sympy,
  unicode-data (= 99)
 Description: stands in for dependencies that the code interpreter does not use
 END
@@ -22,8 +22,9 @@ dpkg-deb --root-owner-group --build "$WORK/omitted" "$WORK/omitted.deb"
 
 # shellcheck disable=SC2016 # mmdebstrap expands a hook's $1
 rootfs-build/templates/bootstrap "$OUT/root.tar" --include="${packages[*]}" \
-	--dpkgopt='path-exclude=/usr/lib/python3/dist-packages/'{pandas,matplotlib,mpl_toolkits/*}'/tests/*' \
 	--essential-hook="upload $WORK/omitted.deb /omitted.deb" \
 	--essential-hook='chroot "$1" dpkg --install /omitted.deb && rm "$1/omitted.deb"' \
+	--customize-hook='rm -rf "$1"/usr/lib/python3/dist-packages/pandas/tests' \
+	--customize-hook='rm -rf "$1"/usr/lib/python3/dist-packages/matplotlib/tests' \
 	--customize-hook='HOME=/root chroot "$1" python3 -c "import matplotlib.font_manager"' \
 	--customize-hook="download /var/lib/dpkg/status $OUT/dpkg-status"

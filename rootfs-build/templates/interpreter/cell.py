@@ -35,7 +35,9 @@ class Cell:
     is_rehearsal: bool = False
 
 
-def listen(kernel: Kernel, request_id: str, client: Client, tick_s: float) -> Iterator[Message | None]:
+def listen(
+    kernel: Kernel, request_id: str, client: Client, tick_s: float
+) -> Iterator[Message | None]:
     """Yields what a request causes; and None at each tick, and at once when the client leaves."""
     poller = zmq.Poller()
     for source in (kernel.iopub, kernel.shell, kernel.exit_fd, client.fileno()):

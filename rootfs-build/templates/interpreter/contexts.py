@@ -1,4 +1,4 @@
-"""Contexts: each is a kernel that is started again when it ends, and a queue of those who want it."""
+"""Contexts: each is a kernel that is restarted when it ends, and a queue of those who want it."""
 
 import collections
 import contextlib
@@ -7,7 +7,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 
-from . import cell, events, kernelspecs, snippets
+from . import cell, events, kernelspecs, sandbox, snippets
 from .cell import Cell, Client, KernelEnded
 from .kernel import Kernel
 from .refusal import Refusal
@@ -27,6 +27,7 @@ class Context:
         self.changed = threading.Condition()  # guards the queue, and which kernel is the current
         self.queue: collections.deque[object] = collections.deque()
         self.kernel: Kernel | None = None
+        self.unheard_death = ""  # for the next cell's client
 
     def describe(self) -> Json:
         return {"id": self.id, "language": self.language, "cwd": self.cwd}
@@ -86,20 +87,30 @@ class Context:
             self.drop_kernel()
 
     def check(self, given: Cell) -> None:
-        if given.variables and not (self.spec.is_ours or self.spec.language in snippets.BY_LANGUAGE):
+        if given.variables and not (
+            self.spec.is_ours or self.spec.language in snippets.BY_LANGUAGE
+        ):
             raise Refusal(400, f"env_vars cannot be given to a {self.language} kernel")
+        for name in given.variables if self.spec.language == "bash" else ():
+            if not sandbox.is_shell_name(name):
+                raise Refusal(400, f"env_vars: bash cannot have a variable named {name!r}")
 
     def run(self, given: Cell, client: Client) -> None:
         with self.turn(client):
             if client.is_gone():
                 return
             if self.kernel and (how := self.kernel.ending()):
-                client.send(events.output("stderr", f"{self.obituary(how)}\n"))
+                self.unheard_death = self.obituary(how)
                 self.drop_kernel()
+            if self.unheard_death:
+                client.send(events.output("stderr", f"{self.unheard_death}\n"))
+                self.unheard_death = ""
             kernel = self.ensure_kernel()
             try:
                 cell.run(kernel, given, client)
             except KernelEnded as ending:
+                if client.is_gone() and not kernel.killed_because:
+                    self.unheard_death = self.obituary(ending)
                 client.send(events.error("KernelDied", self.obituary(ending), kernel.log_tail()))
                 self.drop_kernel()
                 if kernel.has_answered and not kernel.killed_because:

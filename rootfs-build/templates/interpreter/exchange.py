@@ -6,6 +6,7 @@ import select
 import socket
 import time
 from http import HTTPStatus
+from typing import Any
 
 import h11
 
@@ -55,11 +56,11 @@ class Exchange:
                 raise Refusal(413, f"the body is larger than {BODY_MAX >> 20} MiB")
         return request.method.decode(), request.target.decode().partition("?")[0], bytes(body)
 
-    def write(self, *events: object) -> None:
+    def write(self, *events: Any) -> None:
         self.written_s = time.monotonic()
         if not self.has_left:
             try:
-                self.socket.sendall(b"".join(map(self.http.send, events)))
+                self.socket.sendall(b"".join(self.http.send(event) for event in events))
             except (OSError, h11.LocalProtocolError):
                 self.has_left = True
 

@@ -26,7 +26,9 @@ QUEUED_MESSAGES_MAX = 10_000
 
 def free_ports() -> list[int]:
     with contextlib.ExitStack() as held:
-        listeners = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in wire.CHANNELS]
+        listeners = [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in wire.CHANNELS
+        ]
         return [listener.getsockname()[1] for listener in listeners]
 
 
@@ -70,7 +72,9 @@ class Kernel:
         file = self.folder / "connection.json"
         file.write_text(json.dumps(connection))
         argv = [
-            word.replace("{connection_file}", str(file)).replace("{resource_dir}", str(self.spec.folder))
+            word.replace("{connection_file}", str(file)).replace(
+                "{resource_dir}", str(self.spec.folder)
+            )
             for word in self.spec.argv
         ]
         own = {

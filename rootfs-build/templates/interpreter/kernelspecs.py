@@ -54,7 +54,9 @@ def folders() -> list[Path]:
         *(os.path.join(home, USER_FOLDER) for home in homes),
         *SYSTEM_FOLDERS,
     ]
-    return [file.parent for root in roots for file in sorted(Path(root).glob("kernels/*/kernel.json"))]
+    return [
+        file.parent for root in roots for file in sorted(Path(root).glob("kernels/*/kernel.json"))
+    ]
 
 
 def find(language: str) -> KernelSpec:

@@ -39,3 +39,7 @@ def variables() -> dict[str, str]:
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:
     return {name: new.get(name) for name in {*old, *new} if old.get(name) != new.get(name)}
+
+
+def is_shell_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier()

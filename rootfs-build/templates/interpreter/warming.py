@@ -10,12 +10,11 @@ from .contexts import Context, Contexts
 from .refusal import Refusal
 
 # A rehearsal binds no name: a user finds the kernel as if it were new.
-PANDAS_CELL = """
-print(__import__("pandas").DataFrame({"a": [1, 2, 3]})["a"].sum())
-__import__("pandas").DataFrame({"a": [1, 2], "b": [0.5, 1.5], "c": ["x", "y"]})
-"""
-# Whatever a first plot or traceback would import or load.
+# Each pooled clone runs this one, and pays for the pages that it writes, so it is small.
+PANDAS_CELL = 'print(__import__("pandas").DataFrame({"a": [1, 2, 3]})["a"].sum())'
+# Whatever a first table, plot or traceback would import or load.
 PLOT_CELL = """
+display(__import__("pandas").DataFrame({"a": [1, 2], "b": [0.5, 1.5], "c": ["x", "y"]}))
 __import__("pandas").DataFrame({"a": [1, 2], "b": [0.5, 1.5]}).describe().plot(title="a")
 __import__("matplotlib.pyplot").pyplot.show()
 1 / 0
