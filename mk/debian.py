@@ -11,6 +11,7 @@ import fcntl
 import fnmatch
 import functools
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -173,6 +174,13 @@ def unpack(directory: Path, specs: list[str]) -> None:
                 out.writelines(" ".join(file) + "\n" for file in files)
 
 
+def copy(directory: Path, specs: list[str]) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    for spec in specs:
+        for file in fetch(spec):
+            shutil.copy(file.local, directory)
+
+
 def lock(specs: list[str]) -> None:
     specs = specs or sorted({file.spec for file in read_lock()})
     files = [file for spec in specs for file in fetch_newest(spec)]
@@ -192,9 +200,13 @@ def closure(names: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    command = commands.add_parser("unpack", help="extract one source or any binaries into DIR")
-    command.add_argument("directory", metavar="DIR", type=Path)
-    command.add_argument("specs", metavar="SPEC", nargs="+")
+    for name, text in (
+        ("unpack", "extract one source or any binaries into DIR"),
+        ("copy", "put the packages' own files in DIR"),
+    ):
+        command = commands.add_parser(name, help=text)
+        command.add_argument("directory", metavar="DIR", type=Path)
+        command.add_argument("specs", metavar="SPEC", nargs="+")
     command = commands.add_parser("lock", help="lock the newest version of each SPEC, or of all")
     command.add_argument("specs", metavar="SPEC", nargs="*")
     command = commands.add_parser("closure", help="print the specs of NAMEs and all they need")
@@ -204,6 +216,8 @@ def main() -> None:
 
     if args.command == "unpack":
         unpack(args.directory, args.specs)
+    elif args.command == "copy":
+        copy(args.directory, args.specs)
     elif args.command == "lock":
         lock(args.specs)
     elif args.command == "closure":

@@ -6,3 +6,8 @@ $(eval $(call cached,test-roots,qa/templates/roots.sh build/cache/template-base 
 ifneq ($(SUITE),unit)
 test soak: build/cache/test-roots
 endif
+
+$(eval $(call cached,test-mirror,qa/templates/mirror.sh build/cache/template-base \
+	build/cache/interpreter-packages))
+
+soak: build/cache/test-mirror
