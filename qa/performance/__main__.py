@@ -3,6 +3,7 @@
 ROWS, SUBJECTS and CLOCKS each pick some by name. REDOUBT_ISO boots another image.
 """
 
+import itertools
 import json
 import os
 import sys
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 
 from performance import appliance, report
 from performance.peers import PEERS
-from performance.rows import CLOCKS, ROWS, SUBJECTS, Row, Setup, choose
+from performance.rows import CLOCKS, ROWS, SUBJECTS, TEMPLATES, Row, Setup, choose
 from rig import RigError
 from rig.machine import can_nest
 from rig.support import ROOT
@@ -27,7 +28,7 @@ def run_boot(clock: str, jobs: list[tuple[Row, str]]) -> Iterator[report.Result]
     """Takes each job off the list once it is done."""
     print(f"Booting an appliance on the {clock} clock.", flush=True)
     setup = Setup()
-    with appliance.booted(clock) as rig:
+    with appliance.booted(clock, jobs[0][0].template) as rig:
         while jobs:
             row, subject = jobs[0]
             if row.setup != setup:
@@ -61,9 +62,9 @@ def run() -> list[report.Result]:
     jobs = [(row, s) for row in ROWS for s in row.counts if row.name in rows and s in subjects]
     RESULTS.unlink(missing_ok=True)
     results: list[report.Result] = []
-    for clock in clocks:
-        if on_clock := [(row, subject) for row, subject in jobs if clock in row.clocks]:
-            results += run_on(clock, on_clock)
+    for template, clock in itertools.product(TEMPLATES, clocks):
+        if in_boot := [(r, s) for r, s in jobs if r.template == template and clock in r.clocks]:
+            results += run_on(clock, in_boot)
     if not results:
         raise RigError("none of those rows is measured for those subjects on those clocks")
     return results

@@ -9,6 +9,18 @@ COMMAND = ["/bin/bash", "-l", "-c", "echo ok"]  # what the SDK sends for `echo o
 MEMORY_MIB = 512  # the base template's
 NAME = "{name}"  # the driver puts the sandbox's name here
 
+CELL = """import pandas as pd
+table = pd.DataFrame({"a": [1, 2, 3]})
+print("ok" if table["a"].sum() == 6 else table)
+"""
+# A peer is spared Python's exit. For its memory to count, a copy of the process stays behind.
+LEAVE = "import os, signal, sys; sys.stdout.flush()\n{}\nos._exit(0)"
+STAY = "if not os.fork(): os.closerange(0, 3); signal.pause()"
+CELL_COMMANDS = {
+    "cell": ["/usr/bin/python3", "-c", CELL + LEAVE.format("")],
+    "idle_memory_interpreter": ["/usr/bin/python3", "-c", CELL + LEAVE.format(STAY)],
+}
+
 SERVER = "203.0.113.2"  # as in add-network
 TRANSFER_MIB = 64  # as in driver/rows.c
 CONNECT, BYTES = f"exec 3<>/dev/tcp/{SERVER}/19", TRANSFER_MIB << 20
@@ -20,27 +32,29 @@ TRANSFERS = {
 # With a name in it, a new sandbox is also given the proxy's CA.
 POLICY = {"allow": [{"network": SERVER}, {"host": "example.test"}]}
 
-# Nothing that a peer could do without: no writable root, network, or system-call filter.
-CONTAINER = {
-    "ociVersion": "1.0.2",
-    "root": {"path": "/rootfs", "readonly": True},
-    "process": {
-        "args": ["/mnt/agent", "here", *COMMAND],
-        "user": {"uid": 1000, "gid": 1000},
-        "cwd": "/home/user",
-        "env": ["PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/home/user"],
-    },
-    "mounts": [
-        {"destination": "/proc", "type": "proc", "source": "proc"},
-        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": ["mode=755"]},
-        {"destination": "/mnt", "type": "bind", "source": "/agent", "options": ["bind", "ro"]},
-    ],
-    "linux": {
-        "namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")],
-        "resources": {"memory": {"limit": MEMORY_MIB << 20}},
-    },
-}
-FILES = {"config.json": json.dumps(CONTAINER)}  # these appear in /run
+
+def bundle(command: list[str]) -> str:
+    """Nothing that a peer could do without: no writable root, network, or system-call filter."""
+    configuration = {
+        "ociVersion": "1.0.2",
+        "root": {"path": "/rootfs", "readonly": True},
+        "process": {
+            "args": ["/mnt/agent", "here", *command],
+            "user": {"uid": 1000, "gid": 1000},
+            "cwd": "/home/user",
+            "env": ["PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/home/user"],
+        },
+        "mounts": [
+            {"destination": "/proc", "type": "proc", "source": "proc"},
+            {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": ["mode=755"]},
+            {"destination": "/mnt", "type": "bind", "source": "/agent", "options": ["bind", "ro"]},
+        ],
+        "linux": {
+            "namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")],
+            "resources": {"memory": {"limit": MEMORY_MIB << 20}},
+        },
+    }
+    return json.dumps(configuration)
 
 
 @dataclass(frozen=True)
@@ -54,14 +68,18 @@ class Peer:
         return versions[f"deb:{self.package}"] if self.package else None
 
 
-def container(package: str, *options: str) -> Peer:
+def container(package: str, command: list[str], *options: str) -> Peer:
     runtime = [f"/usr/bin/{package}", f"--root=/tmp/{package}", *options]
     steps = {
         "start": [*runtime, "run", "--detach", "--bundle=/run", NAME],
-        "exec": [*runtime, "exec", "--user=1000:1000", "--cwd=/home/user", NAME, *COMMAND],
+        "exec": [*runtime, "exec", "--user=1000:1000", "--cwd=/home/user", NAME, *command],
         "stop": [*runtime, "delete", "--force", NAME],
     }
     return Peer(package, steps)
+
+
+def crun(command: list[str]) -> Peer:
+    return container("crun", command, "--cgroup-manager=cgroupfs")
 
 
 def microvm(command: list[str], *variables: str) -> Peer:
@@ -98,8 +116,8 @@ def networked_microvm(script: str) -> Peer:
 
 
 PEERS = {
-    "crun": container("crun", "--cgroup-manager=cgroupfs"),
-    "runsc": container("runsc", "--platform=systrap", "--network=none", "--overlay2=none"),
+    "crun": crun(COMMAND),
+    "runsc": container("runsc", COMMAND, "--platform=systrap", "--network=none", "--overlay2=none"),
     "qemu": microvm(COMMAND),
     "host": Peer(None, {"start": ["/agent/agent", "chroot", *COMMAND]}),
 }

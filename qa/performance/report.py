@@ -10,7 +10,7 @@ from performance.rows import Row
 Result = dict[str, Any]
 Sample = Mapping[str, float]
 
-LINE = "{:<14} {:<8} {:<8} {:>14} {:>10} {:>8} {:>8} {:>8} {:>13}"
+LINE = "{:<23} {:<8} {:<8} {:>14} {:>10} {:>8} {:>8} {:>8} {:>13}"
 
 
 def summarize(row: Row, subject: str, clock: str, samples: Sequence[Sample]) -> Result:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rig import RigError
+from rig.appliance import INTERPRETER
 
 CLOCKS = ("counted", "wall")
 
@@ -23,6 +24,7 @@ class Row:
     clocks: tuple[str, ...] = CLOCKS
     setup: Setup = Setup()
     is_series: bool = False  # each sample builds on the last, so the first and last are reported
+    template: str = "base"  # each has a boot of its own
 
 
 ROWS = (
@@ -44,9 +46,18 @@ ROWS = (
     Row("start_net", "ms", {"redoubt": 30}),
     Row("net", "MiB/s", {"redoubt": 5, "qemu": 5}),
     Row("net_upload", "MiB/s", {"redoubt": 5, "qemu": 5}),
+    Row("cell", "ms", {"redoubt": 10, "crun": 3}, template=INTERPRETER),
+    Row(
+        "idle_memory_interpreter",
+        "MiB",
+        {"redoubt": 100, "crun": 5},
+        clocks=("wall",),
+        template=INTERPRETER,
+    ),
     Row("start_unpooled", "ms", {"redoubt": 30}, setup=Setup(pooled=False)),
     Row("checkpoint_4g", "ms", {"redoubt": 5}, setup=Setup(guest_mib=4096)),
 )
+TEMPLATES = tuple(dict.fromkeys(row.template for row in ROWS))
 SUBJECTS = tuple(dict.fromkeys(subject for row in ROWS for subject in row.counts))
 
 

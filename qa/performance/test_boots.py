@@ -18,7 +18,7 @@ def run(monkeypatch, clock, hanging_calls):
             raise TimeoutError
         return [{"value": 1}]
 
-    monkeypatch.setattr(appliance, "booted", contextlib.nullcontext)
+    monkeypatch.setattr(appliance, "booted", lambda *_: contextlib.nullcontext())
     monkeypatch.setattr(appliance, "measure", measure)
     results = list(bench.run_on(clock, [(row, "redoubt") for row in ROWS[:2]]))
     return calls, [result["row"] for result in results]

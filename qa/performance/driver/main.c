@@ -3,6 +3,7 @@
  * Runs in: the appliance, from the benchmarks' disk, since the counted clock exists only there.
  *
  * A job has "row", "count" and "command", and either "peer" or, for Redoubt, its team's "policy".
+ * With a "cell", Redoubt runs that in the code interpreter, in place of the command.
  */
 #include <signal.h>
 #include <stdio.h>

@@ -4,18 +4,26 @@
  */
 #include "redoubt.h"
 
+#include <string.h>
+
 #include "cli/process.h"
 #include "lib/clock.h"
+#include "lib/settings.h"
+#include "lib/template_control.h"
 #include "meter.h"
 #include "subject.h"
 
 #define SANDBOX_TIMEOUT_S 3600
 #define COMMAND_TIMEOUT_S 60 /* the SDK's default */
+#define CELL_REPLY_MAX (64 * KIB)
+#define REFILL_BEGUN_MS 300 /* the status counts only base's pool, so wait for any other's turn */
 
 static struct server server;
 static struct client client;
 static struct process_spec command = { .timeout_s = COMMAND_TIMEOUT_S };
 static struct sandbox sandboxes[SANDBOXES_MAX];
+static const char *cell;
+static uint64_t last_start_ns;
 
 struct client *redoubt_client(void)
 {
@@ -33,11 +41,43 @@ static int redoubt_open(const json_t *job, struct error *err)
 		return -1;
 	client_open(&client, &server);
 	command.argv = subject_words(json_object_get(job, "command"));
+	cell = json_string_value(json_object_get(job, "cell"));
 	return client_call(&client, "PUT", "/redoubt/v1/policy", json_object_get(job, "policy"),
 			   NULL, err);
 }
 
-static int redoubt_exec(size_t number, struct error *err)
+static int check_cell_reply(const struct buf *reply, struct error *err)
+{
+	AUTO_FREE char *text = xmemdup(reply->data, reply->len);
+	AUTO_BUF struct buf output = { 0 };
+	char *rest = text;
+
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		AUTO_JSON json_t *event = json_loads(line, 0, NULL);
+
+		if (strcmp(member_text(event, "type"), "error") == 0)
+			return fail(err, ERR_INVALID, "the cell failed: %s", line);
+		buf_printf(&output, "%s", member_text(event, "text"));
+	}
+	return subject_expect(&output, "ok\n", err);
+}
+
+static int run_cell(size_t number, struct error *err)
+{
+	AUTO_JSON json_t *request = json_pack("{ss}", "code", cell);
+	struct http *http = client.sandboxes;
+
+	http_begin(http, "POST", "/execute");
+	http_header(http, "E2b-Sandbox-Id", "%s", sandboxes[number].id);
+	http_header(http, "E2b-Sandbox-Port", "%d", INTERPRETER_PORT);
+	http_header(http, "X-Access-Token", "%s", sandboxes[number].token);
+	if (client_send_json(http, request, err) < 0 || client_await_success(http, err) < 0 ||
+	    http_read_all(http, CELL_REPLY_MAX, err) < 0)
+		return -1;
+	return check_cell_reply(&http->body, err);
+}
+
+static int run_command(size_t number, struct error *err)
 {
 	AUTO_BUF struct buf output = { 0 };
 	struct process process;
@@ -51,12 +91,19 @@ static int redoubt_exec(size_t number, struct error *err)
 	return status ? fail(err, ERR_INVALID, "the command's status was %d", status) : 0;
 }
 
+static int redoubt_exec(size_t number, struct error *err)
+{
+	return cell ? run_cell(number, err) : run_command(number, err);
+}
+
 static int redoubt_start(size_t number, json_t *sample, struct error *err)
 {
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 	AUTO_JSON json_t *request =
-		json_pack("{sssi}", "templateID", "base", "timeout", SANDBOX_TIMEOUT_S);
+		json_pack("{sssi}", "templateID", cell ? INTERPRETER_TEMPLATE : "base", "timeout",
+			  SANDBOX_TIMEOUT_S);
 
+	last_start_ns = began_ns;
 	if (sandbox_create(&client, request, &sandboxes[number], err) < 0)
 		return -1;
 	json_object_set_new(sample, "create_ms", json_real(meter_ms_since(began_ns)));
@@ -78,7 +125,8 @@ static int redoubt_is_ready(struct error *err)
 	if (json_unpack(status, "{sbsisi}", "ready", &ready, "pooled", &pooled, "poolSize",
 			&pool_size) < 0)
 		return fail(err, ERR_INVALID, "the status does not describe the pool");
-	return ready && pooled >= pool_size;
+	return ready && pooled >= pool_size &&
+	       (!cell || meter_ms_since(last_start_ns) > REFILL_BEGUN_MS);
 }
 
 const struct subject subject_redoubt = {

@@ -136,6 +136,8 @@ row_fn *row_find(const char *name)
 		{ "net", row_transfer },
 		{ "net_upload", row_transfer },
 		{ "idle_memory", row_idle_memory },
+		{ "cell", row_start },
+		{ "idle_memory_interpreter", row_idle_memory },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(rows); i++)
