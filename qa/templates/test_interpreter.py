@@ -24,9 +24,8 @@ from templates.interpreting import (  # noqa: F401
     succeed,
 )
 
-pytestmark = pytest.mark.templates
+pytestmark = [pytest.mark.templates, pytest.mark.soak]  # warming alone takes minutes
 
-SLOW = pytest.mark.soak  # under emulation, a kernel takes up to a minute to start
 PNG = b"\x89PNG\r\n\x1a\n"
 PATIENT = {"timeout": 3600, "request_timeout": PATIENCE_S}
 SET_X = {"python": "x = 7", "js": "let x = 7", "ts": "const x: number = 7", "bash": "x=7"}
@@ -237,7 +236,6 @@ def test_a_plot_gives_a_png_and_its_points(box):
     assert (chart["x_ticks"], chart["x_tick_labels"]) == ([1, 2], ["a", "b"])
 
 
-@SLOW
 def test_each_kind_of_chart_gives_its_data(box):
     code = """
 import datetime, pandas as pd
@@ -269,7 +267,6 @@ h.imshow([[1]])
     ]
 
 
-@SLOW
 def test_a_context_is_made_listed_restarted_and_removed(box):
     context = box.create_code_context(cwd="/tmp")
     assert (context.language, context.cwd) == ("python", "/tmp")
@@ -313,8 +310,8 @@ def test_a_cell_that_times_out_is_interrupted(box, language, loop):
 @pytest.mark.parametrize(
     ("language", "code", "cause"),
     [
-        pytest.param("python", "__import__('signal').raise_signal(9)", "signal 9", marks=SLOW),
-        pytest.param("js", "process.exit(3)", "status 3", marks=SLOW),
+        ("python", "__import__('signal').raise_signal(9)", "signal 9"),
+        ("js", "process.exit(3)", "status 3"),
         ("bash", "exit 4", "status 4"),
     ],
 )
@@ -325,7 +322,6 @@ def test_a_kernel_that_dies_is_reported_and_restarted(box, language, code, cause
     assert shown(box, GET_X[language], language) == "7"
 
 
-@SLOW
 def test_a_death_that_nobody_saw_is_told_to_the_next_cell(rig, box):
     code = """sh -c 'trap "kill -9 $PPID" INT; echo; while sleep 1; do :; done'"""
     abandon(rig, box, {"code": code, "language": "bash"})
@@ -349,7 +345,6 @@ def test_each_clone_has_random_numbers_of_its_own(new_box):
     assert len(set(drawn)) == len(drawn) == 18
 
 
-@SLOW
 def test_a_snapshot_keeps_state_and_its_token_but_not_its_random_numbers(rig, new_box):
     parent = new_box()
     succeed(parent, "x = 7")
