@@ -170,7 +170,27 @@ static int take_lines(struct tool_call *call, struct error *err)
 	return tool_has_ended(call, err);
 }
 
-static int explain(const struct tool_call *call, struct error *err)
+static int run_without_interpreter(struct tool_call *call, struct error *err)
+{
+	static const char *const scripts[][2] = {
+		{ "python", "exec python3 -u -c \"$0\"" },
+		{ "javascript", "exec node --eval=\"$0\"" },
+		{ "bash", "exec bash -c -- \"$0\"" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(scripts); i++) {
+		if (strcmp(scripts[i][0], tool_text(call, "language")) != 0)
+			continue;
+		tool_say(call, "[This sandbox has no notebook kernel, so the code is run as a "
+			       "script: only what it prints is shown, and no variable is kept.]");
+		return tool_run_script(call, scripts[i][1], tool_text(call, "code"));
+	}
+	return fail(err, ERR_INVALID,
+		    "this sandbox has no notebook kernel, so it runs only python, javascript and "
+		    "bash. Create one with the template code-interpreter-v1, or use run_command");
+}
+
+static int recover(struct tool_call *call, struct error *err)
 {
 	if (err->kind == ERR_DEADLINE)
 		return fail(err, ERR_DEADLINE,
@@ -178,9 +198,7 @@ static int explain(const struct tool_call *call, struct error *err)
 			    "Raise timeout_seconds if it needs longer",
 			    tool_number(call, "timeout_seconds"));
 	if (call->inner->req.reply.status == 502 && strstr(err->text, "port is not open"))
-		return fail(err, ERR_INVALID,
-			    "this sandbox has no code interpreter. Create one with the template "
-			    "code-interpreter-v1, or use run_command");
+		return run_without_interpreter(call, err);
 	return -1;
 }
 
@@ -196,7 +214,7 @@ static int follow(struct tool_call *call, struct error *err)
 	tool_say_clip(call, "output", &call->out);
 	tool_say_clip(call, "errors", &call->errors);
 	if (result < 0)
-		return explain(call, err);
+		return recover(call, err);
 	if (!json_array_size(call->content))
 		tool_say(call, "The code ran, with no output.");
 	return tool_end(call);
@@ -222,8 +240,9 @@ const struct tool tool_run_code = {
 	"Run code in a notebook kernel",
 	"Run code as a notebook cell. Variables, imports and functions last from call to call, for "
 	"each language. Returns what it printed, the value of its last expression, any error, and "
-	"its plots as images. Of long output, the first and last 10 KiB are returned. The sandbox "
-	"must be from the template code-interpreter-v1, or from one built on it.",
+	"its plots as images. Of long output, the first and last 10 KiB are returned. That takes a "
+	"sandbox from the template code-interpreter-v1. Any other runs the code as a script, which "
+	"keeps no variables.",
 	ROLE_MEMBER,
 	TOOL_DESTROYS | TOOL_OPEN_WORLD,
 	(const struct parameter[]){

@@ -77,8 +77,8 @@ static int on_error(struct tool_call *call, json_t *error, struct error *err)
 	if (call->count && strcmp(field_text(&f, error, "code"), "deadline_exceeded") == 0)
 		return fail(
 			err, ERR_DEADLINE,
-			"the command was killed after %lu seconds. Raise timeout_seconds, or set "
-			"background for one that is not meant to end",
+			"the command was killed after %lu seconds. Raise timeout_seconds, or use "
+			"run_command's background for one that is not meant to end",
 			tool_number(call, "timeout_seconds"));
 	return fail(err, ERR_INVALID, "%s", field_text(&f, error, "message"));
 }
@@ -132,7 +132,7 @@ static int follow(struct tool_call *call, struct error *err)
 	return -1;
 }
 
-static int start(struct tool_call *call, UNUSED struct error *err)
+int tool_run_script(struct tool_call *call, const char *script, const char *word)
 {
 	const uint64_t timeout_s = tool_number(call, "timeout_seconds");
 	struct pairs *headers = tool_open_port(call, ENVD_PORT, "POST", "/process.Process/Start",
@@ -144,15 +144,20 @@ static int start(struct tool_call *call, UNUSED struct error *err)
 	pairs_add(headers, "connect-timeout-ms", timeout_ms);
 	tool_add_user(call, headers);
 	json_write(&message,
-		   json_pack("{s{ss s[sss] ss sO*} sb}", "process", "cmd", "/bin/bash", "args",
-			     "-l", "-c", tool_text(call, "command"), "cwd", tool_text(call, "cwd"),
-			     "envs", tool_value(call, "env"), "stdin", false));
+		   json_pack("{s{ss s[ssss*] ss sO*} sb}", "process", "cmd", "/bin/bash", "args",
+			     "-l", "-c", script, word, "cwd", tool_text(call, "cwd"), "envs",
+			     tool_value(call, "env"), "stdin", false));
 	buf_u8(&body, 0);
 	buf_u32(&body, __builtin_bswap32((uint32_t)message.len));
 	buf_add(&body, message.data, message.len);
 	inner_send(call->inner, &body);
 	call->step = follow;
 	return 0;
+}
+
+static int start(struct tool_call *call, UNUSED struct error *err)
+{
+	return tool_run_script(call, tool_text(call, "command"), NULL);
 }
 
 static int begin(struct tool_call *call, UNUSED struct error *err)

@@ -83,7 +83,7 @@ const struct tool tool_create_sandbox = {
 	(const struct parameter[]){
 		{ "template", PARAMETER_TEXT,
 		  "What it starts from: \"base\" is Debian with a shell and Python; "
-		  "\"code-interpreter-v1\" adds run_code, with numpy, pandas and matplotlib. "
+		  "\"code-interpreter-v1\" adds a notebook kernel, with numpy, pandas and matplotlib. "
 		  "list_templates names others.",
 		  .usual = "\"base\"" },
 		LIFETIME_PARAMETER,

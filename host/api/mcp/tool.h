@@ -115,6 +115,9 @@ int tool_has_ended(const struct tool_call *call, struct error *err);
 /* A step that hands the whole inner reply, as JSON, to `on_reply`. */
 tool_step_fn tool_collect;
 
+/* command_tool.c: after tool_enter(), the rest of the call. `word`, if not NULL, is Bash's $0. */
+int tool_run_script(struct tool_call *call, const char *script, const char *word);
+
 /* Add to the result. */
 PRINTF(2) void tool_say(struct tool_call *call, const char *fmt, ...);
 /* Adds nothing for an empty clip. */
