@@ -3,6 +3,7 @@ import type { Config, Hooks, PluginInput } from "@opencode-ai/plugin";
 import { accessSync, constants } from "node:fs";
 import { fileURLToPath } from "node:url";
 
+import { messageOf } from "../agent-core/cli.ts";
 import { perform, SUBCOMMANDS } from "../agent-core/commands.ts";
 import { Guest } from "../agent-core/guest.ts";
 import { Session, WORKSPACE } from "../agent-core/session.ts";
@@ -70,7 +71,12 @@ export function hooks({ client, directory }: PluginInput): Hooks {
       if (config.shell !== SHELL) throw new Error("Another plugin has replaced the sandbox's shell.");
       if (!callID) return; // a terminal, which the shell refuses
       session.beginTurn("a ! command");
-      env.REDOUBT_SHELL_SANDBOX = await session.ready("change");
+      try {
+        env.REDOUBT_SHELL_SANDBOX = await session.ready("change");
+      } catch (error) {
+        // Of an error that is thrown here, the user would see only that there was one.
+        Object.assign(env, { REDOUBT_SHELL_SANDBOX: "", REDOUBT_SHELL_FAILURE: messageOf(error) });
+      }
     },
 
     async "chat.message"({ sessionID }, { parts }) {
