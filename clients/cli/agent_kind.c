@@ -16,7 +16,7 @@
 #define EMBED(name, path)                                                          \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
 		".popsection");                                                    \
-	extern const char name[] __attribute__((visibility("hidden")))
+	extern const char(name)[] __attribute__((visibility("hidden")))
 
 EMBED(pi_recipe, "rootfs-build/templates/pi/Dockerfile");
 EMBED(pi_extension, "clients/pi/inside.ts");
