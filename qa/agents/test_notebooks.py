@@ -8,7 +8,6 @@ import subprocess
 import sys
 
 import pytest
-from templates.interpreting import appliance, await_warming, rig  # noqa: F401
 
 from agents.mcp import connected
 from agents.model import Call, Model, steps
@@ -16,6 +15,7 @@ from agents.sample import KEY
 from functional.support import PATIENCE_S, listed_ids
 from rig.appliance import INTERPRETER
 from rig.support import ROOT
+from templates.interpreting import appliance, await_warming, rig  # noqa: F401
 
 pytestmark = [pytest.mark.agents, pytest.mark.soak]
 
