@@ -178,14 +178,9 @@ json_t *image_upload(struct client *client, const char *path, const char *name, 
 /* Takes `image`, which is NULL after a failure. */
 static int show_stored(const struct arguments *args, json_t *image)
 {
-	AUTO_FREE char *shown = text_printable(member_text(image, "name"), NULL);
-
 	if (!image)
 		return -1;
-	if (arguments_get(args, &opt_json))
-		table_print_json(stdout, image);
-	else
-		puts(shown);
+	table_show_member(args, image, "name");
 	json_decref(image);
 	return 0;
 }

@@ -112,10 +112,12 @@ static int split_source(const char *source, struct paths *names, struct error *e
 	AUTO_FREE char *copy = xstrdup(source);
 
 	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
-		if (strcmp(name, "..") == 0 && !names->count)
+		const bool goes_up = strcmp(name, "..") == 0;
+
+		if (goes_up && !names->count)
 			return fail(err, ERR_INVALID, "%.100s is outside the build's folder",
 				    source);
-		if (strcmp(name, "..") == 0)
+		if (goes_up)
 			free(names->items[--names->count]);
 		else if (*name && strcmp(name, ".") != 0)
 			push(names, xstrdup(name));

@@ -9,6 +9,7 @@
 
 struct layout {
 	struct archive *tar;
+	int fd;
 	bool is_unread; /* a call failed because the importer has stopped reading; it will say why
 			 */
 };

@@ -2,8 +2,10 @@
  * main.c - fetcher, which downloads one image or looks up one name. See fetcher_protocol.h.
  * Runs in: a jail. Trusts: the supervisor, and no server.
  */
+#include <jansson.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "lib/fetcher_protocol.h"
 #include "lib/file.h"
@@ -18,8 +20,11 @@ static int pull_as_ordered(struct error *err)
 	AUTO_BUF struct buf order = { 0 };
 	struct reference reference;
 	struct reader r;
-	uint32_t count;
+	uint32_t seed, count;
 
+	if (getrandom(&seed, sizeof(seed), 0) != sizeof(seed))
+		return fail_errno(err, "get random bytes");
+	json_object_seed(seed | 1); /* 0 would make it open /dev/urandom */
 	if (fd_read_all(FETCHER_FD_ORDER, FETCHER_ORDER_MAX, &order, err) < 0)
 		return -1;
 	r = buf_reader(&order);

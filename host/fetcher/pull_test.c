@@ -216,8 +216,7 @@ static void a_refused_login_is_not_repeated(UNUSED void **state)
 {
 	reply(401, "WWW-Authenticate: Basic\r\n", "");
 	reply(401, "WWW-Authenticate: Basic\r\n", "{\"errors\": [{\"message\": \"no\"}]}");
-	assert_fails(pull(), ERR_FORBIDDEN,
-		     "the login was refused, or has no such image (HTTP 401, no)");
+	assert_fails(pull(), ERR_FORBIDDEN, "the login was refused (HTTP 401, no)");
 }
 
 static void credentials_follow_a_redirect_only_within_the_registry(UNUSED void **state)

@@ -60,15 +60,18 @@ static int fail_as_refused(const struct source *source, const struct web_reply *
 		xasprintf("HTTP %ld%s%.80s", reply->status, *message ? ", " : "", message);
 
 	if (reply->status == 404)
-		return fail(err, ERR_NOT_FOUND, "not found (%s)", said);
+		return fail(err, ERR_NOT_FOUND, "not found (%s); check its name and tag", said);
 	if (reply->status == 429)
-		return fail(err, ERR_EXHAUSTED, "too many requests (%s)", said);
+		return fail(err, ERR_EXHAUSTED,
+			    "too many requests (%s); wait, log in, or use a mirror", said);
 	if (reply->is_elsewhere || (reply->status != 401 && reply->status != 403))
 		return fail(err, ERR_UNAVAILABLE, "it answered %s", said);
 	if (*source->web.entry->user)
-		return fail(err, ERR_FORBIDDEN, "the login was refused, or has no such image (%s)",
+		return fail(err, ERR_FORBIDDEN,
+			    "the login was refused (%s); check the password, and the image's name",
 			    said);
-	return fail(err, ERR_FORBIDDEN, "it needs a login, or has no such image (%s)", said);
+	return fail(err, ERR_FORBIDDEN,
+		    "it needs a login (%s); give one, or check the image's name", said);
 }
 
 static void add_parameter(struct buf *url, const char *name, const char *value)

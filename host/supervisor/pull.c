@@ -237,7 +237,8 @@ static int start_import(struct pull *pull, const struct fetcher_request *found, 
 		note(pull, "The team has this image already, so no layer is downloaded");
 		watch_stop(&pull->requests);
 	} else if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0) {
-		order.fd = near_end = pair[0];
+		near_end = pair[0];
+		order.fd = near_end;
 		far_end = pair[1];
 	} else {
 		return fail_errno(err, "make a stream");
