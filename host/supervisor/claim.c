@@ -24,11 +24,13 @@ static void finish(struct sandbox *sandbox, const struct error *failure)
 void claim_lost(struct sandbox *sandbox, const struct error *cause)
 {
 	/* Only a built-in template is made again unasked. */
-	const bool is_unfit = cause->kind == ERR_INCOMPATIBLE && !sandbox->template->info.is_builtin;
+	const bool is_unfit =
+		cause->kind == ERR_INCOMPATIBLE && !sandbox->template->info.is_builtin;
 	struct error failure;
 
 	/* Whatever a vmm or a guest called it, only a mount can be the caller's fault. */
-	error_set(&failure, is_unfit || cause->kind == ERR_EXHAUSTED ? cause->kind : ERR_UNAVAILABLE,
+	error_set(&failure,
+		  is_unfit || cause->kind == ERR_EXHAUSTED ? cause->kind : ERR_UNAVAILABLE,
 		  "the sandbox did not start%s: %s",
 		  is_unfit ? ", and its template must be built again" : "", cause->text);
 	if (mount_is_blamed(&sandbox->profile, cause))
