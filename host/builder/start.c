@@ -15,6 +15,7 @@
 
 #define WATCH_MS 250
 #define COMMAND_PAUSE_MS 1000 /* between tries of a ready command, each of which starts a shell */
+#define LAST_TRY_MS 10000 /* so that a failure shows the output of a whole try */
 #define UNWATCHED_WAIT_MS 2000 /* with nothing to say when it is ready */
 #define REHEARSAL_MS 20000
 
@@ -73,6 +74,7 @@ static int try_command(struct waiting *waiting, struct error *err)
 {
 	const struct start *start = waiting->start;
 	const struct command command = { start->description->start_user, waiting->ready_argv, 0 };
+	const uint64_t due_ms = MAX(waiting->due_ms, clock_mono_ms() + LAST_TRY_MS);
 	AUTO_STREAM struct stream stream = STREAM_CLOSED;
 	int state = COMMAND_RUNNING;
 
@@ -89,7 +91,7 @@ static int try_command(struct waiting *waiting, struct error *err)
 			return -1;
 		if (found)
 			state = command_take(&frame, &waiting->ready_output, err);
-		if (state == COMMAND_RUNNING && clock_mono_ms() > waiting->due_ms)
+		if (state == COMMAND_RUNNING && clock_mono_ms() > due_ms)
 			return fail(err, ERR_UNAVAILABLE, "the ready command has not ended");
 	}
 	if (state == COMMAND_FAILED) {
