@@ -129,8 +129,9 @@ char *expand_path(const char *directory, const char *path)
 		const size_t len = strcspn(at, "/");
 
 		if (len == 2 && memcmp(at, "..", 2) == 0) {
-			while (end > whole && *--end != '/')
-				;
+			char *slash = memrchr(whole, '/', (size_t)(end - whole));
+
+			end = slash ? slash : whole;
 		} else if (len > 1 || *at != '.') {
 			*end++ = '/';
 			memmove(end, at, len);

@@ -22,8 +22,8 @@ static void log_line_of(const struct buf *line)
 	if (logged_len >= OUTPUT_LOGGED_MAX)
 		errand_log(
 			BUILD_WARN,
-			"Commands have written %lu MiB, and no more is logged. The build goes on.",
-			OUTPUT_LOGGED_MAX / MIB);
+			"Commands have written %lu KiB, and no more is logged. The build goes on.",
+			OUTPUT_LOGGED_MAX / KIB);
 }
 
 static bool is_continuation(uint8_t byte)
