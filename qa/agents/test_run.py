@@ -1,6 +1,7 @@
 """`redoubt run pi` and `run opencode`: the agent itself is in a sandbox, and its key is not.
 
-The lab plays the mirrors and the providers, under their own names.
+The lab plays the mirrors and the providers, under their own names. The soak tests need
+`make build/agent-mirror`.
 """
 
 import contextlib
@@ -9,12 +10,13 @@ import json
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
+from e2b import Sandbox
 
 from agents import sample
 from agents.model import Call, Model, steps
 from agents.projects import own_home
 from agents.sample import BROKEN, FIXED, KEY, RUN_TEST
-from functional.support import OWN, listed_ids, redoubt, redoubt_ok
+from functional.support import OWN, listed_ids, output, redoubt, redoubt_ok
 from network.certificates import Authority
 from network.resolver import Resolver
 from network.service import Services
@@ -32,6 +34,16 @@ DEBIAN, NPM, ANTHROPIC, SITE = (
 )
 ADDRESS = {name: f"203.0.113.{60 + at}" for at, name in enumerate((DEBIAN, NPM, ANTHROPIC, SITE))}
 RUN_PATIENCE_S = 3600
+# Its last two arguments are the header for the key, and the host.
+STAND_IN = f"""#!/bin/sh
+shift $(($# - 2))
+curl -sS -H "$1: ${{ANTHROPIC_API_KEY:-Bearer $REDOUBT_MODEL_KEY}}" \\
+    -d '{{"model": "script", "messages": [{{"role": "user"}}]}}' "https://$2/v1/messages"
+curl -sS http://{DEBIAN}/
+env
+sed -i 's/a - b/a + b/' calc.py
+exit 3
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +54,6 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def lab(rig, module_owner, tmp_path_factory):
     """Gives a function that starts a model server under a name. The team may reach them all."""
-    assert MIRROR.is_dir(), "`make build/agent-mirror` fills it"
     authority = Authority(tmp_path_factory.mktemp("lab"), "site-ca")
     secure = authority.server(NPM)
 
@@ -60,6 +71,38 @@ def lab(rig, module_owner, tmp_path_factory):
             allow = ("policy", "allow", "--team", module_owner.name, *words)
             redoubt_ok(*allow, env=rig.env())
         yield lambda name: Model(steps(), rig.lab.bind(ADDRESS[name], 443), authority.server(name))
+
+
+@pytest.fixture(scope="module")
+def quick_template(module_owner):
+    """The real agents take minutes to install and start under emulation, so this has a script."""
+    with Sandbox.create() as sandbox:
+        sandbox.files.write("/usr/local/bin/pi", STAND_IN, user="root")
+        output(sandbox, "cd /usr/local/bin && chmod +x pi && ln pi opencode", user="root")
+        return sandbox.create_snapshot().snapshot_id
+
+
+@pytest.mark.parametrize(
+    ("agent", "provider", "host", "header"),
+    [("pi", "anthropic", ANTHROPIC, "x-api-key"), ("opencode", SITE, SITE, "authorization")],
+)
+def test_the_sandbox_reaches_only_the_provider_which_alone_gets_the_key(
+    lab, module_owner, quick_template, tmp_path, agent, provider, host, header
+):
+    project = sample.make_project(tmp_path)
+    redoubt_ok("secret", "set", provider, input=KEY)
+    options = (f"--provider={provider}", "--model=script", f"--template={quick_template}")
+    with lab(host) as model:
+        done = redoubt("run", agent, project, *options, "--apply", "--", header, host)
+    assert done.returncode == 3, done.stderr
+    (request,) = model.requests
+    assert request.headers[header].removeprefix("Bearer ") == KEY
+    assert "Could not resolve host" in done.stderr
+    assert "You run in a Redoubt sandbox" in done.stdout
+    assert KEY not in done.stdout
+    assert (project / "calc.py").read_text() == FIXED
+    assert sorted(path.name for path in project.iterdir()) == [".env", "calc.py", "test_calc.py"]
+    assert listed_ids(module_owner.key) == []
 
 
 def check_the_fix(model, project, header):
