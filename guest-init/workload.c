@@ -4,6 +4,7 @@
  */
 #include "workload.h"
 
+#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
@@ -16,6 +17,7 @@
 #define MEMORY_RESERVE_MIN (16 * MIB)
 #define MEMORY_RESERVE_SHARE 32 /* the kernel's own needs grow with the machine */
 #define TASKS_PER_MIB 2
+#define LINKS_WITH_ONE_CHILD 3
 
 static int cgroup_fd = -1;
 
@@ -63,7 +65,31 @@ void workload_record_kills(void)
 	recorded = kills;
 }
 
+/* Those that root has made beside ours, as Docker does. One may go at any time. */
+static void set_neighbours_frozen(bool frozen)
+{
+	struct error ignored;
+	struct stat info;
+	DIR *root;
+
+	if (fstatat(cgroup_fd, "..", &info, 0) < 0 || info.st_nlink == LINKS_WITH_ONE_CHILD)
+		return;
+	root = opendir(CGROUP_ROOT);
+	if (!root)
+		return;
+	for (const struct dirent *entry; (entry = readdir(root));) {
+		AUTO_FD int child = entry->d_type == DT_DIR && *entry->d_name != '.'
+					    ? openat(dirfd(root), entry->d_name, O_PATH | O_CLOEXEC)
+					    : -1;
+
+		if (child >= 0)
+			file_set(child, "cgroup.freeze", &ignored, "%d", frozen);
+	}
+	closedir(root);
+}
+
 int workload_set_frozen(bool frozen, struct error *err)
 {
+	set_neighbours_frozen(frozen);
 	return file_set(cgroup_fd, "cgroup.freeze", err, "%d", frozen);
 }

@@ -177,8 +177,8 @@ static int download_into(struct copy *copy, const char *from, const char *device
 static int download(struct copy *copy, const char *from, const char *to, bool named,
 		    struct error *err)
 {
+	AUTO_FREE char *file = named ? partial_resolve(to) : xstrdup(to);
 	AUTO_JSON json_t *entry = NULL;
-	struct stat info;
 	mode_t mode;
 
 	if (named && strcmp(to, "-") == 0)
@@ -190,10 +190,10 @@ static int download(struct copy *copy, const char *from, const char *to, bool na
 		return skip(copy, from);
 	if (files_is_directory(entry))
 		return download_directory(copy, from, to, named, err);
-	if (named && lstat(to, &info) == 0 && !S_ISREG(info.st_mode))
+	if (!file)
 		return download_into(copy, from, to, err);
 	mode = (mode_t)json_integer_value(json_object_get(entry, "mode")) & 0777;
-	return download_file(copy, from, to, mode, err);
+	return download_file(copy, from, file, mode, err);
 }
 
 static int walk(struct copy *copy, copy_fn *step, const char *from, const char *to,

@@ -4,7 +4,6 @@
  */
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "command.h"
 #include "partial.h"
@@ -48,14 +47,13 @@ static int download_whole(struct client *client, const struct arguments *args, c
 static int command_export(struct client *client, const struct arguments *args, struct error *err)
 {
 	const char *path = args->words[1];
-	AUTO_FREE char *resolved = realpath(path, NULL); /* a link stays a link */
+	AUTO_FREE char *resolved = partial_resolve(path);
 	AUTO_FD int device = -1;
-	struct stat info;
 
 	if (strcmp(path, "-") == 0)
 		return download(client, args, STDOUT_FILENO, err);
-	if (stat(path, &info) < 0 || S_ISREG(info.st_mode))
-		return download_whole(client, args, resolved ? resolved : path, err);
+	if (resolved)
+		return download_whole(client, args, resolved, err);
 	device = open(path, O_WRONLY | O_CLOEXEC);
 	return device < 0 ? fail_errno(err, "open %s", path) : download(client, args, device, err);
 }

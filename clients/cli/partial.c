@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static char hidden[PATH_MAX + 16];
 
@@ -18,6 +19,15 @@ static void delete_and_end(int number)
 	unlink(hidden);
 	signal(number, SIG_DFL);
 	raise(number);
+}
+
+char *partial_resolve(const char *path)
+{
+	struct stat info;
+
+	if (stat(path, &info) < 0)
+		return xstrdup(path);
+	return S_ISREG(info.st_mode) ? realpath(path, NULL) : NULL;
 }
 
 int partial_open(const char *path, struct error *err)

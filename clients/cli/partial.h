@@ -9,3 +9,5 @@
 int partial_open(const char *path, struct error *err);
 /* Closes `fd`. If `result` is 0 the file replaces `path`; otherwise it goes, and so gives -1. */
 int partial_close(int fd, int result, const char *path, struct error *err);
+/* The file to replace for a path that the user named: a link stays a link. NULL for a device. */
+char *partial_resolve(const char *path);

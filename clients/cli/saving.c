@@ -3,6 +3,8 @@
  * and rollback.
  * Runs in: redoubt. Trusts: no text in a reply; labels are guests' commands.
  */
+#include <string.h>
+
 #include "command.h"
 #include "sandbox.h"
 #include "table.h"
@@ -138,11 +140,13 @@ static int command_snapshot_ls(struct client *client, const struct arguments *ar
 	return 0;
 }
 
+/* With a tag, the route deletes only a snapshot, and never a template of that name. */
 static int command_snapshot_rm(struct client *client, const struct arguments *args,
 			       struct error *err)
 {
 	AUTO_FREE char *escaped = url_escape(args->words[0]);
-	AUTO_FREE char *target = xasprintf("/templates/%s", escaped);
+	AUTO_FREE char *target = xasprintf("/templates/%s%s", escaped,
+					   strchr(args->words[0], ':') ? "" : ":default");
 
 	return client_call(client, "DELETE", target, NULL, NULL, err);
 }

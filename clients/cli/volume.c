@@ -175,27 +175,27 @@ static int command_volume_put(struct client *client, const struct arguments *arg
 	return client_upload(&client->api, fd, NULL, err);
 }
 
-/* A file is replaced only once all has come. A link or a device is written to. */
+/* A file is replaced only once all has come. A device is written to. */
 static int save(struct http *http, const char *to, struct error *err)
 {
+	AUTO_FREE char *file = partial_resolve(to);
 	const mode_t mask = umask(0);
-	struct stat info;
 	int fd, result;
 
 	umask(mask);
-	if (lstat(to, &info) == 0 && !S_ISREG(info.st_mode)) {
+	if (!file) {
 		AUTO_FD int device = open(to, O_WRONLY | O_TRUNC | O_CLOEXEC);
 
 		return device < 0 ? fail_errno(err, "open %s", to)
 				  : client_download(http, device, err);
 	}
-	fd = partial_open(to, err);
+	fd = partial_open(file, err);
 	if (fd < 0)
 		return -1;
 	result = client_download(http, fd, err);
 	if (result == 0 && fchmod(fd, 0666 & ~mask) < 0)
 		result = fail_errno(err, "write %s", to);
-	return partial_close(fd, result, to, err);
+	return partial_close(fd, result, file, err);
 }
 
 static int command_volume_get(struct client *client, const struct arguments *args,

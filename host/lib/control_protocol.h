@@ -239,7 +239,7 @@ struct control_request {
 		struct control_create {
 			char template[NAME_SIZE]; /* id or name, with an optional :tag */
 			uint32_t timeout_s;
-			uint8_t private_ports; /* issue a traffic token and require it */
+			uint8_t private_ports; /* a choice: issue a traffic token and require it */
 			char mask_host[HOST_SIZE];
 			struct control_lifecycle lifecycle;
 			char idempotency_key[HOST_SIZE]; /* may be empty */
@@ -251,6 +251,7 @@ struct control_request {
 			uint32_t timeout_s;
 			uint8_t from_disk; /* of CONNECT: boot a paused one, and drop its memory */
 			uint8_t only_running; /* of CONNECT: a paused one is not found */
+			uint8_t only_paused; /* of CONNECT: a running one is a conflict */
 		} sandbox;
 		/* Each that names a sandbox has its id first, as `sandbox` does. */
 		struct {

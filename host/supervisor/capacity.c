@@ -79,7 +79,8 @@ int capacity_check_quota(const struct quota *quota, const struct quota *used,
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(checks); i++)
-		if (checks[i].limit && checks[i].used + checks[i].wanted > checks[i].limit)
+		if (checks[i].limit && checks[i].wanted &&
+		    checks[i].used + checks[i].wanted > checks[i].limit)
 			return fail(err, ERR_EXHAUSTED,
 				    "the team's quota is %" PRIu64 " %s: it uses %" PRIu64
 				    " and asks for %" PRIu64 " more",

@@ -67,7 +67,7 @@ static void assign(struct sandbox *sandbox, const struct call *call,
 	const struct control_create *create = &call->request.create;
 	struct record *record = &sandbox->record;
 
-	sandbox_assign(sandbox, &call->key, template, create->private_ports != 0);
+	sandbox_assign(sandbox, &call->key, template, create->private_ports == CHOICE_YES);
 	TEXT_COPY(record->idempotency_key, create->idempotency_key);
 	memcpy(record->body_digest, create->body_digest, DIGEST_LEN);
 	TEXT_COPY(record->info.mask_host, create->mask_host);
@@ -201,6 +201,14 @@ static void on_launched(struct launch *launch, const struct error *failure)
 	snapshot_release(snapshot);
 }
 
+static void inherit_ports(struct control_create *create, const struct snapshot *snapshot)
+{
+	if (create->private_ports == CHOICE_KEEP && snapshot->private_ports)
+		create->private_ports = CHOICE_YES;
+	if (!*create->mask_host)
+		TEXT_COPY(create->mask_host, snapshot->mask_host);
+}
+
 static int create_from_snapshot(struct call *call, struct snapshot *snapshot,
 				struct profile *profile, struct error *err)
 {
@@ -218,6 +226,7 @@ static int create_from_snapshot(struct call *call, struct snapshot *snapshot,
 	    usage_admit_sandbox(call->key.team_id, &template, call->request.create.timeout_s, err) <
 		    0)
 		return -1;
+	inherit_ports(&call->request.create, snapshot);
 	sandbox = sandbox_allocate();
 	assign(sandbox, call, &template, profile);
 	sandbox_step(sandbox, EV_LAUNCH);

@@ -54,7 +54,9 @@ static const char *const migrations[DB_VERSION] = {
 	" UNIQUE (team, name)) STRICT;"
 	"CREATE TABLE tags (template TEXT NOT NULL, tag TEXT NOT NULL,"
 	" build TEXT NOT NULL REFERENCES builds, created_ms INTEGER NOT NULL,"
-	" PRIMARY KEY (template, tag)) STRICT;",
+	" PRIMARY KEY (template, tag)) STRICT;"
+	"ALTER TABLE snapshots ADD private_ports INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE snapshots ADD mask_host TEXT NOT NULL DEFAULT '';",
 };
 
 static const char *db_path;

@@ -36,8 +36,9 @@ static void assert_same(struct buf a, struct buf b)
 static void the_first_version_keeps_its_rows_and_gains_the_rest(UNUSED void **state)
 {
 	static const char rows[] =
-		"SELECT * FROM appliance, teams, keys, paused, snapshots, templates, ceilings,"
-		" secrets, volumes";
+		"SELECT * FROM appliance, teams, keys, paused, templates, ceilings, secrets, volumes,"
+		" (SELECT id, team, name, sandbox, saved, created_ms, vcpus, memory_mib, disk_mib,"
+		" disk_only, disk_synced, stored_mib, env, network FROM snapshots)";
 	static const char schema[] =
 		"SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c"
 		" ORDER BY 1, 2; PRAGMA user_version";

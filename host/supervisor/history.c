@@ -126,13 +126,13 @@ const struct control_checkpoint *history_find(const struct history *history, uin
 	return NULL;
 }
 
-uint64_t history_stored_mib(const struct history *history)
+struct history_size history_measure(const struct history *history)
 {
-	uint64_t total = 0;
+	struct history_size size = { history->count ? history->entries[0].stored_mib : 0, 0 };
 
-	for (uint32_t i = 0; i < history->count; i++)
-		total += history->entries[i].stored_mib;
-	return total;
+	for (uint32_t i = 1; i < history->count; i++)
+		size.others_mib += history->entries[i].stored_mib;
+	return size;
 }
 
 int history_remove(struct history *history, uint32_t number, uint32_t *head, struct error *err)

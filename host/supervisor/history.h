@@ -16,6 +16,10 @@ struct history {
 	struct control_checkpoint *entries; /* oldest first */
 };
 
+struct history_size {
+	uint64_t root_mib, others_mib;
+};
+
 /* Deletes every history after a reboot, and otherwise those that are not wanted. */
 int history_setup(bool (*is_wanted)(const char *sandbox), struct error *err);
 
@@ -32,7 +36,7 @@ struct path history_scratch(const char *sandbox, const char *name);
 
 const struct control_checkpoint *history_find(const struct history *history, uint32_t number,
 					      struct error *err);
-uint64_t history_stored_mib(const struct history *history);
+struct history_size history_measure(const struct history *history);
 
 /* Numbers `entry`, whose files are at history_path(next_number). */
 int history_add(struct history *history, struct control_checkpoint *entry, struct error *err);

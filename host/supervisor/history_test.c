@@ -47,7 +47,8 @@ static void children_and_the_head_pass_to_the_parent(UNUSED void **state)
 	assert_int_equal(head, 1);
 	assert_int_equal(history_find(&history, 3, &err)->parent, 1);
 	assert_int_equal(history_find(&history, 4, &err)->parent, 1);
-	assert_int_equal(history_stored_mib(&history), 1 + 30);
+	assert_int_equal(history_measure(&history).root_mib, 1);
+	assert_int_equal(history_measure(&history).others_mib, 30);
 	assert_fails(history_remove(&history, 2, &head, &err), ERR_NOT_FOUND, "no checkpoint 2");
 	assert_fails(history_remove(&history, 0, &head, &err), ERR_INVALID, "stays");
 	history_delete(&history, ID);

@@ -21,6 +21,9 @@ static int introduce(struct launch *launch, struct error *err)
 
 	if (guest_renew(&launch->vm, info->id, err) < 0)
 		return -1;
+	/* One that has just booted would otherwise run its template's start command. */
+	if (launch->is_throwaway && !launch->manifest.layers && guest_freeze(&launch->vm, err) < 0)
+		return -1;
 	/*
 	 * The team's certificates may have changed since the guest was saved. A throwaway is
 	 * configured as well, which takes its mounts away.

@@ -69,7 +69,7 @@ static int load_sandboxes(struct error *err)
 	SANDBOX_EACH(sandbox, SB_PAUSED) {
 		if (history_load(&sandbox->history, sandbox->record.info.id, err) < 0)
 			return -1;
-		sandbox->history_mib = history_stored_mib(&sandbox->history);
+		sandbox->history_size = history_measure(&sandbox->history);
 	}
 	return 0;
 }

@@ -85,7 +85,7 @@ static void on_worked(struct job *job, const struct error *failure)
 	struct sandbox *sandbox = operation->sandbox;
 
 	sandbox->operation = NULL;
-	sandbox->history_mib = history_stored_mib(&sandbox->history);
+	sandbox->history_size = history_measure(&sandbox->history);
 	merge_begin(sandbox->merge);
 	if (operation->type->finish)
 		operation->type->finish(operation, failure);

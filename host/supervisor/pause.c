@@ -248,7 +248,7 @@ int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s,
 		.vcpus = info->vcpus,
 		.memory_mib = info->memory_mib,
 		.disk_mib =
-			info->disk_mib - (uint32_t)MIN(sandbox->record.saved_mib, info->disk_mib),
+			info->disk_mib - (uint32_t)MIN(usage_paused_mib(sandbox), info->disk_mib),
 	};
 	struct resuming *resuming;
 

@@ -51,7 +51,7 @@ struct sandbox {
 	enum sandbox_state state;
 	struct record record; /* first the id; the rest once it has an owner */
 	struct profile profile;
-	uint64_t history_mib;
+	struct history_size history_size;
 
 	/* These three are a job's while it is PREPARING or STOPPING, or has an operation. */
 	struct vm vm;

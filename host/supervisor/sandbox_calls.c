@@ -63,6 +63,9 @@ int sandbox_call_connect(struct call *call, struct error *err)
 	if (sandbox->state == SB_PAUSED)
 		return pause_resume(sandbox, call, timeout_s, call->request.sandbox.from_disk,
 				    false, err);
+	if (call->request.sandbox.only_paused)
+		return fail(err, ERR_CONFLICT, "sandbox %s is already running",
+			    sandbox->record.info.id);
 	timeout_ms = MIN(timeout_s * 1000UL, life_left_ms(sandbox));
 	if (clock_mono_ms() + timeout_ms > sandbox->record.due_ms &&
 	    sandbox_set_timeout(sandbox, timeout_ms, call->key.id, err) < 0)

@@ -225,11 +225,13 @@ int snapshot_store(struct snapshot *draft, struct error *err)
 	info->stored_mib = saved_measure_mib(dir, 0) + saved_image_mib(dir);
 	info->stored_mib += !info->stored_mib; /* even an empty import keeps its team in being */
 	db = db_begin(err);
-	db_run(&db, "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       "tttttnnnnnnnbb", info->id, draft->team, info->name, info->sandbox, draft->saved,
+	db_run(&db,
+	       "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       "tttttnnnnnnnbbnt", info->id, draft->team, info->name, info->sandbox, draft->saved,
 	       info->created_ms, (uint64_t)info->vcpus, (uint64_t)info->memory_mib,
 	       (uint64_t)info->disk_mib, (uint64_t)info->disk_only, (uint64_t)info->disk_synced,
-	       info->stored_mib, &draft->env, &draft->network);
+	       info->stored_mib, &draft->env, &draft->network, (uint64_t)draft->private_ports,
+	       draft->mask_host);
 	return db_commit(&db);
 }
 
@@ -296,6 +298,8 @@ static void load_row(struct db *db)
 	info->stored_mib = db_number(db, 11);
 	buf_add(&snapshot->env, env.at, env.left);
 	buf_add(&snapshot->network, network.at, network.left);
+	snapshot->private_ports = db_number(db, 14) != 0;
+	TEXT_COPY(snapshot->mask_host, db_text(db, 15));
 	list_append(&catalogue, &snapshot_hold(snapshot)->link);
 }
 

@@ -15,6 +15,8 @@ struct snapshot {
 	char saved[UUID_SIZE]; /* its directory */
 	struct buf env; /* an encoded list */
 	struct buf network; /* a request, as in network.h */
+	bool private_ports;
+	char mask_host[HOST_SIZE];
 
 	struct link link;
 	size_t holders;

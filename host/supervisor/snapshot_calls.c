@@ -89,6 +89,8 @@ int snapshot_call_create(struct call *call, struct error *err)
 	buf_list(&draft->env, profile_list(&sandbox->profile, PART_ENV));
 	buf_add(&draft->network, sandbox->profile.parts[PART_NETWORK].data,
 		sandbox->profile.parts[PART_NETWORK].len);
+	draft->private_ports = sandbox->record.info.private_ports;
+	TEXT_COPY(draft->mask_host, sandbox->record.info.mask_host);
 	taking = operation_new(sizeof(*taking), &type, sandbox, call);
 	taking->draft = draft;
 	operation_start(&taking->operation);

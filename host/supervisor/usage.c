@@ -16,14 +16,20 @@
 #include "volume.h"
 #include "workshop.h"
 
+uint64_t usage_paused_mib(const struct sandbox *sandbox)
+{
+	return sandbox->record.saved_mib + sandbox->history_size.root_mib;
+}
+
+/* A running one counts its whole disk, which stands for the state that it started from too. */
 static void add_sandbox(struct sandbox *sandbox, void *context)
 {
 	const struct control_sandbox *info = &sandbox->record.info;
 	struct quota *used = context;
 
-	used->disk_mib += sandbox->history_mib;
+	used->disk_mib += sandbox->history_size.others_mib;
 	if (sandbox->state == SB_PAUSED) {
-		used->disk_mib += sandbox->record.saved_mib;
+		used->disk_mib += usage_paused_mib(sandbox);
 		return;
 	}
 	used->sandboxes++;

@@ -102,6 +102,8 @@ def test_a_bad_diff_is_refused_by_name(rig, new_sandbox, team):
     for name, value in {"from": "x", "to": "-1", "limit": "0", "path": "home"}.items():
         status, reply = ask(rig, sandbox, **{name: value})
         assert (status, reply["message"].split()[0]) == (400, name)
+    status, reply = ask(rig, sandbox, form="1")
+    assert (status, "form" in reply["message"]) == (400, True)
     target = f"{OWN}/sandboxes/{sandbox.sandbox_id}/diff"
     assert rig.request("GET", target, key=team.key)[0] == 404
     assert rig.request("GET", target, key=new_key(rig, team.name, "read-only")["key"])[0] == 403

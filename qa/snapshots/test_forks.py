@@ -62,7 +62,11 @@ def test_a_paused_sandbox_and_a_checkpoint_can_be_forked(guest):
     assert guest.details()["state"] == "paused"
 
 
-def test_no_process_runs_in_a_fork_before_it_has_its_own_name_time_and_entropy(rig, guest):
+@pytest.mark.parametrize("cgroup", ["workload", pytest.param("container", marks=pytest.mark.soak)])
+def test_no_process_runs_in_a_fork_before_it_has_its_own_name_time_and_entropy(rig, guest, cgroup):
+    folder = f"/sys/fs/cgroup/{cgroup}"
+    move = f"mkdir -p {folder}; echo {guest.ask('os.getpid()')} >{folder}/cgroup.procs"
+    output(guest.sandbox, move, user="root")
     guest.ask(WATCH)
     checkpoint = guest.history.checkpoint()
     parents_times = {when for when, _, _ in guest.ask(STOP_WATCHING)}

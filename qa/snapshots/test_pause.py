@@ -67,7 +67,9 @@ def test_a_pause_keeps_memory_files_and_tokens(rig, owner, new_guest):
 
     assert call(rig, sandbox, "POST", "/v2/sandboxes/{}/connect", {"timeout": HOUR_S})[0] == 201
     assert call(rig, sandbox, "POST", "/v2/sandboxes/{}/connect", {})[0] == 200
-    assert call(rig, sandbox, "POST", "/sandboxes/{}/resume", {})[0] == 409
+    deadline = guest.details()["endAt"]
+    assert call(rig, sandbox, "POST", "/sandboxes/{}/resume", {"timeout": 2 * HOUR_S})[0] == 409
+    assert guest.details()["endAt"] == deadline
     assert guest.recall() == note
     assert output(sandbox, identity) == was
     after = guest.details()

@@ -10,7 +10,7 @@ from e2b import Sandbox, SandboxException, Template
 
 from functional.support import PATIENCE_S, output
 from snapshots.guest import HOUR_S, NOTE
-from snapshots.support import call, snapshot_ids
+from snapshots.support import call, details, snapshot_ids
 
 pytestmark = pytest.mark.snapshots
 
@@ -51,6 +51,16 @@ def test_a_snapshot_is_fixed_until_its_name_is_used_again(new_guest):
     early.remember()
     early.history.rollback(0)
     assert early.recall() == first
+
+
+def test_private_ports_stay_private_unless_a_create_opens_them(rig, owner):
+    private = {"allow_public_traffic": False, "mask_request_host": "localhost:${PORT}"}
+    Sandbox.create(network=private).create_snapshot(name="private")
+    for network, is_public in [(None, False), ({"allow_public_traffic": True}, True)]:
+        made = Sandbox.create("private", network=network)
+        told = details(rig, made)["network"]
+        assert (told["allowPublicTraffic"], not made.traffic_access_token) == (is_public, is_public)
+        assert told["maskRequestHost"] == "localhost:${PORT}"
 
 
 def test_snapshots_are_listed_newest_first_in_pages(rig, owner):

@@ -4,7 +4,7 @@ import pytest
 from e2b import RateLimitException, Sandbox
 
 from functional.support import OWN, UNKNOWN_ID, listed_ids, new_key, output
-from snapshots.support import call, details, snapshot_ids
+from snapshots.support import call, details, snapshot_ids, used_disk_mib
 
 pytestmark = pytest.mark.snapshots
 
@@ -81,6 +81,18 @@ def test_quotas_count_forks_and_stored_state_but_not_a_paused_sandbox(rig, owner
     history(parent).delete(checkpoint)
     parent.create_snapshot()
     assert history(parent).request("POST", body={})[0] == 429
+
+
+def test_a_sandbox_that_was_admitted_fits_again_after_a_pause(rig, owner, history):
+    parent = Sandbox.create()
+    size = details(rig, parent)["diskSizeMB"]
+    set_quota(rig, owner, diskMB=2 * size)
+    (child,) = parent.fork(timeout=600)
+    assert history(child).entries()[0]["storedMB"] > 0
+    assert used_disk_mib(rig, owner) == 2 * size
+    child.pause()
+    assert output(child.connect(), "echo back") == "back\n"
+    assert used_disk_mib(rig, owner) == 2 * size
 
 
 def test_bad_requests_name_their_fault_and_change_nothing(rig, owner, history):

@@ -376,8 +376,10 @@ def test_the_command_line(volume, tmp_path):
     assert re.search(r"^/script +file +0755 ", redoubt_ok("volume", "ls", "work"), re.MULTILINE)
     redoubt_ok("volume", "rm", "work:script")
     assert redoubt_ok("volume", "ls", "-rq", "work").split() == ["/in", "/in/words", "/out"]
+    (tmp_path / "link").symlink_to("words")
     for arguments, words in [
         (("volume", "get", "work:missing", tmp_path / "words"), "No such file"),
+        (("volume", "get", "work:missing", tmp_path / "link"), "No such file"),
         (("volume", "rm", "work:"), "root cannot be removed"),
         (("volume", "create", "none", "--size", "0"), "size must be"),
         (("run", "--volume", "work", "--", "true"), "NAME:PATH"),
@@ -385,6 +387,8 @@ def test_the_command_line(volume, tmp_path):
         done = redoubt(*arguments)
         assert done.returncode and words in done.stderr
     assert (tmp_path / "words").read_text() == "quiet"
+    redoubt_ok("volume", "get", "work:out", tmp_path / "link")
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "words").read_text()) == (True, "QUIET")
     redoubt_ok("volume", "rm", "work")
     assert redoubt_ok("volume", "ls", "-q").split() == [volume.volume_id]
 

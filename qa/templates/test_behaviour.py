@@ -16,7 +16,7 @@ from e2b import (
     wait_for_process,
 )
 
-from functional.support import PATIENCE_S, output, read_until
+from functional.support import PATIENCE_S, output, read_until, redoubt_ok
 from templates import images
 from templates.images import directory, file
 from templates.support import Order, build
@@ -106,6 +106,15 @@ def test_a_boot_from_disk_keeps_the_defaults_and_starts_again(app, new_sandbox):
     sandbox.connect()
     script = "id -un; pwd; echo $MODE; until busybox wget -qO- localhost:8000; do sleep 1; done"
     assert output(sandbox, script).split() == ["app", "/srv/app", "ci", "served"]
+
+
+@pytest.mark.soak
+def test_a_diff_of_a_disk_runs_no_start_command(small, new_sandbox):
+    start = "cat /proc/sys/kernel/random/uuid >>/tmp/starts; exec sleep 3600"
+    template = Template().from_image("alpine").set_start_cmd(start, wait_for_file("/tmp/starts"))
+    sandbox = new_sandbox(build(template).name)
+    booted = new_sandbox(sandbox.create_snapshot(mode="filesystem").snapshot_id)
+    assert redoubt_ok("diff", booted.sandbox_id, "0", "0") == ""
 
 
 def test_with_no_shell_files_work_and_a_command_says_what_is_missing(small, new_sandbox):

@@ -103,6 +103,7 @@ def test_a_template_from_an_archive_is_inspected_tagged_and_removed(owner, tmp_p
     redoubt_ok("template", "rm", "web-1-0:v1")
     assert sorted(as_json("template", "inspect", "web-1-0:stable")["tags"]) == ["default", "stable"]
     fails("template", "inspect", "web-1-0:v1", saying="v1")
+    fails("snapshot", "rm", "web-1-0", saying="not found")
     redoubt_ok("template", "rm", "web-1-0")
     assert "web-1-0" not in redoubt_ok("template", "ls", "-q").split()
 

@@ -60,7 +60,9 @@ static bool is_host_mask(const char *mask)
 
 static void read_network(struct fields *f, json_t *network, struct control_create *create)
 {
-	create->private_ports = !field_flag(f, network, "allowPublicTraffic", true);
+	if (field_get(network, "allowPublicTraffic"))
+		create->private_ports =
+			field_flag(f, network, "allowPublicTraffic", true) ? CHOICE_NO : CHOICE_YES;
 	FIELD_COPY(f, network, "maskRequestHost", create->mask_host);
 	if (!is_host_mask(create->mask_host))
 		field_fault(f, "maskRequestHost must be a host name, with an optional port or %s",

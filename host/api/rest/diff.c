@@ -185,11 +185,14 @@ static int restore_next(struct request *req)
 
 int diff_get(struct request *req, struct error *err)
 {
+	static const char *const names[] = { "from", "limit", "path", "to", NULL };
 	struct diff *diff = request_state_new(req, sizeof(*diff), diff_release);
 	const bool from_image = strcmp(pairs_text(&req->query, "from"), "image") == 0;
 	const char *within = pairs_get(&req->query, "path");
 	uint64_t from = 0, to = CHECKPOINT_NOW;
 
+	if (request_query_only(req, names, err) < 0)
+		return -1;
 	diff->limit = DEFAULT_LIMIT;
 	diff->within = within ? within : "/";
 	if (*diff->within != '/' || strlen(diff->within) > FILE_PATH_MAX)

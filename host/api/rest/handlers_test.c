@@ -226,7 +226,7 @@ static void a_create_takes_what_clients_send_unasked(UNUSED void **state)
 		     "\"mcp\":null,\"network\":{\"denyOut\":[]},\"addedLater\":null}");
 	expect_question(OP_SANDBOX_CREATE);
 	assert_int_equal(asked.create.timeout_s, 15);
-	assert_false(asked.create.private_ports);
+	assert_int_equal(asked.create.private_ports, CHOICE_KEEP);
 	answer((struct control_reply){ .sandbox.id = ID }, -1);
 	expect_reply(201, "\"sandboxID\":\"" ID);
 }

@@ -85,8 +85,8 @@ int pausing_pause(struct request *req, struct error *err)
 	return request_ask(req, &message, NULL, reply_no_content);
 }
 
-int pausing_connect(struct request *req, uint32_t default_timeout_s, answer_fn *on_answer,
-		    struct error *err)
+static int ask_connect(struct request *req, uint32_t default_timeout_s, bool only_paused,
+		       answer_fn *on_answer, struct error *err)
 {
 	static const char *const names[] = { "timeout",	 "memory",   "autoPause",
 					     "cpuCount", "memoryMB", NULL };
@@ -97,6 +97,7 @@ int pausing_connect(struct request *req, uint32_t default_timeout_s, answer_fn *
 	TEXT_COPY(message.sandbox.id, req->sandbox);
 	message.sandbox.timeout_s =
 		(uint32_t)field_number(&f, req->json, "timeout", UINT32_MAX, default_timeout_s);
+	message.sandbox.only_paused = only_paused;
 	message.sandbox.from_disk = !field_flag(&f, req->json, "memory", true);
 	create_refuse_unbuilt(&f, req->json);
 	if (field_flag(&f, req->json, "autoPause", false))
@@ -104,14 +105,18 @@ int pausing_connect(struct request *req, uint32_t default_timeout_s, answer_fn *
 	return f.bad ? -1 : request_ask(req, &message, NULL, on_answer);
 }
 
-static int on_resumed(struct request *req, const struct answer *answer, struct error *err)
+int pausing_connect(struct request *req, uint32_t default_timeout_s, answer_fn *on_answer,
+		    struct error *err)
 {
-	if (!answer->reply.sandbox.resumed)
-		return fail(err, ERR_CONFLICT, "sandbox %s is already running", req->sandbox);
+	return ask_connect(req, default_timeout_s, false, on_answer, err);
+}
+
+static int on_resumed(struct request *req, const struct answer *answer, UNUSED struct error *err)
+{
 	return reply_json(req, 201, sandboxes_describe_access(&answer->reply.sandbox));
 }
 
 int pausing_resume(struct request *req, struct error *err)
 {
-	return pausing_connect(req, DEFAULT_V1_TIMEOUT_S, on_resumed, err);
+	return ask_connect(req, DEFAULT_V1_TIMEOUT_S, true, on_resumed, err);
 }
