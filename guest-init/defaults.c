@@ -16,7 +16,7 @@
 #define NEW_ENVIRONMENT_FILE DEFAULTS_ENVIRONMENT_FILE ".new"
 
 struct fields {
-	const char *workdir, *start_user;
+	const char *workdir, *start_user, *start_workdir;
 	struct text_list env, start_argv;
 };
 
@@ -39,6 +39,7 @@ static int decode(const struct buf *bytes, struct fields *fields, struct error *
 	fields->env = reader_list(&frame.payload);
 	fields->start_user = reader_text(&frame.payload);
 	fields->start_argv = reader_list(&frame.payload);
+	fields->start_workdir = frame.payload.left ? reader_text(&frame.payload) : "";
 	return request_check(&frame, err) < 0 ? -1 : command_check_variables(fields->env, err);
 }
 
@@ -110,7 +111,7 @@ static int start(struct transcript *transcript, struct error *err)
 {
 	const struct process_request request = {
 		.command = { .user = defaults.fields.start_user,
-			     .cwd = "",
+			     .cwd = defaults.fields.start_workdir,
 			     .argv = defaults.fields.start_argv },
 		.tag = START_TAG,
 		.transcript = transcript,

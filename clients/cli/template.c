@@ -61,12 +61,8 @@ static int create_from_image(struct client *client, const struct arguments *args
 			return -1;
 		build.image = member_text(image, "name");
 	}
-	if (image || strncmp(build.image, "sha256:", strlen("sha256:")) == 0) {
-		/* There is no step to skip, and a pull would put another image in this one's place.
-		 */
-		build.skips_cache = false;
+	if (image || strncmp(build.image, "sha256:", strlen("sha256:")) == 0)
 		return build_and_show(client, args, build, build.image, err);
-	}
 	if (reference_parse(build.image, &reference, err) < 0)
 		return fail_wrap(err, "--image is no file, and no image's name");
 	return build_and_show(client, args, build, reference_format(&reference).text, err);

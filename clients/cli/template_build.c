@@ -77,10 +77,14 @@ static json_t *describe(struct dockerfile *dockerfile, const char *from, struct 
 
 	if (template)
 		return template_inspect(job->client, template, err);
+	image = image_inspect(job->client, from, err);
 	/* As the build will: a registry that is not allowed leaves it the team's own image. */
-	image = job->build->skips_cache ? image_pull(job->client, from, err) : NULL;
-	if (!image)
-		image = image_inspect(job->client, from, err);
+	if (job->build->skips_cache && json_is_true(json_object_get(image, "pulled"))) {
+		AUTO_JSON json_t *earlier = image;
+
+		image = image_pull(job->client, from, err);
+		return image ? image : json_incref(earlier);
+	}
 	return image || err->kind != ERR_NOT_FOUND ? image : image_pull(job->client, from, err);
 }
 

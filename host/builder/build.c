@@ -387,25 +387,26 @@ static void choose_commands(struct build *build, const json_t *argv)
 	AUTO_FREE char *start =
 		argv ? words_join(argv) : xstrdup(text_of(build->request, "startCmd"));
 	const char *ready = text_of(build->request, "readyCmd");
+	const json_t *ports = json_object_get(build->request, "exposePorts");
 
-	if (*start || !*description->start)
+	if (*start || !*description->start) {
 		description_set(&description->start_user, description->user);
+		description_set(&description->start_workdir, description->workdir);
+		json_array_clear(description->start_ports);
+	}
 	if (*start)
 		description_set(&description->start, start);
 	if (*start || *ready)
 		description_set(&description->ready, ready);
 	description_set(&description->from, origin(build));
-	add_ports(description->ports, json_object_get(build->request, "exposePorts"));
+	add_ports(description->ports, ports);
+	add_ports(description->start_ports, ports);
 }
 
 static int finish(struct build *build, const json_t *argv, struct error *err)
 {
 	const struct description *description = &build->description;
-	const struct start start = { build->gate,
-				     description,
-				     argv,
-				     json_object_get(build->request, "exposePorts"),
-				     READY_PATIENCE_MS,
+	const struct start start = { build->gate, description, argv, READY_PATIENCE_MS,
 				     &build->output };
 	AUTO_BUF struct buf tail = { 0 };
 
@@ -413,6 +414,7 @@ static int finish(struct build *build, const json_t *argv, struct error *err)
 	if (description_write(description, &tail, err) < 0 ||
 	    guest_check_user(build->gate, description->user, err) < 0 ||
 	    guest_provide_directory(build->gate, "root", description->workdir, err) < 0 ||
+	    guest_provide_directory(build->gate, "root", description->start_workdir, err) < 0 ||
 	    start_run(&start, err) < 0)
 		return -1;
 	errand_log(BUILD_INFO, "Saving the template.");

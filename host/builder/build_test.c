@@ -140,6 +140,9 @@ static void the_entrypoint_starts_and_its_ports_are_awaited(UNUSED void **state)
 	assert_ok(description_read(&saved, buf_reader(&world.description), &err));
 	assert_string_equal(saved.start, "/serve 'a b'");
 	assert_int_equal(json_array_size(saved.ports), 2);
+	assert_non_null(
+		strstr(build("{'fromTemplate':'p','steps':[{'type':'WORKDIR','args':['/new']}]}"),
+		       "defaults /new app" SHELL "</serve 'a b'> in /srv\nport 81\nport 80\n"));
 	set_image("", "", NULL, NULL);
 	build("{'fromImage':'x','startFromImage':true}");
 	assert_string_equal(world.failure, "x has no ENTRYPOINT or CMD to start");

@@ -50,6 +50,8 @@ static void read_commands(struct description *description, struct reader *r)
 	description->ready = xstrdup(reader_text(r));
 	description->from = xstrdup(reader_text(r));
 	description->start_user = xstrdup(r->left ? reader_text(r) : "root");
+	description->start_workdir = xstrdup(r->left ? reader_text(r) : "");
+	description->start_ports = r->left ? words_read(r) : json_array();
 }
 
 int description_read_image(struct description *description, struct reader config, struct error *err)
@@ -78,6 +80,8 @@ int description_read(struct description *description, struct reader bytes, struc
 					       ? xstrdup("/root")
 					       : xasprintf("/home/%s", description->user);
 	}
+	if (!*description->start_workdir)
+		description_set(&description->start_workdir, description->workdir);
 	return 0;
 }
 
@@ -107,6 +111,8 @@ int description_write(const struct description *description, struct buf *out, st
 	buf_text(out, description->ready);
 	buf_text(out, description->from);
 	buf_text(out, description->start_user);
+	buf_text(out, description->start_workdir);
+	words_write(out, description->start_ports);
 	if (out->len > DESCRIPTION_MAX)
 		return fail(err, ERR_INVALID,
 			    "the template's variables and commands are over the limit of %lu KiB",
@@ -126,5 +132,7 @@ void description_free(struct description *description)
 	free(description->ready);
 	free(description->from);
 	free(description->start_user);
+	free(description->start_workdir);
+	json_decref(description->start_ports);
 	*description = (struct description){ 0 };
 }

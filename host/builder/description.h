@@ -12,7 +12,9 @@ struct description {
 	char *user, *workdir;
 	json_t *env; /* an object */
 	json_t *entrypoint, *cmd, *ports; /* arrays */
-	char *start, *ready, *from, *start_user;
+	char *start, *ready, *from;
+	char *start_user, *start_workdir; /* of the start and ready commands */
+	json_t *start_ports; /* which are waited for if there is no ready command */
 };
 
 /* As under Docker, an image that says nothing runs as root, in /. */

@@ -76,10 +76,12 @@ static int try_command(struct waiting *waiting, struct error *err)
 	const struct command command = { start->description->start_user, waiting->ready_argv, 0 };
 	const uint64_t due_ms = MAX(waiting->due_ms, clock_mono_ms() + LAST_TRY_MS);
 	AUTO_STREAM struct stream stream = STREAM_CLOSED;
+	struct description place = *start->description;
 	int state = COMMAND_RUNNING;
 
+	place.workdir = place.start_workdir;
 	output_clear(&waiting->ready_output);
-	if (command_start(&stream, start->gate, &command, start->description, err) < 0)
+	if (command_start(&stream, start->gate, &command, &place, err) < 0)
 		return -1;
 	while (state == COMMAND_RUNNING) {
 		struct frame frame;
@@ -118,7 +120,8 @@ static int await(struct waiting *waiting, const struct probe *probe, struct erro
 	if (probe->kind == PROBE_SLEEP)
 		return pause_for(waiting, probe->number * 1000UL, err);
 	while ((is_command ? try_command(waiting, err)
-			   : probe_try(probe, start->gate, start->description->workdir, err)) < 0) {
+			   : probe_try(probe, start->gate, start->description->start_workdir,
+				       err)) < 0) {
 		if (err->kind != ERR_UNAVAILABLE)
 			return -1;
 		if (clock_mono_ms() > waiting->due_ms)
@@ -145,7 +148,7 @@ static int await_line(struct waiting *waiting, const char *line, struct error *e
 static int await_ports(struct waiting *waiting, const json_t *ports, struct error *err)
 {
 	for (size_t i = 0; i < json_array_size(ports); i++) {
-		const uint32_t port = (uint32_t)json_integer_value(json_array_get(ports, i));
+		const uint32_t port = (uint32_t)strtoul(words_at(ports, i), NULL, 10);
 
 		errand_log(BUILD_INFO, "Waiting for port %u.", port);
 		if (await(waiting, &(struct probe){ PROBE_PORT, .number = port }, err) < 0)
@@ -182,6 +185,8 @@ static int set_defaults(const struct start *start, struct error *err)
 	description_write_env(description, &request);
 	buf_text(&request, description->start_user);
 	words_write(&request, argv);
+	if (strcmp(description->start_workdir, description->workdir) != 0)
+		buf_text(&request, description->start_workdir);
 	return stream_call(start->gate, FRAME_DEFAULTS, &request, err);
 }
 
@@ -202,7 +207,7 @@ int start_run(const struct start *start, struct error *err)
 	if (*description->ready)
 		result = await_line(&waiting, description->ready, err);
 	else if (waiting.is_running)
-		result = await_ports(&waiting, start->ports, err);
+		result = await_ports(&waiting, description->start_ports, err);
 	if (result == 0)
 		result = watch(&waiting, err);
 	output_end(start->output);

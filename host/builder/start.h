@@ -12,7 +12,6 @@ struct start {
 	int gate;
 	const struct description *description;
 	const json_t *argv; /* if not NULL, it is run in place of the description's start line */
-	const json_t *ports; /* numbers, which are waited for if there is no ready command */
 	uint64_t patience_ms;
 	struct output *output; /* what explains a failure is left in it */
 };

@@ -86,9 +86,13 @@ static void a_ready_command_that_never_passes_gives_its_last_output(UNUSED void 
 {
 	char root[] = "root", top[] = "/", none[] = "", ready[] = "false";
 	AUTO_JSON json_t *env = json_object();
-	const struct description description = {
-		root, top, env, .start = none, .ready = ready, .start_user = root
-	};
+	const struct description description = { root,
+						 top,
+						 env,
+						 .start = none,
+						 .ready = ready,
+						 .start_user = root,
+						 .start_workdir = top };
 	AUTO_OUTPUT struct output output = { 0 };
 	int result;
 

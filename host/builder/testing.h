@@ -121,6 +121,8 @@ static inline void play_defaults(struct reader r)
 	note_list(reader_list(&r));
 	note(" %s", reader_text(&r));
 	note_list(reader_list(&r));
+	if (r.left)
+		note(" in %s", reader_text(&r));
 	note("\n");
 }
 

@@ -137,7 +137,8 @@ enum frame_type {
 	FRAME_VARIABLES = 99, /* empty -> VARIABLE_LIST */
 	FRAME_TRUST = 100, /* text PEM certificates -> OK */
 	/*
-	 * text workdir, list env, text start user, list start argv (empty: none) -> OK.
+	 * text workdir, list env, text start user, list start argv (empty: none), and
+	 * optionally text its workdir -> OK.
 	 * The template's defaults, which replace earlier ones and are kept on the disk. A CONFIGURE
 	 * with no workdir uses this one, and its env goes over this. The argv starts at once, and
 	 * again after the first CONFIGURE of each boot from that disk.

@@ -29,5 +29,6 @@ struct control_image {
 	char digest[IMAGE_DIGEST_SIZE], manifest[IMAGE_DIGEST_SIZE];
 	char root[65]; /* the digest of its file system, which equal trees share */
 	uint32_t layers;
+	uint8_t is_pulled; /* under this name, so it may be pulled again */
 	uint64_t files, size_mib, created_ms;
 };

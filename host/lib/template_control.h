@@ -61,6 +61,7 @@ struct control_build_line {
  *   text user, text working directory, list variables, list entrypoint, list cmd, list ports
  *   text start command, text ready command, text what it was built from
  *   text the user of those two commands; root if it is absent
+ *   text their directory, list the ports that stand for a ready command; both may be absent
  *
  * The second line is laid out as an image's configuration is.
  */

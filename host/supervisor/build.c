@@ -220,6 +220,8 @@ static void on_catalogued(void *context, struct template *draft, const struct er
 void build_conclude(struct build *build, const char *step, const char *failure)
 {
 	build->workshop = NULL;
+	if (!failure)
+		failure = build->cancellation;
 	if (failure)
 		end(build, step, failure);
 	else
@@ -229,6 +231,7 @@ void build_conclude(struct build *build, const char *step, const char *failure)
 
 void build_cancel(struct build *build, const char *why)
 {
+	build->cancellation = why;
 	if (build->workshop)
 		workshop_abort(build->workshop, why);
 	else if (build->info.status == BUILD_WAITING || build->request.len)

@@ -22,6 +22,7 @@ struct build {
 	struct template *draft;
 	struct buf request; /* its JSON, while it is queued */
 	struct workshop *workshop;
+	const char *cancellation; /* for a workshop that was closing already */
 };
 
 struct link *build_list(void);

@@ -51,7 +51,7 @@ static const char *const migrations[DB_VERSION] = {
 	" name TEXT NOT NULL, id TEXT NOT NULL, digest TEXT NOT NULL, manifest TEXT NOT NULL,"
 	" root TEXT NOT NULL, layers INTEGER NOT NULL, files INTEGER NOT NULL,"
 	" size_mib INTEGER NOT NULL, created_ms INTEGER NOT NULL, config BLOB NOT NULL,"
-	" UNIQUE (team, name)) STRICT;"
+	" pulled INTEGER NOT NULL, UNIQUE (team, name)) STRICT;"
 	"CREATE TABLE tags (template TEXT NOT NULL, tag TEXT NOT NULL,"
 	" build TEXT NOT NULL REFERENCES builds, created_ms INTEGER NOT NULL,"
 	" PRIMARY KEY (template, tag)) STRICT;"

@@ -14,6 +14,7 @@
 #include "checksum.h"
 #include "guest.h"
 #include "image.h"
+#include "lib/reference.h"
 #include "network.h"
 #include "pull.h"
 #include "sandbox.h"
@@ -72,7 +73,8 @@ static int from_image(struct workshop *workshop, struct reader tail, struct erro
 	local = image_find(request.team, request.reference, err);
 	if (!local && (err->kind != ERR_NOT_FOUND || workshop->request.is_local))
 		return -1;
-	if (!local || (workshop->request.force && !workshop->request.is_local))
+	if (!local || (workshop->request.force && local->info.is_pulled &&
+		       !reference_is_digest(request.reference)))
 		workshop->pull = pull_start(&request, err);
 	if (!workshop->pull && local)
 		on_pulled(workshop, local, NULL);
@@ -175,7 +177,7 @@ static int prepare_guest(struct workshop *workshop, const char *user, struct err
 	if (vm_exists(&workshop->vm))
 		sandbox_retire(&workshop->vm);
 	else
-		build_log_add(&workshop->build->log, BUILD_DEBUG,
+		build_log_add(&workshop->build->log, BUILD_INFO,
 			      "To see what the build reached or was refused: redoubt net log %s",
 			      workshop->guest);
 	size.disk_mib = choose_disk_mib(workshop);

@@ -62,6 +62,7 @@ struct image_order {
 	const char *name;
 	struct image *same_as; /* in place of `fd`: one of the team's, which only gets `name` too */
 	const char *digest, *manifest; /* with `same_as`: what they are under that name */
+	bool is_pulled;
 	bool ends_with_sender; /* it is cancelled if the far end of `fd` is closed */
 
 	/* Called once, and never from within these functions. `image` is to be held if it is kept.

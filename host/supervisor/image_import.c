@@ -26,7 +26,7 @@ struct image_import {
 	void (*done)(void *context, struct image *image, const struct error *failure);
 	void *context;
 	struct watch sender;
-	bool is_cancelled;
+	bool is_cancelled, is_pulled;
 
 	struct importer importer;
 	struct job job;
@@ -142,6 +142,7 @@ static void add_image(struct image_import *import, struct control_image info, st
 	struct image_change *change = &import->change;
 
 	info.created_ms = clock_wall_ms();
+	info.is_pulled = import->is_pulled;
 	change->images[change->count++] = image_new(import->team, &info, config);
 }
 
@@ -357,6 +358,7 @@ struct image_import *image_import_start(const struct image_order *order, struct 
 
 	TEXT_COPY(import->team, order->team);
 	TEXT_COPY(import->actor, order->actor);
+	import->is_pulled = order->is_pulled;
 	import->done = order->done;
 	import->context = order->context;
 	import->importer = (struct importer){ .is_tree = order->is_tree,

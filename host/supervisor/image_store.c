@@ -55,6 +55,7 @@ int image_link(const struct image *image, int dir_fd, struct error *err)
 static void load_row(struct db *db)
 {
 	struct control_image info = { .layers = (uint32_t)db_number(db, 6),
+				      .is_pulled = db_number(db, 11) != 0,
 				      .files = db_number(db, 7),
 				      .size_mib = db_number(db, 8),
 				      .created_ms = db_number(db, 9) };
@@ -103,10 +104,10 @@ static void write_row(struct db *db, const struct image *image, bool is_removal)
 
 	db_run(db, "DELETE FROM images WHERE team = ? AND name = ?", "tt", image->team, info->name);
 	if (!is_removal)
-		db_run(db, "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		       "ttttttnnnnb", image->team, info->name, info->id, info->digest,
+		db_run(db, "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		       "ttttttnnnnbn", image->team, info->name, info->id, info->digest,
 		       info->manifest, info->root, (uint64_t)info->layers, info->files,
-		       info->size_mib, info->created_ms, &image->config);
+		       info->size_mib, info->created_ms, &image->config, (uint64_t)info->is_pulled);
 }
 
 static bool is_of_tree(const struct image_change *change)

@@ -221,8 +221,9 @@ static void on_imported(void *context, struct image *image, const struct error *
 static int start_import(struct pull *pull, const struct fetcher_request *found, struct error *err)
 {
 	const struct reference_text name = reference_format(&pull->reference);
-	struct image_order order = { pull->team,	pull->actor,	     -1,
-				     .name = name.text, .done = on_imported, .context = pull };
+	struct image_order order = { pull->team,	pull->actor,	   -1,
+				     .name = name.text, .is_pulled = true, .done = on_imported,
+				     .context = pull };
 	AUTO_FD int near_end = -1, far_end = -1;
 	int pair[2];
 

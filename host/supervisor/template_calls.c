@@ -114,13 +114,16 @@ int template_call_delete(struct call *call, struct error *err)
 {
 	struct name name;
 	struct template *build = find_whole(call, &name, err);
-	struct template *unfinished = NULL;
+	struct template *unfinished;
 
-	if (*name.stem && !name.has_tag)
-		unfinished = build_cancel_all(call->key.team_id, name.stem);
+	if (!*name.stem || name.has_tag || !build_knows_template(call->key.team_id, name.stem))
+		return -1;
+	unfinished = build_cancel_all(call->key.team_id, name.stem);
 	if (build || unfinished)
 		catalogue_change(CATALOGUE_DELETE, build ? build : unfinished, &(struct buf){ 0 },
 				 on_changed, call);
+	else /* all of its builds had failed */
+		call_done(call, NULL, NULL, -1);
 	template_release(unfinished);
-	return build || unfinished ? 0 : -1;
+	return 0;
 }

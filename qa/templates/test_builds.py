@@ -254,7 +254,8 @@ def test_the_cache_can_be_skipped(built, box, context):
 
 
 def test_deleting_a_child_template_breaks_no_sandbox_or_snapshot(built, box, new_sandbox):
-    child = build(Template().from_template(built.name).set_envs({"FLAVOUR": "$FLAVOUR-child"}))
+    steps = Template().from_template(built.name).set_envs({"FLAVOUR": "$FLAVOUR-child"})
+    child = build(steps.set_workdir("/"))  # its server still starts beside its files
     running = new_sandbox(child.name)
     assert (Template.delete(child.name), Template.delete(child.name)) == (True, False)
     with pytest.raises(SandboxException, match="does not exist"):

@@ -146,6 +146,8 @@ def test_a_failed_step_gives_its_line_and_its_output(box, tmp_path):
     dockerfile = f"FROM {box}\n\nENV A=1\nRUN echo it$((1 + 1))broke; exit 7\n"
     words = ("template", "build", "-q", "-n", "broken", "-f", "-", *SMALL, tmp_path)
     assert "it2broke" in fails(*words, input=dockerfile, saying="Dockerfile: line 4: ")
+    redoubt_ok("template", "rm", "broken")
+    fails("template", "rm", "broken", saying="not found")
 
 
 def test_an_interrupt_cancels_the_build(rig, box, module_owner, tmp_path):

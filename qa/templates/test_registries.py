@@ -282,6 +282,7 @@ def test_an_uploaded_archive_is_never_replaced_by_a_pull(rig, lab, allow, owner,
     (tmp_path / "own.tar").write_bytes(images.oci_archive(own, f"{OPEN}/twin:1"))
     create = ("template", "create-from-image", "--cpu-count", "1", "--memory-mb", "256")
     redoubt_ok(*create, "--no-cache", "--image", tmp_path / "own.tar")
+    build(Template().from_image(f"{OPEN}/twin:1"), skip_cache=True)
     assert [image["id"] for image in json.loads(redoubt_ok("image", "ls", "--json"))] == [own.id]
 
 

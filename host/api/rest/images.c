@@ -9,13 +9,13 @@ static json_t *describe_item(const struct control_reply *reply, UNUSED struct re
 {
 	const struct control_image *image = &reply->image;
 
-	return json_pack("{so so so so so so so so}", "name", json_of_text(image->name), "id",
+	return json_pack("{so so so so so so so so sb}", "name", json_of_text(image->name), "id",
 			 json_of_text(image->id), "digest",
 			 *image->digest ? json_of_text(image->digest) : json_null(), "root",
 			 json_of_text(image->root), "layers", json_of_number(image->layers),
 			 "files", json_of_number(image->files), "sizeMB",
 			 json_of_number(image->size_mib), "createdAt",
-			 json_of_time(image->created_ms));
+			 json_of_time(image->created_ms), "pulled", image->is_pulled);
 }
 
 json_t *images_describe(const struct control_reply *reply, struct reader config)
