@@ -40,8 +40,10 @@ function isGone(error: unknown): boolean {
   return error instanceof CliError && error.kind === "not_found";
 }
 
-function hasWork({ changes, conflicts }: Changes): boolean {
-  return changes.length + conflicts.length > 0;
+/** A file that only looks like a secret is work too, though it needs --include to come back. */
+function hasWork({ changes, conflicts, refused = [] }: Changes): boolean {
+  const stranded = refused.filter(({ reason }) => reason?.includes("--include"));
+  return changes.length + conflicts.length + stranded.length > 0;
 }
 
 export class Session {
@@ -274,7 +276,8 @@ export class Session {
   /** Moves to a new sandbox, unless work would be lost or the template does not start. */
   replace(template: string, discard: boolean): Promise<void> {
     return this.#inOrder(async () => {
-      const old = this.#held;
+      const left = this.#held ? undefined : await this.#adopt();
+      const old = left ? this.#take(left) : this.#held;
       if (old && !discard && (await this.#hasWork(old))) {
         throw new Error("The sandbox has changes: /sandbox apply keeps them, --discard drops them.");
       }

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 
 #include "agent_kind.h"
+#include "lib/policy.h"
+#include "lib/policy_ranges.h"
 #include "run.h"
 #include "secret.h"
 #include "template_build.h"
 #include "text.h"
-
-#define HTTPS_PORT 443
 
 static const struct flag opt_provider = { 0, "provider", "NAME",
 					  "anthropic, openai, or your own server's host or URL" };
@@ -90,9 +90,10 @@ static void check_secret(struct launch *launch)
 						   name, provider->url.host, provider->header));
 }
 
-static void check_host(struct launch *launch, const char *host, const char *options)
+static void check_host(struct launch *launch, const char *host, uint16_t port, const char *method,
+		       const char *options)
 {
-	if (!provider_host_is_allowed(launch->policy, host))
+	if (!provider_host_is_allowed(launch->policy, host, port, method))
 		json_array_append_new(launch->to_type,
 				      json_sprintf("redoubt policy allow %s%s", host, options));
 }
@@ -101,6 +102,7 @@ static int check_team(struct client *client, const struct arguments *args, struc
 		      struct error *err)
 {
 	const struct url *url = &launch->provider.url;
+	const json_t *others = arguments_list(args, &opt_allow);
 	AUTO_FREE char *port = NULL;
 	int exists = 1;
 
@@ -117,9 +119,15 @@ static int check_team(struct client *client, const struct arguments *args, struc
 	launch->needs_build = !exists;
 	port = xasprintf(" --port %u", url->port);
 	check_secret(launch);
-	check_host(launch, url->host, url->port == HTTPS_PORT ? "" : port);
+	check_host(launch, url->host, url->port, "POST", url->port == HTTPS_PORT ? "" : port);
 	for (size_t i = 0; launch->needs_build && i < ARRAY_LEN(mirrors); i++)
-		check_host(launch, mirrors[i], " --read-only");
+		check_host(launch, mirrors[i], 0, "GET", " --read-only");
+	for (size_t i = 0; i < json_array_size(others); i++) {
+		const char *host = json_string_value(json_array_get(others, i));
+
+		if (policy_is_name(host))
+			check_host(launch, host, 0, NULL, "");
+	}
 	return 0;
 }
 
@@ -191,9 +199,15 @@ static int start(struct client *client, const struct arguments *args, struct lau
 	AUTO_FREE const char **argv =
 		xcalloc(ARRAY_LEN(shell) + (size_t)args->count, sizeof(*argv));
 	AUTO_JSON json_t *env = json_object();
+	/* An agent on the user's machine would run these. The last is what OpenCode's launcher
+	 * makes. */
+	AUTO_JSON json_t *protects =
+		json_pack("[sssssss]", ".pi", ".agents", ".opencode", "opencode.json",
+			  "opencode.jsonc", "tui.json*", "/.git");
 	const struct run_plan plan = { .argv = argv,
 				       .terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
 				       .workspace = args->words[0],
+				       .protects = protects,
 				       .amend = amend,
 				       .context = launch };
 

@@ -9,6 +9,7 @@
 
 #include "client.h"
 #include "lib/policy.h"
+#include "lib/policy_ranges.h"
 
 #define ANTHROPIC_HEADER "x-api-key"
 #define SITE "site"
@@ -119,16 +120,41 @@ bool provider_is_bound(struct provider *provider, const json_t *secret, const js
 	return false;
 }
 
-bool provider_host_is_allowed(const json_t *policy, const char *host)
+static bool has_port(const json_t *rule, uint16_t port)
+{
+	char *rest;
+	const unsigned long first = strtoul(member_text(rule, "ports"), &rest, 10);
+
+	if (!first)
+		return !*member_text(rule, "host") || port == HTTP_PORT || port == HTTPS_PORT;
+	return port >= first && port <= (*rest ? strtoul(rest + 1, NULL, 10) : first);
+}
+
+static bool has_method(const json_t *rule, const char *method)
+{
+	const json_t *methods = json_object_get(rule, "methods");
+	AUTO_JSON json_t *wanted = json_string(method);
+
+	for (size_t i = 0; i < json_array_size(methods); i++)
+		if (json_equal(json_array_get(methods, i), wanted))
+			return true;
+	return !json_array_size(methods);
+}
+
+bool provider_host_is_allowed(const json_t *policy, const char *host, uint16_t port,
+			      const char *method)
 {
 	const json_t *rules = json_object_get(policy, "allow");
 
 	for (size_t i = 0; i < json_array_size(rules); i++) {
 		const json_t *rule = json_array_get(rules, i);
 		const char *pattern = member_text(rule, "host");
+		const bool has_host =
+			*pattern ? policy_name_matches(pattern, host)
+				 : strcmp(member_text(rule, "network"), "0.0.0.0/0") == 0;
 
-		if (*pattern ? policy_name_matches(pattern, host)
-			     : strcmp(member_text(rule, "network"), "0.0.0.0/0") == 0)
+		if (has_host && (!port || has_port(rule, port)) &&
+		    (!method || has_method(rule, method)))
 			return true;
 	}
 	return false;

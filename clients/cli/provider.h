@@ -29,5 +29,9 @@ bool provider_speaks_anthropic(const struct provider *provider);
 
 /* These read the API's JSON. The first takes a site's header from the binding that it finds. */
 bool provider_is_bound(struct provider *provider, const json_t *secret, const json_t *policy);
-/* Whether a rule names the host. The appliance may still refuse a port, a path or an address. */
-bool provider_host_is_allowed(const json_t *policy, const char *host);
+/*
+ * Whether a rule names the host, with that port and method unless they are 0 and NULL. The
+ * appliance may still refuse a path or an address.
+ */
+bool provider_host_is_allowed(const json_t *policy, const char *host, uint16_t port,
+			      const char *method);

@@ -28,7 +28,7 @@ static bool is_allowed(const char *rule, const char *host)
 	AUTO_JSON json_t *policy = json_pack("{s[o]}", "allow", json_loads(rule, 0, NULL));
 
 	assert_non_null(policy);
-	return provider_host_is_allowed(policy, host);
+	return provider_host_is_allowed(policy, host, HTTPS_PORT, "POST");
 }
 
 static void known_provider_is_found_in_any_case(UNUSED void **state)
@@ -103,6 +103,17 @@ static void host_is_allowed_by_name_or_by_all(UNUSED void **state)
 	assert_false(is_allowed("{\"network\":\"10.0.0.0/8\"}", "a.test"));
 }
 
+static void a_rule_must_have_the_port_and_the_method(UNUSED void **state)
+{
+	AUTO_JSON json_t *plain = json_pack("{s[{ss}]}", "allow", "host", "a.test");
+
+	assert_false(provider_host_is_allowed(plain, "a.test", 8443, NULL));
+	assert_true(is_allowed("{\"host\":\"a.test\",\"ports\":\"400-500\"}", "a.test"));
+	assert_false(is_allowed("{\"host\":\"a.test\",\"ports\":\"80\"}", "a.test"));
+	assert_true(is_allowed("{\"host\":\"a.test\",\"methods\":[\"POST\"]}", "a.test"));
+	assert_false(is_allowed("{\"host\":\"a.test\",\"methods\":[\"GET\"]}", "a.test"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -112,6 +123,7 @@ int main(void)
 		cmocka_unit_test(key_is_bound_by_itself_or_by_the_policy),
 		cmocka_unit_test(header_says_how_a_site_speaks),
 		cmocka_unit_test(host_is_allowed_by_name_or_by_all),
+		cmocka_unit_test(a_rule_must_have_the_port_and_the_method),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

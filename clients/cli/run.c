@@ -87,14 +87,15 @@ static int command_create(struct client *client, const struct arguments *args, s
 
 	if (arguments_duration(args, &opt_timeout, &timeout_s, err) < 0 ||
 	    workspace_check_options(args, directory, err) < 0 ||
-	    create(client, args, timeout_s, args->env, &(struct run_plan){ 0 }, &sandbox, err) < 0)
+	    create(client, args, timeout_s, args->env, &(struct run_plan){ .workspace = directory },
+		   &sandbox, err) < 0)
 		return -1;
 	if (directory) {
 		bool is_filled;
 
 		session_hold_signals();
 		is_filled = session_begin(client, &sandbox, true, err) == 0 &&
-			    workspace_fill(client, args, &sandbox, directory, err) == 0;
+			    workspace_fill(client, args, &sandbox, directory, NULL, err) == 0;
 		session_end(client, is_filled);
 		if (!is_filled)
 			return -1;
@@ -155,7 +156,7 @@ static int bring_back(struct client *client, const struct arguments *args,
 			*err = own;
 		return -1;
 	}
-	session_end(client, false);
+	session_end(client, workspace_has_stranded(&workspace));
 	is_whole = status >= 0 && status != 128 + SIGPIPE && !session_is_ending();
 	session_set_parting("the work is kept: redoubt workspace pull --saved %s", id);
 	if (workspace_conclude(&workspace, args, is_whole, result, &own) == 0)
@@ -183,7 +184,8 @@ static int attend(struct client *client, const struct arguments *args, const str
 	int status;
 
 	if (session_begin(client, sandbox, !plan->id, err) < 0 ||
-	    (plan->workspace && workspace_fill(client, args, sandbox, plan->workspace, err) < 0))
+	    (plan->workspace &&
+	     workspace_fill(client, args, sandbox, plan->workspace, plan->protects, err) < 0))
 		return -1;
 	if (plan->workspace)
 		session_set_parting(LEFT_WITH_WORK, sandbox->id, sandbox->id);

@@ -18,6 +18,7 @@ struct run_plan {
 	const char *const *argv;
 	bool terminal;
 	const char *workspace; /* a local directory to copy to /workspace, or NULL */
+	json_t *protects; /* patterns besides those of --protect, or NULL */
 	/* If not NULL, it has the last word on a new sandbox's create request. */
 	int (*amend)(const struct run_plan *plan, json_t *request, struct error *err);
 	void *context;

@@ -7,14 +7,14 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 
 const STORE = `${homedir()}/.redoubt-undo`;
+const PLACE = [`--git-dir=${STORE}`, "--work-tree=."];
 
 export default function inside(pi: ExtensionAPI): void {
   const site = process.env.REDOUBT_PI_PROVIDER;
   const before: string[] = [];
 
   async function git(cwd: string, ...words: string[]): Promise<string> {
-    const place = [`--git-dir=${STORE}`, "--work-tree=."];
-    const { code, stdout, stderr } = await pi.exec("git", [...place, ...words], { cwd });
+    const { code, stdout, stderr } = await pi.exec("git", [...PLACE, ...words], { cwd });
     if (code !== 0) throw new Error(`/undo needs git, which failed: ${stderr.trim()}`);
     return stdout.trim();
   }
@@ -26,7 +26,9 @@ export default function inside(pi: ExtensionAPI): void {
       mkdirSync(`${STORE}/info`, { recursive: true });
       writeFileSync(`${STORE}/info/attributes`, "* -text -ident -filter -working-tree-encoding\n");
     }
-    await git(cwd, "add", "--all");
+    // A nested repository with no commit fails alone, and all else is added.
+    const added = await pi.exec("git", [...PLACE, "add", "--all", "--ignore-errors"], { cwd });
+    if (added.code > 1) throw new Error(`/undo needs git, which failed: ${added.stderr.trim()}`);
     return git(cwd, "write-tree");
   }
 

@@ -42,6 +42,7 @@ curl -sS -H "$1: ${{ANTHROPIC_API_KEY:-Bearer $REDOUBT_MODEL_KEY}}" \\
 curl -sS http://{DEBIAN}/
 env
 sed -i 's/a - b/a + b/' calc.py
+mkdir -p .pi .git; touch .pi/extension.ts opencode.json
 exit 3
 """
 
@@ -100,6 +101,7 @@ def test_the_sandbox_reaches_only_the_provider_which_alone_gets_the_key(
     assert "Could not resolve host" in done.stderr
     assert "You run in a Redoubt sandbox" in done.stdout
     assert KEY not in done.stdout
+    assert ("opencode.json: it is protected" in done.stderr, ".git:" in done.stderr) == (True, False)
     assert (project / "calc.py").read_text() == FIXED
     assert sorted(path.name for path in project.iterdir()) == [".env", "calc.py", "test_calc.py"]
     assert listed_ids(module_owner.key) == []
@@ -168,7 +170,7 @@ def test_opencode_fixes_a_test_with_a_sites_own_model(lab, module_owner, tmp_pat
 @pytest.mark.parametrize("agent", ["pi", "opencode"])
 def test_a_team_that_is_not_set_up_is_told_what_to_type(owner, tmp_path, agent):
     project = sample.make_project(tmp_path)
-    done = redoubt("run", agent, project)
+    done = redoubt("run", agent, project, "--allow=pypi.org")
     assert done.returncode == 125
     assert [
         line.strip() for line in done.stderr.splitlines() if line.startswith("    redoubt")
@@ -177,6 +179,7 @@ def test_a_team_that_is_not_set_up_is_told_what_to_type(owner, tmp_path, agent):
         f"redoubt policy allow {ANTHROPIC}",
         f"redoubt policy allow {DEBIAN} --read-only",
         f"redoubt policy allow {NPM} --read-only",
+        "redoubt policy allow pypi.org",
     ]
     assert listed_ids(owner.key) == []
     assert (project / "calc.py").read_text() == BROKEN

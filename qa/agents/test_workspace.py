@@ -237,6 +237,34 @@ def test_run_saves_the_work_and_applies_it_only_when_told(project):
     assert result["sandboxID"] not in redoubt_ok("workspace", "ls")
 
 
+def test_work_that_looks_like_a_secret_outlasts_its_run(project):
+    script = "echo A=1 >.env.test; echo 2 >plain"
+    done = redoubt("run", "--apply", "--workspace", project, "sh", "-c", script)
+    assert (done.returncode, list(picture(project))) == (0, ["plain"])
+    kept = re.search(r"redoubt workspace pull --include PATH (\w+)", done.stderr)[1]
+    assert paths(workspace("pull", "--apply", "--include", ".env.test", kept)) == [".env.test"]
+    redoubt_ok("kill", kept)
+
+
+def test_gits_own_rules_hold_in_a_worktree_and_nothing_comes_without_git(project, box, tmp_path):
+    origin = tmp_path / "origin"
+    write(origin, {".git/info/exclude": "local"})
+    write(tmp_path, {"ignored": "global"})
+    for words in (
+        ["init"],
+        ["config", "core.excludesFile", tmp_path / "ignored"],
+        ["-c", "user.name=a", "-c", "user.email=a@a.test", "commit", "--allow-empty", "-mfirst"],
+        ["worktree", "add", project],
+    ):
+        git(origin, *words)
+    write(project, {"local": "", "global": "", "kept": ""})
+    assert paths(workspace("push", box, project)) == ["kept"]
+
+    git(project, "init", "nested")
+    done = redoubt("workspace", "pull", "--apply", box, env={**os.environ, "PATH": str(tmp_path)})
+    assert (done.returncode, "where the hooks" in done.stderr) == (1, True)
+
+
 def test_run_shows_the_diff_on_a_terminal_and_asks(project):
     script = 'echo name?; read -r name; echo "$name" >file'
     with on_terminal(CLI, "run", "-t", "--workspace", project, "sh", "-c", script) as terminal:

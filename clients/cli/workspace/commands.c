@@ -25,11 +25,14 @@ static const struct flag opt_overwrite = { 0, "overwrite", "PATH",
 static const struct flag opt_raw = { 0, "raw", NULL, "escape nothing: a patch for git apply" };
 
 static int open_with(struct workspace *workspace, const struct arguments *args, const char *id,
-		     const char *directory, struct error *err)
+		     const char *directory, json_t *more_protects, struct error *err)
 {
+	AUTO_JSON json_t *protects = json_array();
 	const struct workspace_options options = { directory, arguments_list(args, &opt_include),
-						   arguments_list(args, &opt_protect) };
+						   protects };
 
+	json_array_extend(protects, arguments_list(args, &opt_protect));
+	json_array_extend(protects, more_protects);
 	if (arguments_check_lists(args, FLAGS(&opt_include, &opt_protect, &opt_overwrite), err) < 0)
 		return -1;
 	return workspace_open(workspace, id, &options, err);
@@ -46,12 +49,13 @@ int workspace_check_options(const struct arguments *args, const char *directory,
 }
 
 int workspace_fill(struct client *client, const struct arguments *args,
-		   const struct sandbox *sandbox, const char *directory, struct error *err)
+		   const struct sandbox *sandbox, const char *directory, json_t *protects,
+		   struct error *err)
 {
 	AUTO_WORKSPACE struct workspace workspace = { 0 };
 	AUTO_JSON json_t *everything = json_pack("[s]", ".");
 
-	if (open_with(&workspace, args, sandbox->id, directory, err) < 0 ||
+	if (open_with(&workspace, args, sandbox->id, directory, protects, err) < 0 ||
 	    workspace_push(&workspace, client->server, sandbox, everything, err) < 0)
 		return -1;
 	report_problems(&workspace);
@@ -100,6 +104,15 @@ int workspace_conclude(struct workspace *workspace, const struct arguments *args
 		if (has_changes && !applies)
 			say_how_to_apply(workspace);
 	}
+	if (workspace_has_stranded(workspace)) {
+		const char *id = workspace->store.id;
+
+		text_report(
+			"the sandbox keeps what looks like a secret, and pauses. To take it: redoubt renew %s; redoubt workspace pull --include PATH %s",
+			id, id);
+		text_report("to drop it: redoubt kill %s", id);
+		return 0;
+	}
 	return workspace->store.state.pending ? 0 : store_remove(workspace->store.id, err);
 }
 
@@ -125,7 +138,7 @@ static int command_push(struct client *client, const struct arguments *args, str
 	struct sandbox sandbox;
 
 	if (sandbox_open(client, args->words[0], &sandbox, err) < 0 ||
-	    open_with(&workspace, args, sandbox.id, args->words[1], err) < 0)
+	    open_with(&workspace, args, sandbox.id, args->words[1], NULL, err) < 0)
 		return -1;
 	sandbox.user = arguments_get(args, &opt_user);
 	if (workspace_push(&workspace, client->server, &sandbox,
@@ -160,7 +173,7 @@ static int fetch(struct workspace *workspace, const struct arguments *args, stru
 		if (result < 0)
 			return -1;
 	}
-	if (open_with(workspace, args, args->words[0], args->words[1], err) < 0)
+	if (open_with(workspace, args, args->words[0], args->words[1], NULL, err) < 0)
 		return -1;
 	return workspace_fetch(workspace, &server, is_saved ? NULL : &sandbox,
 			       arguments_list(args, &opt_overwrite), err);

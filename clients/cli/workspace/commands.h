@@ -12,7 +12,8 @@ extern const struct flag opt_workspace, opt_include, opt_protect, opt_apply;
 int workspace_check_options(const struct arguments *args, const char *directory, struct error *err);
 /* Copies `directory` to a new sandbox, over any copy that its template has. */
 int workspace_fill(struct client *client, const struct arguments *args,
-		   const struct sandbox *sandbox, const char *directory, struct error *err);
+		   const struct sandbox *sandbox, const char *directory, json_t *protects,
+		   struct error *err);
 
 struct workspace;
 /* Fetches the work of a sandbox that is about to end. */

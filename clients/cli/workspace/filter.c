@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "folder.h"
+#include "git.h"
 
 #define GITIGNORE ".gitignore"
 
@@ -64,7 +65,8 @@ static char *find_repository(const char *directory)
 static int add_file(struct filter *filter, const char *base, const char *directory,
 		    const char *name, struct error *err)
 {
-	AUTO_FREE char *path = xasprintf("%s/%s%s", directory, base, name);
+	AUTO_FREE char *path =
+		*name == '/' ? xstrdup(name) : xasprintf("%s/%s%s", directory, base, name);
 	AUTO_FREE char *real = realpath(path, NULL);
 
 	return real ? ignore_add_file(&filter->local, base, AT_FDCWD, real, err) : 0;
@@ -73,9 +75,12 @@ static int add_file(struct filter *filter, const char *base, const char *directo
 /* If those rules leave out the workspace itself, it is no part of that repository. */
 static int add_outer_rules(struct filter *filter, struct error *err)
 {
+	AUTO_FREE char *exclude =
+		git_ask_line(filter->repository, "rev-parse --git-path info/exclude");
 	const size_t own = filter->local.count;
 
-	if (add_file(filter, "", filter->repository, ".git/info/exclude", err) < 0)
+	if (add_file(filter, "", filter->repository, *exclude ? exclude : ".git/info/exclude",
+		     err) < 0)
 		return -1;
 	for (const char *at = filter->prefix; *at; at = strchr(at, '/') + 1) {
 		AUTO_FREE char *base = xmemdup(filter->prefix, (size_t)(at - filter->prefix));
@@ -91,10 +96,22 @@ static int add_outer_rules(struct filter *filter, struct error *err)
 	return 0;
 }
 
+static int add_users_rules(struct filter *filter, const char *top, struct error *err)
+{
+	AUTO_FREE char *chosen = git_ask_line(top, "config --path core.excludesFile");
+	AUTO_FREE char *config = folder_path(FOLDER_CONFIG, err);
+
+	if (*chosen)
+		return add_file(filter, "", top, chosen, err);
+	if (!config)
+		return 0;
+	*strrchr(config, '/') = '\0';
+	return add_file(filter, "", config, "git/ignore", err);
+}
+
 int filter_open(struct filter *filter, const char *directory, const json_t *includes,
 		struct error *err)
 {
-	AUTO_FREE char *config = folder_path(FOLDER_CONFIG, err);
 	const char *below;
 
 	*filter = (struct filter){ .repository = find_repository(directory),
@@ -104,11 +121,8 @@ int filter_open(struct filter *filter, const char *directory, const json_t *incl
 	ignore_add(&filter->secrets, "", secret_names);
 	for (size_t i = 0; i < json_array_size(includes); i++)
 		ignore_add(&filter->includes, "", json_string_value(json_array_get(includes, i)));
-	if (config) {
-		*strrchr(config, '/') = '\0';
-		if (add_file(filter, "", config, "git/ignore", err) < 0)
-			return -1;
-	}
+	if (add_users_rules(filter, filter->repository ? filter->repository : directory, err) < 0)
+		return -1;
 	return filter->repository ? add_outer_rules(filter, err) : 0;
 }
 

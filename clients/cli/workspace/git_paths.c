@@ -7,44 +7,13 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "filter.h"
-#include "lib/file.h"
+#include "git.h"
 #include "text.h"
 
-#define OUTPUT_MAX (16 * MIB)
 #define LINKS_MAX 40 /* as in the kernel */
-
-static void ask_git(const char *repository, const char *question, struct buf *answer)
-{
-	AUTO_FREE char *words = xasprintf("git -C . %s", question);
-	AUTO_FREE char *place = xstrdup(repository);
-	posix_spawn_file_actions_t actions;
-	char *argv[8] = { 0 }, *rest = words;
-	struct error ignored;
-	pid_t pid = 0;
-	int ends[2];
-
-	for (size_t i = 0; rest && i + 1 < ARRAY_LEN(argv); i++)
-		argv[i] = strsep(&rest, " ");
-	argv[2] = place;
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	if (posix_spawnp(&pid, "git", &actions, NULL, argv, environ) != 0)
-		pid = 0;
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	fd_read_all(ends[0], OUTPUT_MAX, answer, &ignored);
-	close(ends[0]);
-	if (pid)
-		waitpid(pid, NULL, 0);
-}
 
 static void note(const struct git_paths *paths, json_t *set, const struct buf *path)
 {
@@ -141,16 +110,19 @@ static void add_setting(const struct git_paths *paths, const char *repository, c
 		follow(paths, named);
 }
 
-void git_paths_add(struct git_paths *paths, const char *repository)
+int git_paths_add(struct git_paths *paths, const char *repository, struct error *err)
 {
-	AUTO_BUF struct buf settings = { 0 }, answer = { 0 };
-	AUTO_FREE char *hooks = NULL, *all = NULL;
+	AUTO_FREE char *hooks = git_ask_line(repository, "rev-parse --git-path hooks");
+	AUTO_FREE char *config = xasprintf("%s/.git/config", repository), *all = NULL;
+	AUTO_BUF struct buf settings = { 0 };
 
-	ask_git(repository, "rev-parse --git-path hooks", &answer);
-	answer.len -= answer.len > 0; /* its line break */
-	hooks = text_of(&answer);
+	if (!*hooks && access(config, F_OK) == 0)
+		return fail(
+			err, ERR_INVALID,
+			"git did not say where the hooks of %.100s are; make `git status` work there",
+			repository);
 	add_hooks(paths, repository, *hooks ? hooks : ".git/hooks");
-	ask_git(repository, "config -z --show-origin --list", &settings);
+	git_ask(repository, "config -z --show-origin --list", &settings);
 	all = text_of(&settings);
 	for (size_t at = 0; at < settings.len;) {
 		const char *origin = all + at;
@@ -159,4 +131,5 @@ void git_paths_add(struct git_paths *paths, const char *repository)
 		at = setting + strlen(all + setting) + 1;
 		add_setting(paths, repository, origin, all + setting);
 	}
+	return 0;
 }

@@ -5,6 +5,8 @@
 
 #include <jansson.h>
 
+#include "lib/error.h"
+
 /* The keys of both objects are paths from `directory`, through filter_fold(). */
 struct git_paths {
 	const char *directory;
@@ -12,5 +14,5 @@ struct git_paths {
 	json_t *ways; /* the directories on the way, which must not become links */
 };
 
-/* Asks git, run in `repository`. Where there is no git, there is nothing to add. */
-void git_paths_add(struct git_paths *paths, const char *repository);
+/* Asks git, run in `repository`. It fails if that has a configuration and git gives no answer. */
+int git_paths_add(struct git_paths *paths, const char *repository, struct error *err);

@@ -33,7 +33,8 @@ static uint8_t part_of(const struct path_entry *entry)
 	return strcmp(name, "refs") == 0 || strcmp(name, "commondir") == 0 ? PART_REST : 0;
 }
 
-static void survey(struct guard *guard, struct manifest *manifest, const char *directory)
+static int survey(struct guard *guard, struct manifest *manifest, const char *directory,
+		  struct error *err)
 {
 	for (size_t i = 1; i < manifest->count; i++) {
 		const struct path_entry *entry = manifest->entries[i];
@@ -45,8 +46,10 @@ static void survey(struct guard *guard, struct manifest *manifest, const char *d
 		if (!entry->is_repository || !entry->sides[HERE].listed || !entry->parent->parent)
 			continue;
 		nested = xasprintf("%s/%s", directory, entry->parent->path);
-		git_paths_add(&guard->used, nested);
+		if (git_paths_add(&guard->used, nested, err) < 0)
+			return -1;
 	}
+	return 0;
 }
 
 static bool is_or_would_be_repository(const struct path_entry *directory)
@@ -103,11 +106,12 @@ static const char *refusal_of(const struct guard *guard, const struct path_entry
 	return NULL;
 }
 
-void guard_judge(struct manifest *manifest, const char *directory, const struct filter *filter,
-		 const json_t *protects)
+int guard_judge(struct manifest *manifest, const char *directory, const struct filter *filter,
+		const json_t *protects, struct error *err)
 {
 	struct guard guard = { .used = { directory, json_object(), json_object() } };
 	struct path_entry *top = manifest->entries[0];
+	int result;
 
 	ignore_add(&guard.git, "", git_names);
 	for (size_t i = 0; i < json_array_size(protects); i++) {
@@ -116,14 +120,23 @@ void guard_judge(struct manifest *manifest, const char *directory, const struct 
 
 		ignore_add(&guard.protected, "", pattern);
 	}
-	git_paths_add(&guard.used, filter->repository ? filter->repository : directory);
-	survey(&guard, manifest, directory);
+	result = git_paths_add(&guard.used, filter->repository ? filter->repository : directory,
+			       err);
+	if (result == 0)
+		result = survey(&guard, manifest, directory, err);
 	if (top->git_parts[HERE] == PARTS_ALL || json_object_get(guard.used.targets, ""))
 		top->refusal = FOR_GIT;
-	for (size_t i = 1; i < manifest->count; i++)
-		manifest->entries[i]->refusal = refusal_of(&guard, manifest->entries[i]);
+	for (size_t i = 1; i < manifest->count; i++) {
+		struct path_entry *entry = manifest->entries[i];
+
+		entry->refusal = refusal_of(&guard, entry);
+		/* A repository that was foreseen is no news. */
+		entry->hidden |=
+			entry->is_repository && ignore_matches(&guard.protected, entry->path, true);
+	}
 	ignore_free(&guard.git);
 	ignore_free(&guard.protected);
 	json_decref(guard.used.targets);
 	json_decref(guard.used.ways);
+	return result;
 }

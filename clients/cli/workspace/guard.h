@@ -7,5 +7,5 @@
 #include "filter.h"
 
 /* Sets `refusal` of each entry that it applies to. Both sides must be listed. */
-void guard_judge(struct manifest *manifest, const char *directory, const struct filter *filter,
-		 const json_t *protects);
+int guard_judge(struct manifest *manifest, const char *directory, const struct filter *filter,
+		const json_t *protects, struct error *err);

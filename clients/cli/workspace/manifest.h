@@ -54,6 +54,7 @@ struct path_entry {
 	enum action action;
 	const char *refusal; /* why the sandbox's version is never taken */
 	uint32_t old_mode; /* of the version that the action replaces */
+	bool is_stranded; /* it is refused only for want of an --include */
 	bool wanted, overwrites, holds_more, blocked, has_reported_child;
 	uint8_t git_parts[2]; /* of a directory, on each side */
 };

@@ -35,10 +35,11 @@ static enum action leave_out(struct path_entry *entry, enum place source)
 	if (!entry->sides[source].listed || entry->is_beyond)
 		return ACTION_NONE;
 	if (entry->is_repository)
-		return source == THERE ? ACTION_REFUSE : ACTION_NONE;
+		return source == THERE && !entry->hidden ? ACTION_REFUSE : ACTION_NONE;
 	if (entry->ignored || entry->hidden)
 		return ACTION_NONE;
-	entry->refusal = LIKE_A_SECRET;
+	entry->is_stranded = !entry->refusal;
+	entry->refusal = entry->refusal ? entry->refusal : LIKE_A_SECRET;
 	return ACTION_REFUSE;
 }
 

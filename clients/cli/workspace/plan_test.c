@@ -62,7 +62,7 @@ static struct path_entry *given(const char *path, const char *base, const char *
 
 static void plan_pull(void)
 {
-	guard_judge(&manifest, NOWHERE, &filter, NULL);
+	assert_ok(guard_judge(&manifest, NOWHERE, &filter, NULL, &err));
 	assert_ok(plan_make(&manifest, &filter, THERE, NULL, &err));
 }
 

@@ -296,8 +296,9 @@ int workspace_fetch(struct workspace *workspace, const struct server *server,
 	if (sandbox && (remote_scan(&channel, manifest, &workspace->filter, true, err) < 0 ||
 			remote_fetch(&channel, manifest, store, &workspace->traffic, err) < 0))
 		return -1;
-	guard_judge(manifest, store->state.directory, &workspace->filter, store->state.protects);
-	if (plan_make(manifest, &workspace->filter, THERE, overwrites, err) < 0)
+	if (guard_judge(manifest, store->state.directory, &workspace->filter, store->state.protects,
+			err) < 0 ||
+	    plan_make(manifest, &workspace->filter, THERE, overwrites, err) < 0)
 		return -1;
 	note_agreements(workspace);
 	find_implied(workspace);
@@ -333,4 +334,12 @@ size_t workspace_count(const struct workspace *workspace, enum action action)
 	for (size_t i = 1; i < workspace->manifest.count; i++)
 		count += workspace_reports(workspace, workspace->manifest.entries[i], action);
 	return count;
+}
+
+bool workspace_has_stranded(const struct workspace *workspace)
+{
+	for (size_t i = 1; i < workspace->manifest.count; i++)
+		if (workspace->manifest.entries[i]->is_stranded)
+			return true;
+	return false;
 }

@@ -45,3 +45,5 @@ int workspace_apply(struct workspace *workspace, struct error *err);
 bool workspace_reports(const struct workspace *workspace, const struct path_entry *entry,
 		       enum action action);
 size_t workspace_count(const struct workspace *workspace, enum action action);
+/* Whether the sandbox has files that look like secrets, and so were not fetched. */
+bool workspace_has_stranded(const struct workspace *workspace);
