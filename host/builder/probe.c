@@ -83,7 +83,8 @@ struct probe probe_parse(const char *line)
 {
 	struct probe probe = { PROBE_COMMAND };
 
-	if ((probe.number = number_between(line, "[ -n \"$(ss -Htuln sport = :", ")\" ]")))
+	if ((probe.number = number_between(line, "[ -n \"$(ss -Htuln sport = :", ")\" ]")) ||
+	    (probe.number = number_between(line, "ss -tuln | grep :", ""))) /* of older SDKs */
 		probe.kind = PROBE_PORT;
 	else if ((probe.number = number_between(line, "sleep ", "")))
 		probe.kind = PROBE_SLEEP;

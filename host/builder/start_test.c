@@ -18,6 +18,7 @@ static void the_helpers_commands_are_recognised(UNUSED void **state)
 		const char *subject;
 	} cases[] = {
 		{ "[ -n \"$(ss -Htuln sport = :8000)\" ]", PROBE_PORT, 8000, NULL },
+		{ "ss -tuln | grep :8000", PROBE_PORT, 8000, NULL },
 		{ "sleep 20", PROBE_SLEEP, 20, NULL },
 		{ "pgrep 'it'\"'\"'s on' > /dev/null", PROBE_PROCESS, 0, "it's on" },
 		{ "[ -f /tmp/ready ]", PROBE_FILE, 0, "/tmp/ready" },

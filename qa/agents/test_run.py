@@ -101,7 +101,10 @@ def test_the_sandbox_reaches_only_the_provider_which_alone_gets_the_key(
     assert "Could not resolve host" in done.stderr
     assert "You run in a Redoubt sandbox" in done.stdout
     assert KEY not in done.stdout
-    assert ("opencode.json: it is protected" in done.stderr, ".git:" in done.stderr) == (True, False)
+    assert ("opencode.json: it is protected" in done.stderr, ".git:" in done.stderr) == (
+        True,
+        False,
+    )
     assert (project / "calc.py").read_text() == FIXED
     assert sorted(path.name for path in project.iterdir()) == [".env", "calc.py", "test_calc.py"]
     assert listed_ids(module_owner.key) == []
