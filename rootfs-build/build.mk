@@ -6,8 +6,8 @@ INIT := $(filter init,$(PROGRAMS))
 GUEST_INIT := $(filter guest-init,$(PROGRAMS))
 HOST_FILES := $(wildcard host/init/root) $(call under,host/init/root,%)
 
-$(eval $(call cached,template-base,$(addprefix rootfs-build/templates/,base.sh base-setup.sh \
-	make-image)))
+$(eval $(call cached,template-base,$(addprefix rootfs-build/templates/,base.sh bootstrap \
+	base-setup.sh make-image)))
 $(eval $(call linked,build/templates/base.ext4,template-base,image.ext4))
 
 $(eval $(call cached,interpreter-packages,$(addprefix rootfs-build/templates/, \
