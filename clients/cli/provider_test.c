@@ -4,6 +4,7 @@
 #include "lib/test.h"
 
 #include "client.h"
+#include "lib/policy_ranges.h"
 #include "provider.h"
 
 static struct provider parsed(const char *text)

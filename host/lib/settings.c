@@ -20,9 +20,10 @@ struct template_file {
 	struct builtin_warming warming;
 };
 
-#define TEMPLATE_FIELD(part, member, kind)                                                      \
-	.name = #member, .type = (kind), .offset = offsetof(struct template_file, part.member), \
-	.size = sizeof(((struct template_file *)0)->part.member)
+#define TEMPLATE_FIELD(part, member, kind)                                                        \
+	.name = #member, .type = (kind),                                                          \
+	.offset = offsetof(struct template_file, part) + offsetof(struct builtin_##part, member), \
+	.size = sizeof(((struct builtin_##part *)0)->member)
 
 static int check_host_name(const char *name, struct error *err)
 {

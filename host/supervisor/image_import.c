@@ -2,6 +2,7 @@
  * image_import.c - an import's life: it waits for a place, runs, is named, and is stored.
  * Runs in: supervisor. An import adds to one team's catalogue, and can change no stored file.
  */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/eventfd.h>
 

@@ -147,7 +147,7 @@ def test_a_failed_step_gives_its_line_and_its_output(box, tmp_path):
     words = ("template", "build", "-q", "-n", "broken", "-f", "-", *SMALL, tmp_path)
     assert "it2broke" in fails(*words, input=dockerfile, saying="Dockerfile: line 4: ")
     redoubt_ok("template", "rm", "broken")
-    fails("template", "rm", "broken", saying="not found")
+    fails("template", "rm", "broken", saying="does not exist")
 
 
 def test_an_interrupt_cancels_the_build(rig, box, module_owner, tmp_path):

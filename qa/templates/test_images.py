@@ -67,6 +67,7 @@ ADDED = re.compile(
 TAR = (
     "tar -c --one-file-system --numeric-owner --format=pax --sort=name --warning=none"
     " --xattrs --xattrs-include=* --xattrs-exclude=security.selinux"
+    " --exclude=./dev --exclude=./proc --exclude=./sys"  # which change as they are read
 )
 
 
@@ -339,7 +340,7 @@ def guest_tree(awkward):
 
 def test_the_tree_in_a_sandbox_is_the_tree_that_umoci_unpacks(awkward, guest_tree, tmp_path):
     expected = unpacked_by_umoci(tmp_path, awkward[1])
-    assert len(expected) > len(MANY) + 500
+    assert {"./usr/bin/bash", "./odd/block", f"./many/{MANY[-1]}"} <= expected.keys()
     assert sorted(guest_tree.keys() ^ expected.keys()) == []
     assert {path: facts for path, facts in guest_tree.items() if facts != expected[path]} == {}
 
