@@ -164,7 +164,7 @@ int identity_adopt(const char *id, struct error *err)
 static void install_profile_script(void)
 {
 	struct error ignored;
-	AUTO_FD int fd = -1;
+	int fd = -1;
 
 	if (access("/etc/profile", F_OK) < 0)
 		return;
@@ -173,6 +173,7 @@ static void install_profile_script(void)
 	/* It is there already on a disk that has been booted before, which may be full by now. */
 	if (access(PROFILE_SCRIPT_PATH, F_OK) < 0)
 		fd = create_file(PROFILE_SCRIPT_PATH, profile_script, &ignored);
+	drop_fd(&fd);
 }
 
 int identity_open(struct error *err)

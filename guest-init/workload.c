@@ -78,12 +78,10 @@ static void set_neighbours_frozen(bool frozen)
 	if (!root)
 		return;
 	for (const struct dirent *entry; (entry = readdir(root));) {
-		AUTO_FD int child = entry->d_type == DT_DIR && *entry->d_name != '.'
-					    ? openat(dirfd(root), entry->d_name, O_PATH | O_CLOEXEC)
-					    : -1;
+		AUTO_FREE char *file = xasprintf(CGROUP_ROOT "/%s/cgroup.freeze", entry->d_name);
 
-		if (child >= 0)
-			file_set(child, "cgroup.freeze", &ignored, "%d", frozen);
+		if (entry->d_type == DT_DIR && *entry->d_name != '.')
+			file_set(AT_FDCWD, file, &ignored, "%d", frozen);
 	}
 	closedir(root);
 }

@@ -254,7 +254,7 @@ def test_gits_own_rules_hold_in_a_worktree_and_nothing_comes_without_git(project
         ["init"],
         ["config", "core.excludesFile", tmp_path / "ignored"],
         ["-c", "user.name=a", "-c", "user.email=a@a.test", "commit", "--allow-empty", "-mfirst"],
-        ["worktree", "add", project],
+        ["worktree", "add", "--detach", project],
     ):
         git(origin, *words)
     write(project, {"local": "", "global": "", "kept": ""})
