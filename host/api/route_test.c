@@ -42,7 +42,8 @@ static void no_route_hides_another(UNUSED void **state)
 {
 	for (size_t i = 0; i < ARRAY_LEN(routes); i++) {
 		AUTO_FREE char *target = templated(routes[i].pattern);
-		const char *method = routes[i].missing ? "POST" : routes[i].method;
+		/* An unbuilt route takes the methods that the served ones leave. */
+		const char *method = routes[i].missing ? "OPTIONS" : routes[i].method;
 
 		assert_ptr_equal(route_of(method, target), &routes[i]);
 	}
