@@ -17,6 +17,7 @@
 #define MEMORY_RESERVE_MIN (16 * MIB)
 #define MEMORY_RESERVE_SHARE 32 /* the kernel's own needs grow with the machine */
 #define TASKS_PER_MIB 2
+#define OWN_PREFIX "0::/"
 #define LINKS_WITH_ONE_CHILD 3
 
 static int cgroup_fd = -1;
@@ -65,22 +66,33 @@ void workload_record_kills(void)
 	recorded = kills;
 }
 
-/* Those that root has made beside ours, as Docker does. One may go at any time. */
+/*
+ * Those that root has made beside ours, as Docker does. One may go at any time. Root may have moved
+ * this process into one too, as scripts that nest containers do, and that one must run on.
+ */
 static void set_neighbours_frozen(bool frozen)
 {
+	AUTO_BUF struct buf own = { 0 };
+	char *own_name;
 	struct error ignored;
 	struct stat info;
 	DIR *root;
 
 	if (fstatat(cgroup_fd, "..", &info, 0) < 0 || info.st_nlink == LINKS_WITH_ONE_CHILD)
 		return;
+	if (file_read(AT_FDCWD, "/proc/self/cgroup", 8 * KIB, &own, &ignored) < 0 ||
+	    !(own_name = strstr((char *)own.data, OWN_PREFIX)))
+		return;
+	own_name += strlen(OWN_PREFIX);
+	own_name[strcspn(own_name, "/\n")] = '\0';
 	root = opendir(CGROUP_ROOT);
 	if (!root)
 		return;
 	for (const struct dirent *entry; (entry = readdir(root));) {
 		AUTO_FREE char *file = xasprintf(CGROUP_ROOT "/%s/cgroup.freeze", entry->d_name);
 
-		if (entry->d_type == DT_DIR && *entry->d_name != '.')
+		if (entry->d_type == DT_DIR && *entry->d_name != '.' &&
+		    strcmp(entry->d_name, own_name) != 0)
 			file_set(AT_FDCWD, file, &ignored, "%d", frozen);
 	}
 	closedir(root);

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 
 import pytest
 
+from pointing import point_at
 from rig import Machine, Rig
 from rig.appliance import TESTING_SETTINGS
 from rig.lab import LabError
@@ -53,8 +54,7 @@ def rig(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
             shared.start(Machine(parcel_disk=True))
     shared.wait_ready()
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in shared.env().items():
-            patch.setenv(name, value)
+        point_at(shared, patch)
         yield shared
 
 

@@ -3,6 +3,7 @@
 import pytest
 from e2b import Sandbox
 
+from pointing import point_at
 from rig import Machine
 
 pytestmark = [pytest.mark.boot, pytest.mark.soak]
@@ -12,8 +13,7 @@ def test_both_of_a_restored_guests_processors_run(private_rig, monkeypatch):
     private_rig.configure({"pool_size": "1"})
     private_rig.start(Machine(cpus=2))
     private_rig.wait_ready()
-    for name, value in private_rig.env().items():
-        monkeypatch.setenv(name, value)
+    point_at(private_rig, monkeypatch)
     script = "for cpu in 0 1; do taskset -c $cpu sh -c 'sleep 0.1; ps -o psr= -p $$'; done"
     with Sandbox.create() as sandbox:
         assert sandbox.get_info().cpu_count == 2

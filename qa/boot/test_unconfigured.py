@@ -18,6 +18,7 @@ from boot.support import (
     status,
     trust_console,
 )
+from pointing import point_at
 from rig import Disk, Machine
 from rig.machine import DATA_SERIAL
 from rig.support import run_tool
@@ -68,9 +69,7 @@ def test_there_is_no_rescue_shell(live):
 
 
 def test_a_sandbox_runs_and_the_power_button_ends_it_all(live, bystander, monkeypatch):
-    for name, value in live.env().items():
-        monkeypatch.setenv(name, value)
-    # In a process of its own: the SDK reads its roots once, and this appliance made its own CA.
+    point_at(live, monkeypatch)
     script = "import e2b; print(e2b.Sandbox.create().commands.run('echo $((6 * 7))').stdout)"
     assert run_tool(sys.executable, "-c", script).split() == ["42"]
 

@@ -11,6 +11,7 @@ from functional.support import PATIENCE_S, redoubt_ok
 from network.server import ECHO_PORT
 from network.site import ALLOWED, OTHER, Site
 from network.support import EVERYWHERE, header_rule, only, refused, slot_of
+from pointing import point_at
 from rig import Machine, wait_for
 from rig.lab import APPLIANCE
 
@@ -172,8 +173,7 @@ def test_a_policy_and_a_secret_survive_a_power_cut(private_rig, tmp_path, monkey
     for boot in range(2):
         private_rig.start(Machine(lab=True))
         private_rig.wait_ready()
-        for name, value in private_rig.env().items():
-            monkeypatch.setenv(name, value)
+        point_at(private_rig, monkeypatch)
         if boot == 0:
             redoubt_ok("policy", "allow", "allowed.test")
             redoubt_ok("secret", "set", "token", "--host", "allowed.test", input="dummy")

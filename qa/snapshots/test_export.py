@@ -31,6 +31,7 @@ from functional.support import (
     trust,
     unique,
 )
+from pointing import point_at
 from rig import Machine, wait_for
 from rig.appliance import CREDENTIALS, TESTING_SETTINGS
 from snapshots.export_file import (
@@ -335,8 +336,7 @@ def test_a_second_appliance_replays_it_with_an_image_that_it_lacks(
     def boot():
         rig.start(Machine())
         rig.wait_ready()
-        for name, value in rig.env().items():
-            monkeypatch.setenv(name, value)
+        point_at(rig, monkeypatch)
 
     rig.configure(TESTING_SETTINGS)
     boot()

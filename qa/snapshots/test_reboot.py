@@ -7,6 +7,7 @@ import pytest
 from e2b import Sandbox, SandboxException
 
 from functional.support import PATIENCE_S, listed_ids, redoubt_ok
+from pointing import point_at
 from rig import Rig, wait_for
 from rig.appliance import TESTING_SETTINGS
 from snapshots import stored
@@ -30,8 +31,7 @@ def rig(module_rig: Rig) -> Iterator[Rig]:
     module_rig.configure(TESTING_SETTINGS)
     boot(module_rig)
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in module_rig.env().items():
-            patch.setenv(name, value)
+        point_at(module_rig, patch)
         yield module_rig
 
 

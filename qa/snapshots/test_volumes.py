@@ -32,6 +32,7 @@ from functional.support import (
     redoubt,
     redoubt_ok,
 )
+from pointing import point_at
 from rig import Rig, wait_for
 from rig.appliance import TESTING_SETTINGS
 from rig.support import find_tool
@@ -412,8 +413,7 @@ class TestOnAnApplianceOfItsOwn:
         def boot() -> None:
             private_rig.start()
             private_rig.wait_ready()
-            for name, value in private_rig.env().items():
-                monkeypatch.setenv(name, value)
+            point_at(private_rig, monkeypatch)
 
         private_rig.configure(TESTING_SETTINGS)
         boot()

@@ -12,6 +12,7 @@ import pytest
 from e2b_code_interpreter import Execution, Sandbox
 
 from functional.support import PATIENCE_S
+from pointing import point_at
 from rig import Machine, Rig
 from rig.appliance import INTERPRETER, TESTING_SETTINGS, WITH_INTERPRETER
 from rig.support import wait_for
@@ -38,8 +39,7 @@ def rig(module_rig: Rig) -> Iterator[Rig]:
         chosen.start(Machine())
         chosen.wait_ready()
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in chosen.env().items():
-            patch.setenv(name, value)
+        point_at(chosen, patch)
         yield chosen
 
 
