@@ -17,7 +17,7 @@ from rig.machine import can_nest
 from rig.support import ROOT
 
 RESULTS = ROOT / "build/bench.json"
-COUNTED_BOOTS = 4
+COUNTED_BOOTS = 10
 
 
 def chosen(variable: str, known: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
+from performance import deadlock
 from performance.peers import (
     CELL,
     CELL_COMMANDS,
@@ -71,8 +72,9 @@ def booted(clock: str, template: str = "base") -> Iterator[Rig]:
         )
         try:
             # A request from outside could time out: the counted clock leaps while it travels.
-            rig.wait_console(READY if template == "base" else INTERPRETER_READY, PATIENCE_S)
-            yield rig
+            with deadlock.watched(rig) if clock == "counted" else contextlib.nullcontext():
+                rig.wait_console(READY if template == "base" else INTERPRETER_READY, PATIENCE_S)
+                yield rig
         finally:
             rig.data_disk.unlink()
 
