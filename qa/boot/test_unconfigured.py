@@ -3,9 +3,8 @@
 The rig that the other suites share boots from a CD by BIOS.
 """
 
-import sys
-
 import pytest
+from e2b import Sandbox
 
 from boot.support import (
     ADDRESS,
@@ -21,7 +20,6 @@ from boot.support import (
 from pointing import point_at
 from rig import Disk, Machine
 from rig.machine import DATA_SERIAL
-from rig.support import run_tool
 
 pytestmark = pytest.mark.boot
 
@@ -70,8 +68,7 @@ def test_there_is_no_rescue_shell(live):
 
 def test_a_sandbox_runs_and_the_power_button_ends_it_all(live, bystander, monkeypatch):
     point_at(live, monkeypatch)
-    script = "import e2b; print(e2b.Sandbox.create().commands.run('echo $((6 * 7))').stdout)"
-    assert run_tool(sys.executable, "-c", script).split() == ["42"]
+    assert Sandbox.create().commands.run("echo $((6 * 7))").stdout.split() == ["42"]
 
     assert_stops_cleanly(live)
     disk, before = bystander
