@@ -8,6 +8,7 @@
 #include "handlers.h"
 #include "launch.h"
 #include "lib/clock.h"
+#include "pause.h"
 #include "usage.h"
 
 struct change {
@@ -156,12 +157,20 @@ int checkpoint_call_list(struct call *call, struct error *err)
 static int remove_one(struct operation *operation, struct error *err)
 {
 	struct change *change = CONTAINER_OF(operation, struct change, operation);
+	struct sandbox *sandbox = operation->sandbox;
+	struct record stored = sandbox->record;
+	struct error ignored; /* a head that is gone is read as 0 */
 
-	change->head = operation->sandbox->record.head;
-	if (operation_open_history(operation, err) < 0)
+	change->head = stored.head;
+	if (operation_open_history(operation, err) < 0 ||
+	    history_remove(&sandbox->history, operation->call->request.checkpoint.number,
+			   &change->head, err) < 0)
 		return -1;
-	return history_remove(&operation->sandbox->history,
-			      operation->call->request.checkpoint.number, &change->head, err);
+	if (!vm_exists(&sandbox->vm) && change->head != stored.head) {
+		stored.head = change->head;
+		pause_store(&stored, &sandbox->profile, &ignored);
+	}
+	return 0;
 }
 
 static void on_removed(struct operation *operation, const struct error *failure)

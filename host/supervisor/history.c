@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "lib/file.h"
 
@@ -106,6 +107,15 @@ int history_begin(struct history *history, const char *sandbox, int origin_dir, 
 	root.stored_mib = saved_measure_mib(origin_dir, disk_only ? VMM_LAYERS_MAX : 0) +
 			  saved_image_mib(origin_dir);
 	return history_add(history, &root, err);
+}
+
+bool history_is_only(const struct history *history, int origin_dir)
+{
+	struct stat root, origin;
+
+	return history->count == 1 &&
+	       stat(history_scratch(history->sandbox, "0/disk").text, &root) == 0 &&
+	       fstatat(origin_dir, "disk", &origin, 0) == 0 && root.st_ino == origin.st_ino;
 }
 
 void history_delete(struct history *history, const char *sandbox)

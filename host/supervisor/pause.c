@@ -62,7 +62,7 @@ static void enter_pause(struct sandbox *sandbox)
 	sandbox->record.due_ms = expires ? clock_mono_ms() + MAX(expires, now) - now : 0;
 }
 
-static int store_row(const struct record *record, const struct profile *profile, struct error *err)
+int pause_store(const struct record *record, const struct profile *profile, struct error *err)
 {
 	AUTO_BUF struct buf encoded = { 0 };
 	struct db db = db_begin(err);
@@ -95,7 +95,7 @@ static int save(struct operation *operation, struct error *err)
 	record->info.disk_synced = capture->synced;
 	record->saved_mib =
 		saved_measure_mib(capture->dir_fd, 0) + saved_image_mib(capture->dir_fd);
-	stored = stored && store_row(record, &sandbox->profile, err) == 0;
+	stored = stored && pause_store(record, &sandbox->profile, err) == 0;
 	if (!stored) {
 		capture->is_taken = false; /* the disk may be full, so no layer is kept */
 		operation_release(operation, capture);
@@ -187,12 +187,16 @@ static int open_source(struct launch *launch, struct error *err)
 {
 	struct sandbox *sandbox = launch->operation.sandbox;
 	const struct control_sandbox *info = &sandbox->record.info;
+	struct history *history = &sandbox->history;
 	AUTO_FD int dir = pause_open_saved(&sandbox->record, launch->from_disk, err);
 
-	if (dir < 0 ||
-	    (!sandbox->history.count && history_load(&sandbox->history, info->id, err) < 0) ||
-	    (!sandbox->history.count && history_begin(&sandbox->history, info->id, dir,
-						      launch->from_disk, info->end_ms, err) < 0))
+	if (dir < 0 || (!history->count && history_load(history, info->id, err) < 0))
+		return -1;
+	/* After a reboot the root is this pause, whose memory may be what could not be restored. */
+	if (launch->from_disk && history_is_only(history, dir))
+		history_delete(history, info->id);
+	if (!history->count &&
+	    history_begin(history, info->id, dir, launch->from_disk, info->end_ms, err) < 0)
 		return -1;
 	return take_fd(&dir);
 }

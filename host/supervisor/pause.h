@@ -14,6 +14,7 @@ bool pause_uses(const char *saved);
 
 /* These block. The first gives the directory of its pause, proved whole. */
 int pause_open_saved(const struct record *record, bool disk_only, struct error *err);
+int pause_store(const struct record *record, const struct profile *profile, struct error *err);
 int pause_delete(const struct record *record, struct error *err);
 
 /*

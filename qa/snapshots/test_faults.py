@@ -201,7 +201,9 @@ def test_saved_state_outlasts_the_supervisor(rig, owner, new_guest):
     guest.sandbox.create_snapshot(name="kept")
     (paused,) = guest.fork()
     its_checkpoint, its_note = paused.history.checkpoint(), paused.remember()
+    deleted = paused.history.checkpoint()
     paused.sandbox.pause()
+    paused.history.delete(deleted)
     late = guest.remember()
     wait_for(lambda: guest.details()["standby"], "standby", PATIENCE_S)
     before = guest.history.entries(), used_disk_mib(rig, owner)
@@ -212,6 +214,7 @@ def test_saved_state_outlasts_the_supervisor(rig, owner, new_guest):
     assert guest.fork()[0].recall() == late
     guest.history.rollback(checkpoint)
     assert guest.recall() == guest.spawn("kept").recall() == early
+    assert paused.history.entries()[its_checkpoint]["head"]
     paused.resume()
     assert paused.recall() == its_note
     paused.history.rollback(its_checkpoint)

@@ -11,6 +11,7 @@ from pointing import point_at
 from rig import Rig, wait_for
 from rig.appliance import TESTING_SETTINGS
 from snapshots import stored
+from snapshots.guest import NOTE
 from snapshots.support import check_clock, details, snapshot_ids
 
 pytestmark = [pytest.mark.snapshots, pytest.mark.soak]
@@ -70,6 +71,21 @@ def test_a_power_cut_loses_nothing_that_was_acknowledged(rig, owner, new_guest):
     guest.remember()
     guest.history.rollback(0)
     assert guest.recall() == late
+
+
+def test_a_history_that_begins_with_a_resume_from_disk_has_no_memory(rig, guest):
+    note = guest.remember()
+    guest.sandbox.pause()
+    rig.cut_power()
+    boot(rig)
+    assert list(guest.history.entries()) == [0]
+
+    guest.resume(on_resume="reboot")
+
+    root = stored.checkpoint_folder(guest.id, 0)
+    assert rig.shell(f"ls {root}").split() == ["disk", "manifest"]
+    guest.history.rollback(0)
+    assert guest.sandbox.files.read(NOTE) == note
 
 
 def test_a_shutdown_pauses_the_sandboxes_of_a_team_that_asks(rig, owner, new_team, new_guest):
