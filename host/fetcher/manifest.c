@@ -108,10 +108,13 @@ static int read_image(const json_t *root, struct manifest *out, struct error *er
 	const json_t *config = json_object_get(root, "config"),
 		     *layers = json_object_get(root, "layers");
 	const char *type = manifest_text(config, "mediaType");
+	/* As early versions of Docker pushed it. */
+	const bool is_early = strcmp(type, "application/octet-stream") == 0 &&
+			      strcmp(manifest_text(root, "mediaType"), DOCKER_MANIFEST) == 0;
 	uint64_t total = 0;
 
 	if (strcmp(type, "application/vnd.oci.image.config.v1+json") != 0 &&
-	    strcmp(type, "application/vnd.docker.container.image.v1+json") != 0)
+	    strcmp(type, "application/vnd.docker.container.image.v1+json") != 0 && !is_early)
 		return fail(err, ERR_INVALID,
 			    "it is not a container image: its configuration is \"%.80s\"", type);
 	if (json_array_size(layers) > IMPORTER_LAYERS_MAX)

@@ -12,6 +12,9 @@
 #define CONFIG \
 	"'config': {'mediaType': 'application/vnd.oci.image.config.v1+json', " BLOB("c", "9") "}"
 #define IMAGE(layers) "{'schemaVersion': 2, " CONFIG ", 'layers': [" layers "]}"
+#define UNTYPED                                                                                        \
+	"'schemaVersion': 2, 'layers': [], 'config': {'mediaType': 'application/octet-stream', " BLOB( \
+		"c", "9") "}"
 #define ARM ENTRY("1", "'linux', 'architecture': 'arm64'")
 #define WINDOWS ENTRY("2", "'windows', 'architecture': 'amd64'")
 #define NEWER ENTRY("3", "'linux', 'architecture': 'amd64', 'variant': 'v3'")
@@ -58,6 +61,12 @@ static void what_is_no_image_is_named(UNUSED void **state)
 		ERR_INVALID, "its configuration is \"chart\"");
 }
 
+static void only_an_early_docker_image_may_have_an_untyped_configuration(UNUSED void **state)
+{
+	assert_ok(read_text("{'mediaType': '" DOCKER_MANIFEST "', " UNTYPED "}"));
+	assert_fails(read_text("{" UNTYPED "}"), ERR_INVALID, "not a container image");
+}
+
 static void a_descriptor_is_checked(UNUSED void **state)
 {
 	assert_ok(read_text(IMAGE("{" BLOB("a", "10000000000") "}")));
@@ -87,6 +96,7 @@ int main(void)
 		cmocka_unit_test(an_index_gives_the_plainest_amd64),
 		cmocka_unit_test(an_index_with_no_amd64_names_what_it_has),
 		cmocka_unit_test(what_is_no_image_is_named),
+		cmocka_unit_test(only_an_early_docker_image_may_have_an_untyped_configuration),
 		cmocka_unit_test(a_descriptor_is_checked),
 		cmocka_unit_test(the_limits_are_known_from_the_manifest),
 	};

@@ -136,7 +136,7 @@ static int send_layer(struct pull *pull, size_t index, struct error *err)
 	const struct descriptor *layer = &pull->image.layers[index];
 
 	pull->layer = layer;
-	pull->sink = (struct sink){ take, 0 };
+	pull->sink = (struct sink){ take, .size = layer->size };
 	link_log("Downloading layer %zu of %zu, %.19s, %.1f MiB", index + 1,
 		 pull->image.layer_count, layer->digest, (double)layer->size / (double)MIB);
 	if (layout_begin_blob(&pull->layout, layer, err) < 0)

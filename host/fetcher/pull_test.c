@@ -80,6 +80,13 @@ static void reply(int status, const char *headers, const char *body)
 	reply_cut(status, headers, body, (int)strlen(body));
 }
 
+static void reply_chunks(const char *chunks)
+{
+	script.replies[script.count++] = xasprintf(
+		"HTTP/1.1 200 X\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n%s",
+		chunks);
+}
+
 /* It has the same layer twice. */
 static void write_manifest(const char *config)
 {
@@ -290,7 +297,13 @@ static void a_layer_must_have_its_size(UNUSED void **state)
 {
 	reply_documents();
 	reply(200, "", LAYER "x");
+	assert_fails(pull(), ERR_INVALID, "layer 1: it has 11 bytes, not the 10");
+	reply_documents();
+	reply_chunks("b\r\n" LAYER "x\r\n0\r\n\r\n");
 	assert_fails(pull(), ERR_INVALID, "layer 1: it is longer than the 10 bytes");
+	reply_documents();
+	reply_chunks("2\r\n01\r\n0\r\n\r\n");
+	assert_fails(pull(), ERR_INVALID, "layer 1: it has 2 bytes, not the 10");
 	reply_documents();
 	reply(200, "", "012");
 	assert_fails(pull(), ERR_INVALID, "layer 1: it has 3 bytes, not the 10");
@@ -336,6 +349,25 @@ static void the_next_source_takes_over_within_a_layer(UNUSED void **state)
 	assert_true(was_asked(5, "Host: registry.test\r\n") && !was_asked(5, "Authorization"));
 }
 
+static void a_mirrors_error_page_does_not_become_part_of_a_layer(UNUSED void **state)
+{
+	add_source("mirror.test", "", false);
+	add_source("registry.test", "", false);
+	reply_documents();
+	reply(200, "", "<p>");
+	reply(200, "", LAYER);
+	assert_ok(pull());
+	assert_whole_archive();
+}
+
+static void a_reply_that_breaks_after_its_last_byte_is_whole(UNUSED void **state)
+{
+	reply_documents();
+	reply_chunks("a\r\n" LAYER "\r\n");
+	assert_ok(pull());
+	assert_whole_archive();
+}
+
 static void an_importer_that_stops_reading_is_left_to_say_why(UNUSED void **state)
 {
 	int pair[2];
@@ -368,6 +400,8 @@ int main(void)
 		TEST(a_document_must_have_its_digest),
 		TEST(another_architecture_is_refused_before_its_layers),
 		TEST(the_next_source_takes_over_within_a_layer),
+		TEST(a_mirrors_error_page_does_not_become_part_of_a_layer),
+		TEST(a_reply_that_breaks_after_its_last_byte_is_whole),
 		TEST(an_importer_that_stops_reading_is_left_to_say_why),
 	};
 

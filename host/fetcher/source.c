@@ -106,7 +106,7 @@ static int get_token(struct source *source, const struct challenge *challenge,
 {
 	AUTO_FREE char *scope = xasprintf("repository:%s:pull", source->repository);
 	AUTO_BUF struct buf url = { 0 }, text = { 0 };
-	struct collector collector = { { collect, 0 }, &text, TOKEN_REPLY_MAX };
+	struct collector collector = { { .take = collect }, &text, TOKEN_REPLY_MAX };
 	struct web_request request = { .accept = "application/json",
 				       .logs_in = *source->web.entry->user,
 				       .sink = &collector.sink };
@@ -180,7 +180,8 @@ static int get(struct source *source, const char *route, const char *name, struc
 			buf_free(whole);
 			sink->taken = 0;
 		}
-		if (try_once(source, request, &reply, err) == 0)
+		if (try_once(source, request, &reply, err) == 0 ||
+		    (reply.is_broken && sink->size && sink->taken == sink->size))
 			return 0;
 		has_advanced = !whole && sink->taken > before;
 		fruitless = has_advanced ? 0 : fruitless + 1;
@@ -196,7 +197,7 @@ static int get(struct source *source, const char *route, const char *name, struc
 int source_manifest(struct source *source, const char *name, size_t max, struct buf *out,
 		    struct error *err)
 {
-	struct collector collector = { { collect, 0 }, out, max };
+	struct collector collector = { { .take = collect }, out, max };
 
 	return get(source, "manifests", name, &collector.sink, out, err);
 }
@@ -204,7 +205,7 @@ int source_manifest(struct source *source, const char *name, size_t max, struct 
 int source_small_blob(struct source *source, const char *digest, size_t max, struct buf *out,
 		      struct error *err)
 {
-	struct collector collector = { { collect, 0 }, out, max };
+	struct collector collector = { { .take = collect }, out, max };
 
 	return get(source, "blobs", digest, &collector.sink, out, err);
 }

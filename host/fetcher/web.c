@@ -137,6 +137,7 @@ static int begin_body(struct hop *hop)
 {
 	AUTO_FREE char *wanted = xasprintf("bytes %lu-", hop->sink->taken);
 	const char *range = header_of(hop->web->curl, "Content-Range", 0);
+	curl_off_t len = -1;
 
 	hop->has_body = true;
 	curl_easy_getinfo(hop->web->curl, CURLINFO_RESPONSE_CODE, &hop->reply->status);
@@ -144,6 +145,12 @@ static int begin_body(struct hop *hop)
 	if (hop->reply->status == 206 &&
 	    (!range || strncasecmp(range, wanted, strlen(wanted)) != 0))
 		return fail(hop->err, ERR_UNAVAILABLE, "it sent another range than was asked for");
+	/* An error page, say. Once a byte of it were taken, no other source could make it good. */
+	curl_easy_getinfo(hop->web->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &len);
+	if (hop->reply->status == 200 && hop->sink->size && len >= 0 &&
+	    (uint64_t)len != hop->sink->size)
+		return fail(hop->err, ERR_INVALID, "it has %ld bytes, not the %lu of its manifest",
+			    len, hop->sink->size);
 	return 0;
 }
 

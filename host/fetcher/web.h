@@ -12,6 +12,7 @@
 struct sink {
 	int (*take)(struct sink *sink, const void *bytes, size_t len, struct error *err);
 	uint64_t taken; /* a request goes on from here */
+	uint64_t size; /* of the whole, or 0 if that is not known */
 };
 
 /* Zero it, but for the entry. */

@@ -45,8 +45,10 @@ static bool is_absent(const json_t *value)
 /* These give whether the value has the right type. */
 static bool add_text(struct buf *out, json_t *value)
 {
-	buf_text(out, json_string_value(value) ?: "");
-	return is_absent(value) || json_is_string(value);
+	const char *text = json_string_value(value);
+
+	buf_text(out, text ?: "");
+	return is_absent(value) || (text && strlen(text) == json_string_length(value));
 }
 
 /* Docker takes one text for a list of one. */

@@ -206,7 +206,7 @@ json_t *members_read_json(const struct members *members, const struct member *me
 		return NULL;
 	}
 	skipped = path_starts(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-	json = json_loadb(text + skipped, member->len - skipped, 0, &fault);
+	json = json_loadb(text + skipped, member->len - skipped, JSON_ALLOW_NUL, &fault);
 	if (!json)
 		error_set(err, ERR_INVALID, "%s is not JSON: %s", what, fault.text);
 	return json;

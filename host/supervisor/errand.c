@@ -74,11 +74,12 @@ static int from_image(struct workshop *workshop, struct reader tail, struct erro
 	if (!local && (err->kind != ERR_NOT_FOUND || workshop->request.is_local))
 		return -1;
 	if (!local || (workshop->request.force && local->info.is_pulled &&
-		       !reference_is_digest(request.reference)))
+		       !reference_is_digest(request.reference))) {
 		workshop->pull = pull_start(&request, err);
-	if (!workshop->pull && local)
-		on_pulled(workshop, local, NULL);
-	return workshop->pull || local ? 0 : -1;
+		return workshop->pull ? 0 : -1;
+	}
+	on_pulled(workshop, local, NULL);
+	return 0;
 }
 
 static int from_template(struct workshop *workshop, struct reader tail, struct error *err)

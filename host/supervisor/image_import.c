@@ -27,7 +27,7 @@ struct image_import {
 	void (*done)(void *context, struct image *image, const struct error *failure);
 	void *context;
 	struct watch sender;
-	bool is_cancelled, is_pulled;
+	bool is_cancelled;
 
 	struct importer importer;
 	struct job job;
@@ -143,7 +143,7 @@ static void add_image(struct image_import *import, struct control_image info, st
 	struct image_change *change = &import->change;
 
 	info.created_ms = clock_wall_ms();
-	info.is_pulled = import->is_pulled;
+	info.is_pulled = import->importer.is_pulled;
 	change->images[change->count++] = image_new(import->team, &info, config);
 }
 
@@ -220,10 +220,10 @@ static void on_run(struct job *job, const struct error *failure)
 	timer_start(&next_round, 0, start_waiting);
 }
 
-/* A team's second import never takes the last place. */
+/* Neither a team's second import nor downloads, which may be slow, ever take the last place. */
 static bool find_place(struct image_import *import)
 {
-	unsigned taken = 0, running = 0, own = 0;
+	unsigned taken = 0, running = 0, own = 0, pulls = 0;
 
 	IMPORTS_EACH(other) {
 		if (other->state != IMPORT_RUNNING)
@@ -231,9 +231,11 @@ static bool find_place(struct image_import *import)
 		taken |= 1U << other->importer.number;
 		running++;
 		own += strcmp(other->team, import->team) == 0;
+		pulls += other->importer.is_pulled;
 	}
 	import->importer.number = (unsigned)__builtin_ctz(~taken);
-	return own < TEAM_RUNNING_MAX && running + own < IMPORTERS_MAX;
+	return own < TEAM_RUNNING_MAX && running + own < IMPORTERS_MAX &&
+	       pulls + import->importer.is_pulled < IMPORTERS_MAX;
 }
 
 /* Gives whether one was concluded, whose done() may have changed the list. */
@@ -359,10 +361,10 @@ struct image_import *image_import_start(const struct image_order *order, struct 
 
 	TEXT_COPY(import->team, order->team);
 	TEXT_COPY(import->actor, order->actor);
-	import->is_pulled = order->is_pulled;
 	import->done = order->done;
 	import->context = order->context;
 	import->importer = (struct importer){ .is_tree = order->is_tree,
+					      .is_pulled = order->is_pulled,
 					      .input = -1,
 					      .cancel = -1,
 					      .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -173,6 +173,8 @@ static int check_limits(struct run *run, struct error *err)
 	if (now > run->due_ms)
 		return fail(err, ERR_DEADLINE, "the import took over the limit of %d hours",
 			    IMPORTER_LIFE_HOURS);
+	if (run->importer->is_pulled && run->importer->progress.stage <= IMPORTER_RECEIVING)
+		run->mib_due_ms = now + IMPORTER_MIB_S * 1000UL;
 	if (now > run->mib_due_ms)
 		return fail(err, ERR_DEADLINE, "the import moved less than 1 MiB in %d seconds",
 			    IMPORTER_MIB_S);

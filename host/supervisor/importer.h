@@ -15,6 +15,7 @@
 struct importer {
 	unsigned number; /* names its uid and its cgroup */
 	bool is_tree;
+	bool is_pulled; /* how long its input may be silent is then for the fetcher to say */
 	char name[IMAGE_REFERENCE_SIZE]; /* may be empty */
 	int input; /* closed once the importer has it */
 	int cancel; /* an eventfd */

@@ -232,6 +232,8 @@ static int start_import(struct pull *pull, const struct fetcher_request *found, 
 		return fail(err, ERR_INTERNAL, "its fetcher gave a malformed digest");
 	pull->has_found = true;
 	order.same_as = image_find(pull->team, found->text, err);
+	if (order.same_as && strcmp(order.same_as->info.id, found->text) != 0)
+		order.same_as = NULL; /* it is a manifest's digest */
 	if (order.same_as) {
 		order.digest = found->digest;
 		order.manifest = found->manifest;

@@ -108,6 +108,7 @@ BAD: dict[str, tuple[bytes, str]] = {
     "no JSON": (archive({"index.json": b"{"}), "index.json is not JSON"),
     "wrong type": (oci_archive(assemble(LAYER, Env=[1])), "Env is not a list of strings"),
     "several images": (two_images(), "several images: give the name of one, such as one:1"),
+    "NUL": (oci_archive(assemble(LAYER, Env=["A=\0"])), "Env is not a list of strings"),
     "arm64": (oci_archive(ARM), "wrong architecture: the image is for linux/arm64"),
     "arm64 by its configuration": (docker_archive(ARM), "the image is for linux/arm64"),
     "arm64 in an index": (oci_archive(index(ARM)), "the image is for linux/arm64"),

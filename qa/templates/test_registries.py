@@ -8,7 +8,7 @@ import signal
 import subprocess
 
 import pytest
-from e2b import Sandbox, Template
+from e2b import BuildException, Sandbox, Template
 
 from functional.support import (
     CLI,
@@ -284,6 +284,15 @@ def test_an_uploaded_archive_is_never_replaced_by_a_pull(rig, lab, allow, owner,
     redoubt_ok(*create, "--no-cache", "--image", tmp_path / "own.tar")
     build(Template().from_image(f"{OPEN}/twin:1"), skip_cache=True)
     assert [image["id"] for image in json.loads(redoubt_ok("image", "ls", "--json"))] == [own.id]
+
+
+def test_a_build_that_must_pull_again_does_not_settle_for_its_old_copy(rig, lab, allow, owner):
+    allow(OPEN, plainHTTP=True)
+    lab.push("stale:1", small(Labels={"unused": "\0"}))
+    pulled(rig, owner, f"{OPEN}/stale:1")
+    rig.request("DELETE", f"{OWN}/registries/{OPEN}")
+    with pytest.raises(BuildException, match=f"redoubt registry add {OPEN}"):
+        build(Template().from_image(f"{OPEN}/stale:1"), skip_cache=True)
 
 
 def test_a_template_is_built_from_a_registry(rig, lab, allow, owner):
