@@ -112,4 +112,5 @@ def measure(rig: Rig, row: str, subject: str, count: int) -> list[Sample]:
         f'unshare -m sh -ec "mount -t ext4 -o ro /dev/$disk root; {prepare}'
         ' exec root/enter /run/job.json"',
     ]
-    return list(json.loads(rig.shell("\n".join(script), PATIENCE_S)))
+    patience_s = PATIENCE_S * (3 if row == "idle_memory_interpreter" else 1)
+    return list(json.loads(rig.shell("\n".join(script), patience_s)))

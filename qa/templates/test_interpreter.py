@@ -16,6 +16,7 @@ from functional.support import PATIENCE_S, http_client, output, read_until, rout
 from rig.support import find_tool
 from templates.interpreting import (  # noqa: F401
     PORT,
+    WARMING_PATIENCE_S,
     appliance,
     await_warming,
     rig,
@@ -328,6 +329,21 @@ def test_a_death_that_nobody_saw_is_told_to_the_next_cell(rig, box):
     assert "signal 9" in "".join(succeed(box, "true", "bash").logs.stderr)
 
 
+def test_a_kernels_log_does_not_grow_for_ever(box):
+    succeed(box, "import os; os.system('yes | head -c 1500000 >&2')")
+    succeed(box, "1")
+    assert output(box, "sudo find /run/interpreter -name log -size +1024k") == ""
+
+
+def test_a_server_that_is_killed_starts_again(new_box):
+    sandbox = new_box()
+    old_kernel = shown(sandbox, "import os; os.getpid()")
+    output(sandbox, "sudo pkill -KILL -f 'redoubt_interpreter[.]server'")
+    sandbox.commands.run("code-interpreter ready", timeout=WARMING_PATIENCE_S)
+    assert shown(sandbox, "6 * 7") == "42"
+    assert output(sandbox, f"test -e /proc/{old_kernel} || echo gone") == "gone\n"
+
+
 def draw(sandbox):
     python = (
         "import numpy, random, ssl; [random.random(), numpy.random.rand(), ssl.RAND_bytes(8).hex()]"
@@ -430,5 +446,5 @@ def test_the_python_sdk_with_one_url(new_box, monkeypatch):
     succeed(sandbox, "open('b', 'w').write(str(int(open('a').read()) * 7))")
     assert output(sandbox, "cat b") == "42"
     terminal = sandbox.pty.create(e2b.PtySize(24, 80), timeout=PATIENCE_S)
-    sandbox.pty.send_stdin(terminal.pid, b"cat b\n")
-    read_until(terminal, "42")
+    sandbox.pty.send_stdin(terminal.pid, b'echo "<$(cat b)>"\n')
+    read_until(terminal, "<42>")

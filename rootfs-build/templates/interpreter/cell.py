@@ -68,7 +68,7 @@ def greet_once(kernel: Kernel, client: Client, deadline: float) -> bool:
     request_id = kernel.session.send(kernel.shell, "kernel_info_request", {})
     has_replied = False
     for message in listen(kernel, request_id, client, GREETING_INTERVAL_S):
-        if message and is_idle(message):
+        if message and message.kind == "status":
             return True
         if message:
             has_replied |= message.kind == "kernel_info_reply"
@@ -151,3 +151,4 @@ def run(kernel: Kernel, cell: Cell, client: Client) -> None:
     request_id = submit(kernel, cell.code, counted=counted, silent=False, metadata=metadata)
     follow(kernel, request_id, client, is_own=False)
     run_own(kernel, afterwards, client)
+    kernel.trim_log()

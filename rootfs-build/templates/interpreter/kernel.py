@@ -20,6 +20,7 @@ from .wire import Json
 
 RUN_DIR = Path("/run/interpreter")
 LOG_TAIL = 2000
+LOG_MAX = 1 << 20
 # Beyond this our kernels wait for the reader. Others drop output.
 QUEUED_MESSAGES_MAX = 10_000
 
@@ -81,7 +82,7 @@ class Kernel:
             name: string.Template(value).safe_substitute(self.variables)
             for name, value in self.spec.env.items()
         }
-        with open(self.folder / "log", "wb") as log:
+        with open(self.folder / "log", "ab") as log:
             return subprocess.Popen(
                 argv,
                 cwd=cwd,
@@ -92,11 +93,11 @@ class Kernel:
                 start_new_session=True,
             )
 
-    @staticmethod
-    def connect(kind: int, address: str) -> Any:
+    def connect(self, kind: int, address: str) -> Any:
         channel = zmq.Context.instance().socket(kind)
         channel.linger = 0
-        channel.rcvhwm = QUEUED_MESSAGES_MAX
+        is_bridged = self.spec.is_ours and self.spec.language != "python"
+        channel.rcvhwm = wire.BRIDGED_MESSAGES_MAX if is_bridged else QUEUED_MESSAGES_MAX
         channel.connect(address)
         return channel
 
@@ -117,6 +118,12 @@ class Kernel:
             log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL))
             return log.read().decode(errors="replace")
         return ""
+
+    def trim_log(self) -> None:
+        """ipykernel copies there all that its children write to their standard error."""
+        with contextlib.suppress(OSError):
+            if (self.folder / "log").stat().st_size > LOG_MAX:
+                os.truncate(self.folder / "log", 0)
 
     def signal_group(self, number: int) -> None:
         if self.process.returncode is None:

@@ -16,6 +16,8 @@ Json = dict[str, Any]
 VERSION = "5.3"
 DELIMITER = b"<IDS|MSG>"
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
+# Queued at each end of a bridge's sockets. One can hold all that a pipe does.
+BRIDGED_MESSAGES_MAX = 64
 
 # The key, in a kernelspec's metadata and in an execute_request's, of what our kernels add:
 #   variables  the sandbox's variables that have changed; null removes one

@@ -81,6 +81,7 @@ class Bridge:
         self.sockets: dict[str, Any] = {}
         for channel in wire.CHANNELS:
             self.sockets[channel] = self.context.socket(SOCKET_KINDS.get(channel, zmq.ROUTER))
+            self.sockets[channel].sndhwm = wire.BRIDGED_MESSAGES_MAX
             self.sockets[channel].bind(wire.address(connection, channel))
         self.sockets["iopub"].setsockopt(zmq.XPUB_NODROP, 1)
         self.child = Child(language)

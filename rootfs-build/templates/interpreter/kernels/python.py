@@ -52,6 +52,8 @@ class Kernel(IPythonKernel):  # type: ignore[misc]
             set_variables(once)
             stack.enter_context(self.waiting_for_reader())
             if extension.get("rehearsal"):
+                if not extension.get("reseed"):  # a clone's template has done it
+                    stack.callback(memory.freeze)
                 stack.enter_context(self.leaving_no_trace())
             await super().execute_request(stream, ident, parent)
 
@@ -75,7 +77,6 @@ class Kernel(IPythonKernel):  # type: ignore[misc]
             hook.cache_size = size
             for name in ("last_exc", "last_type", "last_value", "last_traceback"):
                 vars(sys).pop(name, None)
-            memory.freeze()
 
 
 def main() -> None:
@@ -85,6 +86,8 @@ def main() -> None:
     app = IPKernelApp.instance(config=config, kernel_class=Kernel)
     app.initialize(["-f", sys.argv[1]])
     formats.install(app.shell.display_formatter)
+    app.kernel._execute_sleep = 0  # it lets output overtake the reply, but we wait for "idle"
+    app.iopub_thread._event_pipe_gc_seconds = 3600  # by default it wakes an idle guest every 10 s
     app.start()
 
 
