@@ -4,6 +4,8 @@
  */
 #include "configuration.h"
 
+#include <string.h>
+
 #include "lib/image_control.h"
 #include "lib/reference.h"
 #include "platform.h"
