@@ -135,9 +135,11 @@ int arguments_parse(const struct syntax *syntax, int argc, char *const *argv,
 		const char *word = argv[MAX(optind, 1)];
 		int code = getopt_long(argc, argv, letters, names, NULL);
 
-		if (code == -1)
+		if (code == -1 && (!word || strcmp(word, "-") != 0))
 			break;
-		if (code == WORD)
+		if (code == -1) /* musl stops at a lone "-", which is a word like any other */
+			args->words[args->count++] = argv[optind++];
+		else if (code == WORD)
 			args->words[args->count++] = optarg;
 		else if (take_option(args, code, word, err) < 0)
 			return -1;
