@@ -4,7 +4,7 @@ CLANG_FORMAT := clang-format-19
 CLANG_TIDY := clang-tidy-19 --quiet
 
 folders := clients guest-init host image kernel-config mk qa rootfs-build
-suites := agents boot functional network snapshots templates
+suites := agents appliance boot functional network snapshots templates
 is_test = $(or $(findstring /test_,$1),$(filter %/conftest.py $(foreach suite,$(suites),qa/$(suite)/%),$1))
 TYPED_PYTHON = $(foreach file,$(call under,$(folders),%.py),$(if $(call is_test,$(file)),,$(file)))
 SCRIPTS = $(shell find .ci $(folders) -type f -exec \

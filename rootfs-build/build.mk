@@ -31,7 +31,7 @@ build/guest/initrd: $(GUEST_INIT:%=build/bin/%) rootfs-build/pack | build/packag
 	$(publish)
 
 # The kernel unpacks one archive after another, so a change to our code repacks only our code.
-build/host/initrd: build/cache/host-base build/cache/roots build/guest/vmlinux \
+build/host/initrd: build/cache/host-base build/cache/roots build/cache/sbom build/guest/vmlinux \
 		$(TEMPLATES:%=build/cache/template-%) $(TEMPLATES:%=rootfs-build/templates/%.conf) \
 		build/guest/initrd $(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) \
 		$(HOST_FILES) rootfs-build/build.mk
@@ -44,7 +44,7 @@ build/host/initrd: build/cache/host-base build/cache/roots build/guest/vmlinux \
 	$(if $(BPF_OBJECTS),cp $(BPF_OBJECTS) $$system/bpf;) \
 	$(if $(HOST_FILES),cp -a host/init/root/. $$tree;) \
 	cp build/guest/initrd $$system/guest; \
-	cp build/cache/roots/roots.pem $$system; \
+	cp build/cache/roots/roots.pem build/cache/sbom/redoubt.spdx.json.gz $$system; \
 	for name in $(TEMPLATES); do { \
 		echo "image = $$(<build/cache/template-$$name/sha256)"; \
 		echo "system = $$(cat build/guest/vmlinux $$system/guest/initrd | sha256sum | cut -c-64)"; \

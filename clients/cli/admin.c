@@ -5,11 +5,10 @@
 #include <string.h>
 
 #include "command.h"
-#include "lib/file.h"
+#include "download.h"
+#include "pem.h"
 #include "table.h"
 #include "text.h"
-
-#define PEM_MAX (256 * KIB)
 
 static const struct flag opt_sandboxes = { 0, "sandboxes", "N",
 					   "sandboxes at once; 0 is no limit" };
@@ -211,24 +210,13 @@ static int command_key_revoke(struct client *client, const struct arguments *arg
 	return delete_item(client, "keys", args->words[0], err);
 }
 
-static int add_pem(json_t *request, const char *member, const char *path, struct error *err)
-{
-	AUTO_BUF struct buf pem = { 0 };
-
-	if (file_read(AT_FDCWD, path, PEM_MAX, &pem, err) < 0)
-		return -1;
-	if (!strstr((const char *)pem.data, "-----BEGIN "))
-		return fail(err, ERR_INVALID, "%s is not in PEM format", path);
-	return member_set_text(request, member, (const char *)pem.data, err);
-}
-
 static int command_certificate_set(struct client *client, const struct arguments *args,
 				   struct error *err)
 {
 	AUTO_JSON json_t *request = json_object();
 
-	if (add_pem(request, "certificate", args->words[0], err) < 0 ||
-	    add_pem(request, "key", args->words[1], err) < 0)
+	if (pem_add(request, "certificate", args->words[0], err) < 0 ||
+	    pem_add(request, "key", args->words[1], err) < 0)
 		return -1;
 	return client_call(client, "PUT", OWN_ROUTES "/certificate", request, NULL, err);
 }
@@ -237,6 +225,11 @@ static int command_certificate_reset(struct client *client, UNUSED const struct 
 				     struct error *err)
 {
 	return client_call(client, "DELETE", OWN_ROUTES "/certificate", NULL, NULL, err);
+}
+
+static int command_sbom(struct client *client, const struct arguments *args, struct error *err)
+{
+	return download_to(client, OWN_ROUTES "/sbom", args->words[0], err);
 }
 
 const struct command admin_commands[] = {
@@ -308,6 +301,13 @@ const struct command admin_commands[] = {
 	  command_certificate_reset,
 	  { 0, 0, NULL, false },
 	  "redoubt certificate reset",
+	  COMMAND_SILENT },
+	{ "sbom",
+	  "FILE",
+	  "save the appliance's bill of materials and licence notices, in SPDX",
+	  command_sbom,
+	  { 1, 1, NULL, false },
+	  "redoubt sbom redoubt.spdx.json",
 	  COMMAND_SILENT },
 	{ NULL },
 };

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "command.h"
-#include "partial.h"
+#include "download.h"
 #include "table.h"
 #include "text.h"
 
@@ -15,7 +15,7 @@ static const struct flag opt_with_image = { 0, "with-image", NULL,
 static const struct flag opt_name = { 0, "name", "NAME",
 				      "call it this (default: the name in the file)" };
 
-static int download(struct client *client, const struct arguments *args, int fd, struct error *err)
+static int command_export(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_FREE char *name = url_escape(args->words[0]);
 	AUTO_FREE char *target =
@@ -23,39 +23,7 @@ static int download(struct client *client, const struct arguments *args, int fd,
 			  arguments_get(args, &opt_disk_only) ? "false" : "true",
 			  arguments_get(args, &opt_with_image) ? "true" : "false");
 
-	if (isatty(fd))
-		return fail(err, ERR_INVALID, "an export is not written to a terminal");
-	client_begin_slow(client, "GET", target);
-	return client_download(&client->api, fd, err);
-}
-
-/* It is flushed, because the medium is likely to be pulled out next. */
-static int download_whole(struct client *client, const struct arguments *args, const char *path,
-			  struct error *err)
-{
-	const int fd = partial_open(path, err);
-	int result;
-
-	if (fd < 0)
-		return -1;
-	result = download(client, args, fd, err);
-	if (result == 0 && fsync(fd) < 0)
-		result = fail_errno(err, "write %s", path);
-	return partial_close(fd, result, path, err);
-}
-
-static int command_export(struct client *client, const struct arguments *args, struct error *err)
-{
-	const char *path = args->words[1];
-	AUTO_FREE char *resolved = partial_resolve(path);
-	AUTO_FD int device = -1;
-
-	if (strcmp(path, "-") == 0)
-		return download(client, args, STDOUT_FILENO, err);
-	if (resolved)
-		return download_whole(client, args, resolved, err);
-	device = open(path, O_WRONLY | O_CLOEXEC);
-	return device < 0 ? fail_errno(err, "open %s", path) : download(client, args, device, err);
+	return download_to(client, target, args->words[1], err);
 }
 
 static void warn_of_losses(const json_t *snapshot)

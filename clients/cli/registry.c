@@ -7,9 +7,7 @@
 #include <string.h>
 
 #include "command.h"
-#include "lib/conf.h"
-#include "lib/file.h"
-#include "lib/registry_entry.h"
+#include "pem.h"
 #include "secret.h"
 #include "table.h"
 
@@ -56,20 +54,6 @@ static char *target_of(const char *word, struct error *err)
 	return NULL;
 }
 
-static int add_ca(const char *path, json_t *request, struct error *err)
-{
-	AUTO_BUF struct buf pem = { 0 };
-
-	if (!path)
-		return 0;
-	if (file_read(AT_FDCWD, path, REGISTRY_CA_MAX, &pem, err) < 0)
-		return fail_wrap(err, "--ca");
-	if (strlen((char *)pem.data) != pem.len || !strstr((char *)pem.data, "-----BEGIN"))
-		return fail(err, ERR_INVALID,
-			    "%.100s is not PEM: save it as UTF-8 text, not as DER or UTF-16", path);
-	return member_set_text(request, "ca", conf_trim((char *)pem.data), err);
-}
-
 static int command_registry_add(struct client *client, const struct arguments *args,
 				struct error *err)
 {
@@ -83,7 +67,7 @@ static int command_registry_add(struct client *client, const struct arguments *a
 	uint64_t timeout_s = 0;
 
 	if (!target || arguments_duration(args, &opt_silence, &timeout_s, err) < 0 ||
-	    add_ca(arguments_get(args, &opt_ca), request, err) < 0 ||
+	    pem_add(request, "ca", arguments_get(args, &opt_ca), err) < 0 ||
 	    registry_add_login(args, request, err) < 0)
 		return -1;
 	if (timeout_s)

@@ -36,16 +36,20 @@ void admission_seed(uint64_t seed)
 
 struct peer admission_peer(const struct sockaddr_storage *address)
 {
-	const struct in6_addr *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
+	struct peer peer = { .address.s6_addr = { [10] = 0xff, [11] = 0xff } };
+	uint8_t *bytes = peer.address.s6_addr;
 	uint64_t network = 0;
 
 	if (address->ss_family == AF_INET)
-		memcpy(&network, &((const struct sockaddr_in *)address)->sin_addr, 4);
-	else if (address->ss_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(v6))
-		memcpy(&network, v6->s6_addr + 12, 4);
+		memcpy(bytes + 12, &((const struct sockaddr_in *)address)->sin_addr, 4);
 	else if (address->ss_family == AF_INET6)
-		memcpy(&network, v6->s6_addr, 8);
-	return (struct peer){ (uint32_t)(network * multiplier >> (64 - SLOT_BITS)) };
+		peer.address = ((const struct sockaddr_in6 *)address)->sin6_addr;
+	if (IN6_IS_ADDR_V4MAPPED(&peer.address))
+		memcpy(&network, bytes + 12, 4);
+	else
+		memcpy(&network, bytes, 8);
+	peer.slot = (uint32_t)(network * multiplier >> (64 - SLOT_BITS));
+	return peer;
 }
 
 int admission_take(struct peer peer, enum resource resource, size_t amount, struct error *err)

@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include <sys/socket.h>
+#include <netinet/in.h>
 
 #include "lib/error.h"
 
 /* An IPv4 address or an IPv6 /64, hashed into a fixed table: two may share their allowance. */
 struct peer {
 	uint32_t slot;
+	struct in6_addr address; /* whole, for the audit log; IPv4 is mapped */
 };
 
 enum resource { RESOURCE_CONNECTIONS, RESOURCE_REQUESTS, RESOURCE_HELD_BYTES, RESOURCE_COUNT };

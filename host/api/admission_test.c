@@ -28,7 +28,7 @@ static void a_peer_is_an_address_or_an_ipv6_network(UNUSED void **state)
 
 static void a_refusal_names_the_limit_and_takes_nothing(UNUSED void **state)
 {
-	const struct peer first = { 1 }, second = { 2 }, third = { 3 };
+	const struct peer first = { .slot = 1 }, second = { .slot = 2 }, third = { .slot = 3 };
 
 	assert_ok(admission_take(first, RESOURCE_HELD_BYTES, HELD_PER_PEER, &err));
 	assert_fails(admission_take(first, RESOURCE_HELD_BYTES, 1, &err), ERR_EXHAUSTED,
@@ -51,7 +51,7 @@ static int count_allowed(struct peer peer, uint64_t now_ns)
 
 static void a_burst_is_allowed_and_then_the_steady_rate(UNUSED void **state)
 {
-	const struct peer first = { 1 }, second = { 2 };
+	const struct peer first = { .slot = 1 }, second = { .slot = 2 };
 
 	assert_int_equal(count_allowed(first, SECOND_NS), RATE_BURST);
 	assert_non_null(strstr(err.text, "1000 requests a second"));

@@ -24,6 +24,10 @@
 #define METRICS_SAMPLES_MAX 4096
 #define LOG_PAGE_MAX 1000
 #define FLOWS_PAGE_MAX 500
+#define AUDIT_LIST_DEFAULT 100
+#define AUDIT_LIST_MAX 1000
+#define NOTES_MAX 2048 /* on their way to the audit log, from one worker */
+#define NOTE_PATH_MAX 256
 #define DIFF_CHANGES_MAX 100000
 #define GUEST_LOG_BYTES_MAX (128 * KIB)
 

@@ -23,6 +23,7 @@ struct question {
 	struct link link;
 	enum { QUEUED, SENT, ANSWERED } state;
 	struct task *owner; /* NULL if nobody wants the answer */
+	bool must_arrive;
 	struct control_request message;
 	struct buf tail;
 	int fd; /* to go with it, or -1 */
@@ -35,7 +36,7 @@ static _Thread_local struct {
 	struct watch watch; /* idle between connections */
 	struct timer reconnect;
 	struct link queued, sent;
-	size_t sent_count;
+	size_t sent_count, told_count;
 	uint32_t serial;
 	uint8_t *incoming; /* REPLY_MAX bytes */
 } control;
@@ -50,6 +51,7 @@ static void wipe(struct buf *b)
 
 static void question_free(struct question *question)
 {
+	control.told_count -= question->must_arrive;
 	list_remove(&question->link);
 	wipe(&question->tail);
 	drop_fd(&question->fd);
@@ -110,6 +112,17 @@ struct question *control_ask_with_fd(const struct control_request *message, cons
 	question->fd = fd;
 	send_queued();
 	return question;
+}
+
+void control_tell(const struct control_request *message, const struct buf *tail)
+{
+	control_ask(message, tail, NULL)->must_arrive = true;
+	control.told_count++;
+}
+
+size_t control_told(void)
+{
+	return control.told_count;
 }
 
 static void kill_unwanted(const struct question *question, const char *id)
@@ -237,6 +250,13 @@ static void disconnect(void)
 {
 	watch_close(&control.watch);
 	LIST_EACH(question, &control.sent, struct question, link) {
+		if (question->must_arrive) {
+			question->state = QUEUED;
+			list_remove(&question->link);
+			list_append(&control.queued, &question->link);
+			control.sent_count--;
+			continue;
+		}
 		question->answer.reply.kind = CONTROL_FAILED;
 		error_set(&question->answer.reply.error, ERR_UNAVAILABLE,
 			  "the supervisor restarted before it answered");

@@ -32,6 +32,10 @@ struct question *control_ask(const struct control_request *message, const struct
 /* Likewise, with a descriptor, which it takes over. */
 struct question *control_ask_with_fd(const struct control_request *message, const struct buf *tail,
 				     int fd, struct task *owner);
+/* For a message that must arrive: one that a restart cuts off is sent again. */
+void control_tell(const struct control_request *message, const struct buf *tail);
+/* How many of those have not been answered yet. */
+size_t control_told(void);
 /* NULL until it has come. */
 const struct answer *control_answer(const struct question *question);
 /* May come before the answer. A sandbox that is then made for nobody is killed. */

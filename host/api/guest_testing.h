@@ -36,6 +36,9 @@ static struct world {
 	struct control_request asked;
 	struct buf asked_tail;
 	int questions, restarts;
+	struct control_request noted;
+	char note[AUDIT_DETAIL_MAX + 1];
+	size_t told;
 	bool gone;
 	uint32_t auto_checkpoints;
 	const char *traffic_token, *mask_host;
@@ -85,6 +88,19 @@ struct question *control_ask_with_fd(const struct control_request *message, cons
 {
 	close(fd);
 	return control_ask(message, tail, owner);
+}
+
+void control_tell(const struct control_request *message, const struct buf *tail)
+{
+	struct reader detail = buf_reader(tail);
+
+	world.noted = *message;
+	assert_true(TEXT_COPY(world.note, reader_text(&detail)));
+}
+
+size_t control_told(void)
+{
+	return world.told;
 }
 
 const struct answer *control_answer(const struct question *question)

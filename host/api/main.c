@@ -17,6 +17,7 @@
 #include "admission.h"
 #include "lib/control_protocol.h"
 #include "lib/log.h"
+#include "rest/handlers.h"
 #include "worker.h"
 
 #define WORKERS_MAX 8
@@ -85,6 +86,15 @@ static void on_terminate(UNUSED int number)
 	_exit(0);
 }
 
+static void load_sbom(void)
+{
+	struct error err;
+
+	if (sbom_load(API_FD_SBOM, &err) < 0)
+		log_fatal("the bill of materials: %s", err.text);
+	close(API_FD_SBOM);
+}
+
 int main(int argc, char **argv)
 {
 	serves_plain_http = argc == 2 && strcmp(argv[1], "--plain") == 0;
@@ -95,6 +105,7 @@ int main(int argc, char **argv)
 	tune_listener(API_FD_TLS_LISTENER);
 	if (serves_plain_http)
 		tune_listener(API_FD_PLAIN_LISTENER);
+	load_sbom();
 	start_libraries();
 	start_other_workers();
 	worker_run(serves_plain_http);

@@ -10,6 +10,7 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "note.h"
 #include "reply.h"
 #include "route.h"
 #include "text.h"
@@ -92,10 +93,14 @@ static void handle_failure(struct request *req, struct error *err)
 	step_fn *recover = req->on_failure;
 
 	req->on_failure = NULL;
-	if (recover && recover(req, err) == 0)
+	if (recover && recover(req, err) == 0) {
 		task_wake(&req->task);
-	else
-		reply_error(req, err);
+		return;
+	}
+	/* Once a guest has been called, a refusal is that guest's own. */
+	if (!req->has_called && (err->kind == ERR_UNAUTHENTICATED || err->kind == ERR_FORBIDDEN))
+		note_refusal(req, err);
+	reply_error(req, err);
 }
 
 static void on_drain_timeout(struct timer *timer)
@@ -382,6 +387,8 @@ int request_call(struct request *req, enum frame_type type, const struct buf *pa
 		return fail(err, ERR_INVALID,
 			    "the call's arguments are over the limit of %lu bytes",
 			    FRAME_PAYLOAD_MAX);
+	if (payload && note_call(req, type, buf_reader(payload), err) < 0)
+		return -1;
 	call_open(&req->call, req->sandbox, &req->task);
 	req->call.reopen = req->has_called ? NULL : req->reopen;
 	req->has_called = true;

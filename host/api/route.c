@@ -12,6 +12,7 @@
 #include "reply.h"
 #include "rest/handlers.h"
 #include "sandbox_route.h"
+#include "text.h"
 #include "tunnel.h"
 
 #define OWN "/redoubt/v1"
@@ -22,8 +23,10 @@ enum {
 	FAST = 2,
 	/* It may save or restore a guest, or wait its turn behind a request that does. */
 	SLOW = 4,
-	/* Its Origin is checked, and its key may be a Bearer token. */
+	/* Its Origin is checked. */
 	MCP = 8,
+	/* Its key may be a Bearer token, for clients that can send no other header. */
+	BEARER = 16,
 };
 
 struct route {
@@ -119,6 +122,15 @@ static const struct route routes[] = {
 	SERVED("DELETE", OWN "/certificate", ADMINISTRATOR, certificate_reset,       0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/ports/:port", MEMBER, tunnel_open, 0),
 
+	SERVED("GET",    "/metrics",               READ_ONLY,     prometheus_get,      BEARER),
+	SERVED("GET",    OWN "/sbom",              READ_ONLY,     sbom_get,            0),
+	SERVED("GET",    OWN "/audit/:log",        ADMINISTRATOR, audit_list,          0),
+	SERVED("GET",    OWN "/audit/:log/export", ADMINISTRATOR, audit_export,        0),
+	SERVED("GET",    OWN "/audit/:log/head",   ADMINISTRATOR, audit_head,          0),
+	SERVED("GET",    OWN "/syslog",            ADMINISTRATOR, audit_get_syslog,    0),
+	SERVED("PUT",    OWN "/syslog",            ADMINISTRATOR, audit_set_syslog,    TAKES_JSON),
+	SERVED("DELETE", OWN "/syslog",            ADMINISTRATOR, audit_remove_syslog, 0),
+
 	SERVED("PUT",    "/sandboxes/:sandbox/network",      MEMBER,        network_update, TAKES_JSON | SLOW),
 	SERVED("GET",    "/secrets",                         READ_ONLY,     secrets_list,   0),
 	SERVED("POST",   "/secrets",                         MEMBER,        secrets_create, TAKES_JSON),
@@ -147,7 +159,7 @@ static const struct route routes[] = {
 	SERVED("DELETE", "/volumecontent/:volume/path", NONE,      volume_content_remove,   0),
 
 	/* Each of its tools comes back through this table, with the same key. */
-	SERVED("POST",   "/mcp", READ_ONLY, mcp_serve, MCP),
+	SERVED("POST",   "/mcp", READ_ONLY, mcp_serve, MCP | BEARER),
 
 	UNBUILT("/sandboxes/:sandbox/paused-retention", "retention of paused sandboxes"),
 	UNBUILT("/templates*",                          "such call on templates"),
@@ -255,6 +267,22 @@ static int on_caller(struct request *req, const struct answer *answer, struct er
 	return admit(req, err);
 }
 
+static int take_bearer(struct request *req, struct error *err)
+{
+	const char *token = text_after(pairs_text(&req->headers, "authorization"), "Bearer ");
+	AUTO_FREE char *key = token ? xstrdup(token + strspn(token, " ")) : NULL;
+
+	if (pairs_get(&req->headers, "x-api-key"))
+		return 0;
+	if (!key) {
+		reply_header(req, "www-authenticate", "Bearer");
+		return fail(err, ERR_UNAUTHENTICATED,
+			    "the API key is missing: send it as a Bearer token, or in X-API-Key");
+	}
+	pairs_add(&req->headers, "x-api-key", key);
+	return 0;
+}
+
 static int authorize(struct request *req, struct error *err)
 {
 	struct control_request whoami = request_message(req, OP_WHOAMI);
@@ -285,7 +313,8 @@ int route_request(struct request *req, struct error *err)
 	if (req->route->missing)
 		return fail(err, ERR_UNSUPPORTED, "%s %.*s: this version of Redoubt has no %s",
 			    req->method, path_len(req), target_of(req), req->route->missing);
-	if (req->route->flags & MCP && mcp_screen(req, err) < 0)
+	if ((req->route->flags & MCP && mcp_screen(req, err) < 0) ||
+	    (req->route->flags & BEARER && take_bearer(req, err) < 0))
 		return -1;
 	return read_target(req, &params, err) < 0 ? -1 : authorize(req, err);
 }

@@ -17,7 +17,7 @@ static bool takes_token(const struct route *route)
 
 static bool is_own(const struct route *route)
 {
-	return strncmp(route->pattern, OWN, strlen(OWN)) == 0 ||
+	return strncmp(route->pattern, OWN, strlen(OWN)) == 0 || route->handle == prometheus_get ||
 	       (route->handle && route->needs == ROLE_NONE && !takes_token(route));
 }
 

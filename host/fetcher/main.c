@@ -1,5 +1,6 @@
 /*
- * main.c - fetcher, which downloads one image or looks up one name. See fetcher_protocol.h.
+ * main.c - fetcher, which downloads one image, looks up one name, or feeds one syslog server.
+ * See fetcher_protocol.h.
  * Runs in: a jail. Trusts: the supervisor, and no server.
  */
 #include <jansson.h>
@@ -7,6 +8,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "forward.h"
 #include "lib/fetcher_protocol.h"
 #include "lib/file.h"
 #include "lib/log.h"
@@ -40,6 +42,19 @@ static int pull_as_ordered(struct error *err)
 	return pull_run(&reference, sources, count, err);
 }
 
+static int forward_as_ordered(void)
+{
+	AUTO_BUF struct buf order = { 0 };
+	struct syslog_entry entry;
+	struct error err;
+
+	if (fd_read_all(FETCHER_FD_ORDER, FETCHER_ORDER_MAX, &order, &err) < 0 ||
+	    syslog_entry_read(buf_reader(&order), &entry, &err) < 0)
+		return EXIT_FAILURE;
+	forward_run(&entry);
+	return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
 	struct fetcher_addresses found = { 0 };
@@ -50,6 +65,8 @@ int main(int argc, char **argv)
 		link_finish(pull_as_ordered(&err) < 0 ? &err : NULL);
 		return 0;
 	}
+	if (argc == 2 && strcmp(argv[1], "syslog") == 0)
+		return forward_as_ordered();
 	if (argc != 3 || strcmp(argv[1], "resolve") != 0)
 		log_fatal("only the supervisor starts this program");
 	lookup_run(argv[2], FETCHER_FD_RESOLVERS, LOOKUP_ROUND_MS, &found);

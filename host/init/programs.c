@@ -55,12 +55,14 @@ static int launch_supervisor(struct service *service, struct error *err)
 static int launch_api(struct service *service, struct error *err)
 {
 	AUTO_FD int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	AUTO_FD int sbom = open(SYSTEM_DIR "/redoubt.spdx.json.gz", O_RDONLY | O_CLOEXEC);
 	const int fds[] = {
 		[STDIN_FILENO] = null,
 		[STDOUT_FILENO] = api.streams.out.fd,
 		[STDERR_FILENO] = api.streams.log.fd,
 		[API_FD_GATE] = api.gate,
 		[API_FD_TLS_LISTENER] = api.tls_listener,
+		[API_FD_SBOM] = sbom,
 		[API_FD_PLAIN_LISTENER] = api.plain_listener,
 	};
 	char *const argv[] = { ARG("api"), api.plain_listener < 0 ? NULL : ARG("--plain"), NULL };
@@ -76,8 +78,8 @@ static int launch_api(struct service *service, struct error *err)
 		.filter = &api.filter,
 	};
 	pid_t pid;
-	AUTO_FD int pidfd =
-		null < 0 ? fail_errno(err, "open /dev/null") : jail_spawn(&jail, &pid, err);
+	AUTO_FD int pidfd = null < 0 || sbom < 0 ? fail_errno(err, "open the files for api")
+						 : jail_spawn(&jail, &pid, err);
 
 	if (pidfd < 0)
 		return -1;

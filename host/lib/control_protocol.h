@@ -11,7 +11,7 @@
 #include "lib/error.h"
 
 /* What api inherits from init. The plain listener is there only if api is given --plain. */
-enum { API_FD_GATE = 3, API_FD_TLS_LISTENER = 4, API_FD_PLAIN_LISTENER = 5 };
+enum { API_FD_GATE = 3, API_FD_TLS_LISTENER, API_FD_SBOM, API_FD_PLAIN_LISTENER };
 /* What the supervisor inherits from init. */
 enum { SUPERVISOR_FD_GATE = 3 };
 
@@ -44,6 +44,7 @@ enum { SUPERVISOR_FD_GATE = 3 };
 
 #define ENVD_PORT 49983
 
+#include "lib/audit_control.h"
 #include "lib/image_control.h"
 #include "lib/template_control.h"
 
@@ -204,6 +205,17 @@ enum control_op {
 	OP_IMAGE_GET, /* image -> image, tail: its config */
 	OP_IMAGE_IMPORT, /* image (may be empty), and a stream socket with an archive -> as GET */
 	OP_IMAGE_DELETE, /* image */
+
+	/* The audit log (audit_control.h). All but a note take an administrator's key. */
+	OP_AUDIT_NOTE, /* note, tail: text detail */
+	OP_AUDIT_READ, /* audit -> audit, tail: lines */
+	OP_SYSLOG_GET, /* -> syslog, tail: text host, u16 port, text CA, text certificate */
+	OP_SYSLOG_SET, /* tail: an entry (syslog_entry.h), or nothing for no server */
+	/*
+	 * With any key -> ITEM team..., the caller's, or for an administrator all; measured, tail:
+	 * text action, u64 count, for each
+	 */
+	OP_METRICS,
 	OP_COUNT
 };
 
@@ -330,6 +342,12 @@ struct control_request {
 		struct control_template_request template;
 		struct control_image_request image;
 		struct control_upload upload;
+		struct control_audit_page audit;
+		struct {
+			uint32_t kind; /* an audit_note */
+			char subject[SANDBOX_ID_SIZE]; /* a sandbox or a volume; may be empty */
+			char key[KEY_SIZE]; /* that the request had, good or not; may be empty */
+		} note;
 	};
 };
 
@@ -412,6 +430,8 @@ enum flow_kind {
 	FLOW_KIND_COUNT
 };
 
+#define FLOW_KIND_NAMES { "direct", "inbound", "lookup", "proxied", "request", "unrecorded" }
+
 struct control_flow {
 	uint64_t number; /* from 1, for each sandbox: a gap shows what is no longer kept */
 	uint64_t time_ms;
@@ -476,6 +496,12 @@ struct control_reply {
 		struct control_flow flow;
 		struct control_secret secret;
 		struct control_volume volume;
+		struct control_audit_page audit;
+		struct control_syslog syslog;
+		struct {
+			struct control_status status;
+			struct control_metrics metrics;
+		} measured;
 		uint64_t revision; /* of a ceiling: from 1, and new at each change */
 		struct {
 			uint8_t more;

@@ -3,7 +3,9 @@
  *
  * `fetcher pull` downloads one image, and `fetcher resolve NAME` looks up one name. A pull asks for
  * connections by name and never sees a resolver, so a registry that subverts it cannot choose an
- * address. Both programs are from one system image, so these need no version.
+ * address. `fetcher syslog` sends the audit log on: its order is a syslog_entry, its first message
+ * brings the socket, each later one is u8 audit_log and lines, and each gets a fetcher_reply.
+ * Both programs are from one system image, so these need no version.
  */
 #pragma once
 
@@ -47,7 +49,7 @@ struct fetcher_request {
 	struct error error;
 };
 
-/* It comes with a descriptor, or else `error` says why. */
+/* To a pull, it comes with a descriptor, or else `error` says why. With no text, all is well. */
 struct fetcher_reply {
 	struct error error;
 };

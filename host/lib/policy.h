@@ -135,6 +135,7 @@ bool policy_parse_address(const char *text, uint32_t *address);
 /* "10.1.2.3" or "10.1.0.0/16" fills in the rule's network. Anything else gives false. */
 bool policy_parse_network(const char *text, struct policy_rule *rule);
 void policy_format_address(uint32_t address, char text[POLICY_ADDRESS_SIZE]);
+const char *policy_protocol_name(uint8_t protocol);
 /* Such as "pypi.org at 10.1.0.0/16 port 443 GET,HEAD /simple". It is cut to fit. */
 void policy_format_rule(const struct policy_rule *rule, char text[POLICY_RULE_TEXT_SIZE]);
 /* Letters, digits, '-' and '_' in labels, with no final dot; and not an address. */

@@ -56,6 +56,20 @@ void policy_format_address(uint32_t address, char text[POLICY_ADDRESS_SIZE])
 	inet_ntop(AF_INET, &value, text, POLICY_ADDRESS_SIZE);
 }
 
+const char *policy_protocol_name(uint8_t protocol)
+{
+	switch (protocol) {
+	case POLICY_TCP:
+		return "tcp";
+	case POLICY_UDP:
+		return "udp";
+	case POLICY_ICMP:
+		return "icmp";
+	default:
+		return "other";
+	}
+}
+
 void policy_format_rule(const struct policy_rule *rule, char text[POLICY_RULE_TEXT_SIZE])
 {
 	AUTO_BUF struct buf out = { 0 };

@@ -94,6 +94,8 @@ int settings_read(const char *path, struct settings *out, struct error *err)
 		{ CONF_FIELD(struct settings, https_port, CONF_NUMBER), .min = 1, .max = 65535 },
 		{ CONF_FIELD(struct settings, http_port, CONF_NUMBER), .max = 65535 },
 		{ CONF_FIELD(struct settings, pool_size, CONF_NUMBER), .max = 1024 },
+		{ CONF_FIELD(struct settings, audit_size_mib, CONF_NUMBER),
+		  .min = AUDIT_SIZE_MIN_MIB, .max = 65536 },
 		{ CONF_FIELD(struct settings, rescue_shell, CONF_TEXT), .check = check_terminal },
 		{ CONF_FIELD(struct settings, interpreter, CONF_TEXT), .check = check_choice },
 	};

@@ -24,10 +24,12 @@ struct settings {
 	uint32_t https_port;
 	uint32_t http_port; /* 0: no plain HTTP */
 	uint32_t pool_size; /* restored sandboxes kept ready */
+	uint32_t audit_size_mib; /* 0: by the size of the data disk */
 	char rescue_shell[32]; /* a terminal, such as ttyS1, that gets a root shell */
 	char interpreter[8]; /* auto, or a flag; see settings_check_interpreter() */
 };
 
+#define AUDIT_SIZE_MIN_MIB 16
 #define SETTINGS_NAME_SEPARATORS ", \t"
 
 /* Gives the defaults if there is no such file. */

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "identity.h"
+#include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/loop.h"
 #include "lib/message.h"
@@ -115,6 +116,7 @@ static bool receive(struct client *client)
 	call->tail_len = tail_len;
 	call->fd = take_fd(&fd);
 	call->client = client;
+	call->arrived_ns = clock_ns(CLOCK_MONOTONIC);
 	list_init(&call->link);
 	explicit_bzero(&in, (size_t)len);
 	client->calls++;

@@ -13,6 +13,7 @@ struct call {
 	size_t tail_len; /* before any of it was read */
 	int fd; /* that came with it, or -1; it is closed with the answer */
 	struct control_key key; /* the caller's, if the request needs one */
+	uint64_t arrived_ns; /* on the monotonic clock */
 	struct link link; /* for whoever puts the call off */
 	struct client *client;
 };

@@ -14,6 +14,7 @@
 #include "pool.h"
 #include "secret.h"
 #include "snapshot.h"
+#include "tally.h"
 #include "usage.h"
 
 struct claiming {
@@ -35,6 +36,7 @@ static void answer(struct call *call, struct sandbox *sandbox)
 {
 	bool abandoned = call_is_abandoned(call);
 
+	tally_create(clock_ns(CLOCK_MONOTONIC) - call->arrived_ns);
 	sandbox_call_describe(call, sandbox, false);
 	if (abandoned && !*sandbox->record.idempotency_key) /* nobody can learn its id */
 		sandbox_kill(sandbox, ACTOR_SYSTEM, "its create was abandoned");

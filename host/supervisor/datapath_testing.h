@@ -18,6 +18,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "audit_notes.h"
 #include "datapath.h"
 #include "lib/loop.h"
 #include "lib/policy_ranges.h"
@@ -55,6 +56,13 @@ static char folder[] = "/tmp/datapath-XXXXXX";
 static struct attachment *sandboxes[2];
 static struct tenant *tenant;
 static int taps[2], heartbeat;
+
+/* In place of audit_notes.c, which needs a data disk. */
+void audit_notes_flow(const char *team, UNUSED const char *sandbox,
+		      UNUSED const struct control_flow *flow)
+{
+	assert_string_equal(team, TEAM);
+}
 
 static inline uint32_t get(const struct frame *frame, size_t at, size_t len)
 {

@@ -2,16 +2,20 @@
  * dispatch.c - who may ask for what. Policy is a column, so no handler can forget it.
  * Runs in: supervisor, which checks each key itself: api never names a team or a role.
  */
+#include "audit.h"
+#include "audit_notes.h"
 #include "builtin.h"
 #include "directory.h"
 #include "handlers.h"
 #include "operation.h"
+#include "syslog_server.h"
 
 static const struct route {
 	int (*handle)(struct call *, struct error *);
 	enum role needs;
 	bool needs_template;
 	bool takes_turn; /* it waits for any operation on the sandbox that it names */
+	bool is_urgent; /* it frees, revokes or reads: it is served while the audit log is behind */
 } routes[OP_COUNT] = {
 	[OP_WHOAMI] = { status_whoami, ROLE_READ_ONLY },
 	[OP_STATUS] = { status_get, ROLE_NONE }, /* with no key it tells only whether all is well */
@@ -22,29 +26,31 @@ static const struct route {
 	[OP_SANDBOX_CREATE] = { create_call, ROLE_MEMBER, .needs_template = true },
 	[OP_SANDBOX_CONNECT] = { sandbox_call_connect, ROLE_MEMBER, .takes_turn = true },
 	[OP_SANDBOX_TIMEOUT] = { sandbox_call_timeout, ROLE_MEMBER, .takes_turn = true },
-	[OP_SANDBOX_KILL] = { sandbox_call_kill, ROLE_MEMBER, .takes_turn = true },
+	[OP_SANDBOX_KILL] = { sandbox_call_kill, ROLE_MEMBER, .takes_turn = true,
+			      .is_urgent = true },
 
 	[OP_SANDBOX_PAUSE] = { pause_call, ROLE_MEMBER, .takes_turn = true },
 	[OP_SANDBOX_FORK] = { fork_call, ROLE_MEMBER, .takes_turn = true },
 	[OP_CHECKPOINT_CREATE] = { checkpoint_call_create, ROLE_MEMBER, .takes_turn = true },
 	[OP_CHECKPOINT_LIST] = { checkpoint_call_list, ROLE_READ_ONLY, .takes_turn = true },
-	[OP_CHECKPOINT_DELETE] = { checkpoint_call_delete, ROLE_MEMBER, .takes_turn = true },
+	[OP_CHECKPOINT_DELETE] = { checkpoint_call_delete, ROLE_MEMBER, .takes_turn = true,
+				   .is_urgent = true },
 	[OP_CHECKPOINT_ROLLBACK] = { checkpoint_call_rollback, ROLE_MEMBER, .takes_turn = true },
 	[OP_INSPECTION_BEGIN] = { inspection_call_begin, ROLE_MEMBER, .takes_turn = true },
-	[OP_INSPECTION_END] = { inspection_call_end, ROLE_MEMBER },
+	[OP_INSPECTION_END] = { inspection_call_end, ROLE_MEMBER, .is_urgent = true },
 	[OP_SNAPSHOT_CREATE] = { snapshot_call_create, ROLE_MEMBER, .takes_turn = true },
 	[OP_SNAPSHOT_LIST] = { snapshot_call_list, ROLE_READ_ONLY },
-	[OP_SNAPSHOT_DELETE] = { snapshot_call_delete, ROLE_MEMBER },
+	[OP_SNAPSHOT_DELETE] = { snapshot_call_delete, ROLE_MEMBER, .is_urgent = true },
 	[OP_SNAPSHOT_EXPORT] = { export_call, ROLE_MEMBER },
 	[OP_SNAPSHOT_IMPORT] = { import_call, ROLE_MEMBER, .needs_template = true },
 
 	[OP_TEAM_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_TEAM_UPDATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_TEAM_DELETE] = { admin_change, ROLE_ADMINISTRATOR },
-	[OP_TEAM_LIST] = { admin_list_teams, ROLE_ADMINISTRATOR },
+	[OP_TEAM_LIST] = { admin_list_teams, ROLE_ADMINISTRATOR, .is_urgent = true },
 	[OP_KEY_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
-	[OP_KEY_REVOKE] = { admin_change, ROLE_ADMINISTRATOR },
-	[OP_KEY_LIST] = { admin_list_keys, ROLE_ADMINISTRATOR },
+	[OP_KEY_REVOKE] = { admin_change, ROLE_ADMINISTRATOR, .is_urgent = true },
+	[OP_KEY_LIST] = { admin_list_keys, ROLE_ADMINISTRATOR, .is_urgent = true },
 	[OP_CERTIFICATE_SET] = { admin_change, ROLE_ADMINISTRATOR },
 
 	[OP_SANDBOX_PROBE] = { access_probe, ROLE_NONE },
@@ -63,18 +69,18 @@ static const struct route {
 	[OP_SECRET_UPDATE] = { tenant_call_change, ROLE_MEMBER },
 	[OP_SECRET_GET] = { tenant_call_get_secret, ROLE_READ_ONLY },
 	[OP_SECRET_LIST] = { tenant_call_list_secrets, ROLE_READ_ONLY },
-	[OP_SECRET_DELETE] = { tenant_call_change, ROLE_MEMBER },
+	[OP_SECRET_DELETE] = { tenant_call_change, ROLE_MEMBER, .is_urgent = true },
 
 	[OP_TEMPLATE_LIST] = { template_call_list, ROLE_READ_ONLY, .needs_template = true },
 	[OP_TEMPLATE_GET] = { template_call_get, ROLE_READ_ONLY, .needs_template = true },
-	[OP_TEMPLATE_DELETE] = { template_call_delete, ROLE_MEMBER },
+	[OP_TEMPLATE_DELETE] = { template_call_delete, ROLE_MEMBER, .is_urgent = true },
 	[OP_TEMPLATE_TAG] = { template_call_tag, ROLE_MEMBER },
 	[OP_TEMPLATE_UNTAG] = { template_call_untag, ROLE_MEMBER },
 	[OP_BUILD_CREATE] = { build_call_create, ROLE_MEMBER },
 	[OP_BUILD_START] = { build_call_start, ROLE_MEMBER, .needs_template = true },
 	[OP_BUILD_STATUS] = { build_call_status, ROLE_READ_ONLY },
 	[OP_BUILD_LIST] = { build_call_list, ROLE_READ_ONLY },
-	[OP_BUILD_CANCEL] = { build_call_cancel, ROLE_MEMBER },
+	[OP_BUILD_CANCEL] = { build_call_cancel, ROLE_MEMBER, .is_urgent = true },
 	[OP_UPLOAD_BEGIN] = { upload_call_begin, ROLE_MEMBER },
 	[OP_UPLOAD_PUT] = { upload_call_put, ROLE_NONE },
 
@@ -86,13 +92,19 @@ static const struct route {
 	[OP_IMAGE_LIST] = { image_call_list, ROLE_READ_ONLY },
 	[OP_IMAGE_GET] = { image_call_get, ROLE_READ_ONLY },
 	[OP_IMAGE_IMPORT] = { image_call_import, ROLE_MEMBER },
-	[OP_IMAGE_DELETE] = { image_call_delete, ROLE_MEMBER },
+	[OP_IMAGE_DELETE] = { image_call_delete, ROLE_MEMBER, .is_urgent = true },
 
 	[OP_VOLUME_CREATE] = { volume_call_create, ROLE_MEMBER },
 	[OP_VOLUME_GET] = { volume_call_get, ROLE_READ_ONLY },
 	[OP_VOLUME_LIST] = { volume_call_list, ROLE_READ_ONLY },
-	[OP_VOLUME_DELETE] = { volume_call_delete, ROLE_MEMBER },
+	[OP_VOLUME_DELETE] = { volume_call_delete, ROLE_MEMBER, .is_urgent = true },
 	[OP_VOLUME_OPEN] = { volume_call_open, ROLE_NONE },
+
+	[OP_AUDIT_NOTE] = { audit_notes_call, ROLE_NONE },
+	[OP_AUDIT_READ] = { audit_call_read, ROLE_ADMINISTRATOR, .is_urgent = true },
+	[OP_SYSLOG_GET] = { syslog_server_call_get, ROLE_ADMINISTRATOR, .is_urgent = true },
+	[OP_SYSLOG_SET] = { syslog_server_call_set, ROLE_ADMINISTRATOR },
+	[OP_METRICS] = { status_measure, ROLE_READ_ONLY },
 };
 
 /* Creates that wait for a slow template must not fill a connection of api's. */
@@ -147,6 +159,8 @@ static int route_call(struct call *call, struct error *err)
 	if (!route || !route->handle)
 		return fail(err, ERR_UNSUPPORTED, "there is no request %u", call->request.op);
 	if (authorize(call, route->needs, err) < 0)
+		return -1;
+	if (route->needs >= ROLE_MEMBER && !route->is_urgent && audit_admit(err) < 0)
 		return -1;
 	busy = route->takes_turn ? find_busy(call) : NULL;
 	if (busy)

@@ -8,8 +8,10 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 
+#include "audit.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 
@@ -45,6 +47,10 @@ void event_emit(struct event_source source, const char *action, const char *fmt,
 	vsnprintf(event->detail, sizeof(event->detail), fmt, args);
 	va_end(args);
 	ring->emitted++;
+	audit_add(AUDIT_ACTIONS, source, action, event->detail);
+	/* No disk flush follows the steps of a sandbox's life at once, as they are many. */
+	if (strncmp(action, "sandbox.", strlen("sandbox.")) != 0)
+		audit_hurry();
 	if (source.is_fault)
 		log_line("%s %s: %s", action, source.subject, event->detail);
 }

@@ -1,6 +1,6 @@
 /*
  * event.h - the one record of each change of state. The newest are kept under /run, so they outlive
- * the supervisor but not a reboot. For the event loop's thread only.
+ * the supervisor but not a reboot; all go to the audit log. For the event loop's thread only.
  */
 #pragma once
 

@@ -16,6 +16,7 @@ void dispatch_waiting(void);
 void status_setup(const struct settings *settings);
 int status_whoami(struct call *call, struct error *err);
 int status_get(struct call *call, struct error *err);
+int status_measure(struct call *call, struct error *err);
 
 /* template_calls.c */
 int template_call_list(struct call *call, struct error *err);

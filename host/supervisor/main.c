@@ -9,6 +9,8 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "audit.h"
+#include "audit_notes.h"
 #include "builtin.h"
 #include "bundle.h"
 #include "cache.h"
@@ -26,6 +28,7 @@
 #include "pull.h"
 #include "setup.h"
 #include "snapshot.h"
+#include "syslog_server.h"
 #include "volume.h"
 #include "workshop.h"
 
@@ -74,15 +77,26 @@ static int load_sandboxes(struct error *err)
 	return 0;
 }
 
+static void on_audit_stored(void)
+{
+	audit_notes_resume();
+	syslog_server_wake();
+}
+
 static _Noreturn void on_stopped(void)
 {
 	_exit(0);
 }
 
+static void on_paused(void)
+{
+	audit_close(on_stopped);
+}
+
 static void on_terminate(struct watch *watch, UNUSED uint32_t events)
 {
 	watch_stop(watch);
-	pause_for_shutdown(on_stopped);
+	pause_for_shutdown(on_paused);
 }
 
 /* Before any thread starts, so that all of them block it. */
@@ -106,6 +120,7 @@ static int start(struct error *err)
 	    loop_open(err) < 0 || watch_for_shutdown(err) < 0 || job_setup(err) < 0 ||
 	    event_setup(RUN_DIR "/events", err) < 0 || db_setup(DATA_DIR "/state.db", err) < 0 ||
 	    setup_run(SETUP_DIR, err) < 0 || load_directory(err) < 0 ||
+	    audit_setup(&settings, on_audit_stored, err) < 0 ||
 	    identity_setup(&settings, call_push_identity, err) < 0 || bundle_setup(err) < 0 ||
 	    network_setup(&settings, err) < 0)
 		return -1;
@@ -116,6 +131,7 @@ static int start(struct error *err)
 	if (image_setup(err) < 0 || cache_setup(err) < 0 || workshop_setup(err) < 0 ||
 	    pull_setup(err) < 0 || builtin_setup(&settings, on_template_settled, err) < 0)
 		return -1;
+	syslog_server_setup();
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);
 }
 

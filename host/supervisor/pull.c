@@ -297,7 +297,7 @@ static int spawn(struct job *job, struct error *err)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return fail_errno(err, "start a fetcher");
 	pull->link_fd = pair[0];
-	pull->pidfd = pull_jail_start(pull->number, pair[1], &pull->order, err);
+	pull->pidfd = pull_jail_start(pull->number, "pull", pair[1], &pull->order, err);
 	close(pair[1]);
 	return MIN(pull->pidfd, 0);
 }

@@ -5,11 +5,13 @@
 #include "pull_jail.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -43,6 +45,7 @@ static const struct jail_rule rules[] = {
 	{ .call = "getpeername" }, /* likewise */
 	{ "getsockopt", JAIL_ARG_IS(1, SOL_SOCKET) }, /* libcurl asks for its error */
 	{ "setsockopt", JAIL_ARG_IS(1, IPPROTO_TCP) }, /* no delay */
+	{ "ioctl", JAIL_ARG_IS(1, SIOCOUTQ) }, /* whether a syslog server has taken it all */
 	{ .call = "getrandom" }, /* TLS, queries' identifiers, Jansson's seed */
 	{ .call = "getpid" }, /* OpenSSL notices forks by it */
 	{ .call = "getuid" }, /* OpenSSL asks whether it is set-user-ID */
@@ -90,9 +93,11 @@ static int spawn(unsigned seat, char *const *argv, const int *fds, size_t count,
 	return jail_spawn(&jail, &pid, err);
 }
 
-int pull_jail_start(unsigned number, int link, const struct buf *order, struct error *err)
+int pull_jail_start(unsigned number, const char *task, int link, const struct buf *order,
+		    struct error *err)
 {
-	static char name[] = "fetcher", mode[] = "pull";
+	static char name[] = "fetcher";
+	AUTO_FREE char *mode = xstrdup(task);
 	AUTO_FD int file = memfd_create("order", MFD_CLOEXEC);
 	AUTO_FD int roots = open(ROOTS_PATH, O_RDONLY | O_CLOEXEC);
 	const int fds[] = { link, file, roots };
@@ -147,7 +152,7 @@ static int start_lookup(unsigned number, const struct pull_destination *to, int 
 	}
 	if (count == 1)
 		return fail(err, ERR_UNAVAILABLE, "the appliance has no resolver within reach");
-	pidfd = spawn(PULLS_MAX + number, (char *const[]){ name, mode, host, NULL }, fds, count,
+	pidfd = spawn(PULLS_MAX + 1 + number, (char *const[]){ name, mode, host, NULL }, fds, count,
 		      err);
 	while (--count)
 		close(fds[count]);

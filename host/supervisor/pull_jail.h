@@ -1,6 +1,6 @@
 /*
  * pull_jail.h - starting `fetcher`, and making the connections that it asks for. Every call blocks.
- * `number` is below PULLS_MAX, and no two pulls have the same one at once.
+ * `number` is a pull's, below PULLS_MAX, or else that for syslog. No two have the same at once.
  */
 #pragma once
 
@@ -8,8 +8,9 @@
 #include "uplink.h"
 
 int pull_jail_setup(struct error *err);
-/* Gives a pidfd. `link` is the fetcher's end. */
-int pull_jail_start(unsigned number, int link, const struct buf *order, struct error *err);
+/* Gives a pidfd. `task` is "pull" or "syslog", and `link` is the fetcher's end. */
+int pull_jail_start(unsigned number, const char *task, int link, const struct buf *order,
+		    struct error *err);
 /* Kills it and waits. Gives why it would have ended by itself, if it did so with no word. */
 const char *pull_jail_end(int pidfd);
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "audit_notes.h"
 #include "datapath.h"
 #include "egress.h"
 #include "job.h"
@@ -73,6 +74,12 @@ static void want_sweep(void)
 		timer_start(&sweep.timer, SWEEP_MS, start_sweep);
 }
 
+static void keep(struct attachment *attachment, struct control_flow *flow)
+{
+	flow_log_add(&attachment->log, flow);
+	audit_notes_flow(attachment->tenant->team, attachment->id, flow);
+}
+
 static void note_unrecorded(struct attachment *attachment, uint32_t total)
 {
 	struct control_flow flow = { .kind = FLOW_UNRECORDED,
@@ -82,7 +89,7 @@ static void note_unrecorded(struct attachment *attachment, uint32_t total)
 		return;
 	attachment->unrecorded = total;
 	TEXT_COPY(flow.rule, "limit: refusals came too fast to be recorded each");
-	flow_log_add(&attachment->log, &flow);
+	keep(attachment, &flow);
 }
 
 static void name_rule(const struct attachment *attachment, const struct flow_record *record,
@@ -126,7 +133,7 @@ static int on_record(UNUSED void *context, void *bytes, UNUSED size_t len)
 		return 0;
 	note_unrecorded(attachment, record->unrecorded);
 	name_rule(attachment, record, &flow);
-	flow_log_add(&attachment->log, &flow);
+	keep(attachment, &flow);
 	return 0;
 }
 
@@ -166,5 +173,5 @@ void recorder_take(void *tenant, uint32_t peer, struct control_flow *flow)
 	struct attachment *attachment = attachment_of_peer(peer);
 
 	if (attachment && attachment->tenant == tenant)
-		flow_log_add(&attachment->log, flow);
+		keep(attachment, flow);
 }

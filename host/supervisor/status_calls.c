@@ -2,15 +2,20 @@
  * status_calls.c - requests that describe the appliance and the caller.
  * Runs in: supervisor.
  */
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/timex.h>
 
+#include "audit.h"
 #include "builtin.h"
 #include "capacity.h"
+#include "directory.h"
 #include "handlers.h"
 #include "lib/clock.h"
 #include "pool.h"
+#include "syslog_server.h"
+#include "tally.h"
 #include "usage.h"
 
 #define RAM_DISK_MAJOR 1
@@ -54,15 +59,58 @@ static int describe(struct control_status *status, const char *team, struct erro
 	return 0;
 }
 
+static void find_problem(struct control_status *status)
+{
+	struct error problem;
+
+	if (!builtin_base(&problem) || audit_admit(&problem) < 0)
+		TEXT_COPY(status->problem, problem.text);
+}
+
 int status_get(struct call *call, struct error *err)
 {
 	struct control_reply reply = { .status = { .cpus = 0 } };
-	struct error problem;
 
 	if (call->key.role != ROLE_NONE && describe(&reply.status, call->key.team_id, err) < 0)
 		return -1;
-	if (!builtin_base(&problem))
-		TEXT_COPY(reply.status.problem, problem.text);
+	find_problem(&reply.status);
 	call_done(call, &reply, NULL, -1);
+	return 0;
+}
+
+static void list_teams(struct call *call)
+{
+	const struct directory *directory = directory_current();
+
+	for (size_t i = 0; i < directory->team_count; i++) {
+		struct control_reply item = { .team = directory->teams[i] };
+
+		if (call->key.role < ROLE_ADMINISTRATOR &&
+		    strcmp(item.team.id, call->key.team_id) != 0)
+			continue;
+		item.team.used = usage_of(item.team.id);
+		call_item(call, &item, NULL);
+	}
+}
+
+int status_measure(struct call *call, struct error *err)
+{
+	struct control_reply reply = { .measured.metrics = {
+					       .running = sandbox_count(SB_RUNNING),
+					       .paused = sandbox_count(SB_PAUSED),
+					       .starting = sandbox_count(SB_CLAIMING) +
+							   sandbox_count(SB_LAUNCHING) +
+							   sandbox_count(SB_RESUMING),
+					       .syslog_unsent = syslog_server_unsent() } };
+	AUTO_BUF struct buf actions = { 0 };
+
+	if (describe(&reply.measured.status, call->key.team_id, err) < 0)
+		return -1;
+	find_problem(&reply.measured.status);
+	for (enum audit_log log = 0; log < AUDIT_LOG_COUNT; log++)
+		reply.measured.metrics.audit[log] = audit_view(log).state;
+	tally_describe(&reply.measured.metrics, &actions);
+	list_teams(call);
+	call_done(call, &reply, &actions, -1);
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "audit_notes.h"
 #include "directory.h"
 #include "event.h"
 #include "handlers.h"
@@ -296,6 +297,9 @@ static void on_stored(UNUSED struct job *job, const struct error *failure)
 		!failure && directory_team(change.team, &err) ? tenant_of(change.team, &err) : NULL;
 
 	if (tenant) {
+		if (change.ceiling.policy)
+			audit_notes_rules(change.team, change.call->key.id, tenant->ceiling.policy,
+					  change.ceiling.policy);
 		event_emit((struct event_source){ change.team, change.call->key.id, change.team,
 						  false },
 			   kind->action, "%s", change.secret ? change.secret->info.name : "");

@@ -32,7 +32,7 @@ def holdings(rig: Rig) -> dict[str, int]:
         set -- /proc/[0-9]*/status # listed first, so that grep and wc are never among them
         echo processes $(grep -l VmSize "$@" 2>/dev/null | wc -l)
         echo occupied_cgroups $(grep -l 'populated 1' /sys/fs/cgroup/*/*/cgroup.events | wc -l)
-        echo files $(find /data /run/redoubt | wc -l)
+        echo files $(find /data /run/redoubt ! -path '/data/audit/*.log' | wc -l)
         echo supervisor_descriptors $(ls /proc/$(pidof supervisor)/fd | wc -l)
     """
     return {name: int(count) for name, count in map(str.split, rig.shell(script).splitlines())}

@@ -223,9 +223,10 @@ def test_replies_have_the_shapes_of_the_openapi_file(rig, team):
         ("POST", f"{OWN}/keys", {"name": "brief", "team": team.name, "expiresInSeconds": 60}),
         ("GET", f"{OWN}/keys", None),
         ("GET", f"{OWN}/teams", None),
+        ("GET", OWN + "/audit/{log}", None),
         ("PATCH", OWN + "/teams/{team}", {"quota": {"sandboxes": 1}}),
     ]:
-        status, reply = rig.request(method, path.format(team=team.name), body)
+        status, reply = rig.request(method, path.format(team=team.name, log="actions"), body)
         described = document["paths"][path][method.lower()]["responses"][str(status)]
         check(reply, described["content"]["application/json"]["schema"])
 

@@ -362,19 +362,9 @@ static bool is_own_origin(const struct request *req, const char *origin)
 int mcp_screen(struct request *req, struct error *err)
 {
 	const char *origin = pairs_get(&req->headers, "origin");
-	const char *token = text_after(pairs_text(&req->headers, "authorization"), "Bearer ");
-	AUTO_FREE char *key = token ? xstrdup(token + strspn(token, " ")) : NULL;
 
 	if (origin && !is_own_origin(req, origin))
 		return fail(err, ERR_FORBIDDEN, "a page at the Origin %.100s may not call /mcp",
 			    origin);
-	if (pairs_get(&req->headers, "x-api-key"))
-		return 0;
-	if (!key) {
-		reply_header(req, "www-authenticate", "Bearer");
-		return fail(err, ERR_UNAUTHENTICATED,
-			    "the API key is missing: send it as a Bearer token, or in X-API-Key");
-	}
-	pairs_add(&req->headers, "x-api-key", key);
 	return 0;
 }

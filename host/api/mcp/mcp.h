@@ -5,7 +5,7 @@
 
 #include "request.h"
 
-/* Before the key is checked: refuses another site's page, and takes a Bearer token as the key. */
+/* Before the key is checked: refuses another site's page. */
 int mcp_screen(struct request *req, struct error *err);
 
 /* POST /mcp, once `req->role` is known. */

@@ -157,7 +157,8 @@ static json_t *describe_rule(const struct policy_rule *rule)
 
 	for (uint8_t protocol = 1; protocol & POLICY_ANY_PROTOCOL; protocol *= 2)
 		if (rule->protocols & protocol)
-			json_array_append_new(protocols, json_string(protocol_name(protocol)));
+			json_array_append_new(protocols,
+					      json_string(policy_protocol_name(protocol)));
 	for (char *rest = joined; rest && *rest;)
 		json_array_append_new(methods, json_of_text(strsep(&rest, ",")));
 	json_set_text(out, "host", rule->name);

@@ -71,24 +71,10 @@ json_t *draft_list(struct fields *f, json_t *object, const char *name, json_type
 	return f->bad ? NULL : list;
 }
 
-const char *protocol_name(uint8_t protocol)
-{
-	switch (protocol) {
-	case POLICY_TCP:
-		return "tcp";
-	case POLICY_UDP:
-		return "udp";
-	case POLICY_ICMP:
-		return "icmp";
-	default:
-		return "other";
-	}
-}
-
 uint8_t draft_protocol(struct fields *f, const char *name)
 {
 	for (uint8_t protocol = 1; protocol & POLICY_ANY_PROTOCOL; protocol *= 2)
-		if (strcmp(name, protocol_name(protocol)) == 0)
+		if (strcmp(name, policy_protocol_name(protocol)) == 0)
 			return protocol;
 	field_fault(f, "a protocol is tcp, udp or icmp, not \"%.32s\"", name);
 	return 0;

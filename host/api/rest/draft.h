@@ -33,7 +33,6 @@ void draft_proxy(struct draft *draft, json_t *proxy, enum policy_proxy_kind kind
 void draft_limits(struct draft *draft, json_t *object);
 
 /* "other" unless it is exactly one of POLICY_TCP and so on. */
-const char *protocol_name(uint8_t protocol);
 json_t *json_of_address(uint32_t address);
 json_t *json_of_network(const struct policy_rule *rule);
 json_t *json_of_resolvers(const struct policy *policy);

@@ -17,11 +17,7 @@ static json_t *describe_decision(const struct control_flow *flow)
 
 static json_t *describe(const struct control_flow *flow)
 {
-	static const char *const kinds[FLOW_KIND_COUNT] = {
-		[FLOW_DIRECT] = "direct",   [FLOW_INBOUND] = "inbound",
-		[FLOW_LOOKUP] = "lookup",   [FLOW_PROXIED] = "proxied",
-		[FLOW_REQUEST] = "request", [FLOW_UNRECORDED] = "unrecorded",
-	};
+	static const char *const kinds[FLOW_KIND_COUNT] = FLOW_KIND_NAMES;
 	json_t *out = json_pack("{so so ss}", "number", json_of_number(flow->number), "time",
 				json_of_time(flow->time_ms), "kind",
 				flow->kind < FLOW_KIND_COUNT ? kinds[flow->kind] : "unknown");
@@ -30,7 +26,7 @@ static json_t *describe(const struct control_flow *flow)
 	if (flow->kind == FLOW_UNRECORDED)
 		json_object_set_new(out, "count", json_of_number(flow->count));
 	else if (flow->kind != FLOW_LOOKUP)
-		json_set_text(out, "protocol", protocol_name(flow->protocol));
+		json_set_text(out, "protocol", policy_protocol_name(flow->protocol));
 	json_set_text(out, "host", flow->name);
 	if (flow->address)
 		json_object_set_new(out, "address", json_of_address(flow->address));

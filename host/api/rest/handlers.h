@@ -32,6 +32,9 @@ step_fn exports_export, exports_import;
 step_fn checkpoints_create, checkpoints_list, checkpoints_delete, checkpoints_rollback;
 step_fn diff_get;
 step_fn status_health, status_ca, status_get;
+step_fn prometheus_get, sbom_get;
+step_fn audit_list, audit_export, audit_head;
+step_fn audit_get_syslog, audit_set_syslog, audit_remove_syslog;
 step_fn teams_list, teams_create, teams_update, teams_delete;
 step_fn keys_whoami, keys_list, keys_create, keys_revoke;
 step_fn certificate_set, certificate_reset;
@@ -82,5 +85,8 @@ int volumes_ask(struct request *req, struct control_request message, answer_fn *
 /* Appends a create's mounts, encoded; and describes those in the tail of a sandbox. */
 void volumes_read_mounts(struct fields *f, json_t *body, struct buf *out);
 json_t *volumes_describe_mounts(struct reader tail);
+
+/* Once, before any thread starts. */
+int sbom_load(int fd, struct error *err);
 
 const char *keys_role_name(enum role role);

@@ -139,6 +139,13 @@ static void answer(struct control_reply reply, int fd)
 	task_turn(0);
 }
 
+static void take_note(enum audit_note kind)
+{
+	expect_question(OP_AUDIT_NOTE);
+	assert_int_equal(asked.note.kind, kind);
+	answer((struct control_reply){ .kind = CONTROL_DONE }, -1);
+}
+
 static void grant(enum role role)
 {
 	expect_question(OP_WHOAMI);
@@ -194,9 +201,11 @@ static void the_role_is_checked_before_the_body_is_read(UNUSED void **state)
 {
 	send_request("PUT /redoubt/v1/certificate", "", "{");
 	expect_reply(401, "X-API-Key is missing");
+	take_note(NOTE_REFUSAL);
 	send_request("PUT /redoubt/v1/certificate", KEY, "{");
 	grant(ROLE_MEMBER);
 	expect_reply(403, "an administrator's key");
+	take_note(NOTE_REFUSAL);
 	send_request("PUT /redoubt/v1/certificate", KEY, "{");
 	grant(ROLE_ADMINISTRATOR);
 	expect_reply(400, "malformed JSON");
@@ -285,6 +294,18 @@ static void a_create_cut_by_a_restart_is_not_to_be_retried(UNUSED void **state)
 	assert_string_equal(expect_reply(200, ""), "[]");
 }
 
+static void a_note_cut_by_a_restart_is_sent_again(UNUSED void **state)
+{
+	send_request("GET /sandboxes", "", "");
+	expect_question(OP_AUDIT_NOTE);
+	drop_fd(&supervisor);
+	await(gate[1]);
+	supervisor = gate_accept(gate[1]);
+	assert_int_equal(control_told(), 1);
+	take_note(NOTE_REFUSAL);
+	assert_int_equal(control_told(), 0);
+}
+
 static void the_plain_list_joins_every_page(UNUSED void **state)
 {
 	const struct control_reply item = { .kind = CONTROL_ITEM, .sandbox.id = ID };
@@ -321,10 +342,10 @@ static void a_client_over_the_rate_is_refused_without_a_question(UNUSED void **s
 	int ends[2];
 
 	/* Spends the allowance of a minute from now, so that the test's own speed is no matter. */
-	assert_ok(
-		admission_pace((struct peer){ 1 }, clock_ns(CLOCK_MONOTONIC) + 60000000000, &err));
+	assert_ok(admission_pace((struct peer){ .slot = 1 },
+				 clock_ns(CLOCK_MONOTONIC) + 60000000000, &err));
 	assert_ok(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends));
-	conn_open(ends[0], (struct peer){ 1 }, NULL);
+	conn_open(ends[0], (struct peer){ .slot = 1 }, NULL);
 	client = ends[1];
 	dprintf(client, "GET /health HTTP/1.0\r\n\r\n");
 	expect_reply(429, "1000 requests a second");
@@ -452,6 +473,8 @@ static int answer_with_entry(const char *line, const char *body, uint64_t size)
 	expect_question(OP_VOLUME_OPEN);
 	assert_string_equal(asked.volume.token, "t0k");
 	answer((struct control_reply){ .sandbox.id = "vol_a" }, guest_gate[0]);
+	if (strstr(line, "/file"))
+		take_note(*body ? NOTE_VOLUME_WRITE : NOTE_VOLUME_READ);
 	await(guest_gate[1]);
 	server = gate_accept(guest_gate[1]);
 	buf_text(&entry, "/d/\xff");
@@ -495,6 +518,7 @@ int main(void)
 		TEST(a_repeat_is_known_whatever_the_order_of_its_fields),
 		TEST(a_sandbox_made_for_a_client_that_left_is_killed),
 		TEST(a_create_cut_by_a_restart_is_not_to_be_retried),
+		TEST(a_note_cut_by_a_restart_is_sent_again),
 		TEST(the_plain_list_joins_every_page),
 		TEST(the_metadata_filter_is_decoded_three_times),
 		TEST(a_client_over_the_rate_is_refused_without_a_question),

@@ -264,8 +264,8 @@ static json_t *describe_mappings(const struct policy *policy)
 		const struct policy_mapping *mapping = &policy->mappings[i];
 
 		json_array_append_new(list, json_pack("{ss si si}", "protocol",
-						      protocol_name(mapping->protocol), "hostPort",
-						      mapping->host_port, "sandboxPort",
+						      policy_protocol_name(mapping->protocol),
+						      "hostPort", mapping->host_port, "sandboxPort",
 						      mapping->guest_port));
 	}
 	return list;

@@ -1,0 +1,219 @@
+/*
+ * syslog_server.c - the administrator's choice of server, and when to try it.
+ * Runs in: supervisor. No answer holds the client's key.
+ */
+#include "syslog_server.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "job.h"
+#include "lib/file.h"
+#include "lib/loop.h"
+#include "lib/syslog_entry.h"
+#include "pki.h"
+#include "syslog_feed.h"
+#include "vault.h"
+
+#define ENTRY_FILE "syslog"
+#define RETRY_MS 5000
+/* One failure is usually an idle connection that the server has closed. */
+#define FAILURES_TOLD 2
+
+static const struct event_source own_fault = { "", ACTOR_SYSTEM, "", true };
+
+static struct buf chosen; /* a syslog_entry, or empty */
+static bool is_new_choice;
+static struct syslog_progress progress;
+static struct error problem;
+static unsigned failures;
+static struct timer retry;
+
+static struct {
+	struct job job;
+	bool is_busy, restarts, was_connected;
+	struct syslog_feed feed;
+} sending = { .feed = { .link = -1, .pidfd = -1 } };
+
+static struct {
+	struct job job;
+	struct call *call; /* NULL if there is none in progress */
+} change;
+
+static bool is_caught_up(void)
+{
+	for (enum audit_log log = 0; log < AUDIT_LOG_COUNT; log++)
+		if (!audit_place_reached(progress.at[log], audit_view(log).end))
+			return false;
+	return true;
+}
+
+uint64_t syslog_server_unsent(void)
+{
+	uint64_t count = 0;
+
+	for (enum audit_log log = 0; chosen.len && log < AUDIT_LOG_COUNT; log++) {
+		const uint64_t newest = audit_view(log).state.records;
+
+		count += newest - MIN(newest, progress.number[log]);
+	}
+	return count;
+}
+
+static int send_some(UNUSED struct job *job, struct error *err)
+{
+	if (!sending.restarts)
+		return syslog_feed_send(&sending.feed, err);
+	syslog_feed_restart(&sending.feed);
+	return 0;
+}
+
+static void on_retry(UNUSED struct timer *timer)
+{
+	syslog_server_wake();
+}
+
+static void on_failed(const struct error *failure)
+{
+	if (++failures == FAILURES_TOLD)
+		event_emit(own_fault, "syslog.failed", "%s", failure->text);
+	if (failures < FAILURES_TOLD)
+		return;
+	problem = *failure;
+	timer_start(&retry, RETRY_MS, on_retry);
+}
+
+/* A server that takes one page on each connection makes no progress, so that is no recovery. */
+static void on_sent(UNUSED struct job *job, const struct error *failure)
+{
+	if (*sending.feed.skipped.text)
+		event_emit(own_fault, "syslog.skipped", "%s", sending.feed.skipped.text);
+	sending.feed.skipped = (struct error){ 0 };
+	if (!is_new_choice) {
+		progress = sending.feed.next;
+		if (failure) {
+			on_failed(failure);
+		} else if (sending.was_connected || is_caught_up()) {
+			failures = 0;
+			problem = (struct error){ 0 };
+		}
+	}
+	sending.is_busy = false;
+	syslog_server_wake();
+}
+
+void syslog_server_wake(void)
+{
+	struct syslog_feed *feed = &sending.feed;
+
+	if (sending.is_busy ||
+	    (!is_new_choice && (!chosen.len || timer_active(&retry) || is_caught_up())))
+		return;
+	sending.is_busy = true;
+	sending.restarts = is_new_choice;
+	sending.was_connected = feed->pidfd >= 0;
+	if (is_new_choice) {
+		vault_wipe(&feed->order);
+		buf_add(&feed->order, chosen.data, chosen.len);
+		is_new_choice = false;
+	}
+	for (enum audit_log log = 0; log < AUDIT_LOG_COUNT; log++)
+		feed->views[log] = audit_view(log);
+	feed->resolvers = *uplink_resolvers();
+	job_start(&sending.job, send_some, on_sent);
+}
+
+static void choose(struct reader encoded)
+{
+	vault_wipe(&chosen);
+	buf_add(&chosen, encoded.at, encoded.left);
+	is_new_choice = true;
+	progress = (struct syslog_progress){ 0 };
+	problem = (struct error){ 0 };
+	failures = 0;
+	timer_stop(&retry);
+	syslog_server_wake();
+}
+
+void syslog_server_setup(void)
+{
+	AUTO_WIPE struct buf sealed = { 0 }, plain = { 0 };
+	struct syslog_entry entry;
+	struct error err;
+
+	if (file_read(AT_FDCWD, AUDIT_DIR "/" ENTRY_FILE, CONTROL_TAIL_MAX, &sealed, &err) == 0 &&
+	    vault_open(ENTRY_FILE, buf_reader(&sealed), &plain, &err) == 0 &&
+	    syslog_entry_read(buf_reader(&plain), &entry, &err) == 0)
+		choose(buf_reader(&plain));
+	else if (err.kind != ERR_NOT_FOUND)
+		event_emit(own_fault, "syslog.failed", "its settings must be given again: %s",
+			   err.text);
+}
+
+int syslog_server_call_get(struct call *call, struct error *err)
+{
+	struct control_reply reply = { .syslog.unsent = syslog_server_unsent() };
+	AUTO_BUF struct buf tail = { 0 };
+	struct syslog_entry entry;
+
+	if (syslog_entry_read(buf_reader(&chosen), &entry, err) < 0)
+		return fail(err, ERR_NOT_FOUND,
+			    "the audit log is sent to no server; `redoubt syslog set` names one");
+	buf_text(&tail, entry.host);
+	buf_u16(&tail, entry.port);
+	buf_text(&tail, entry.ca);
+	buf_text(&tail, entry.certificate);
+	TEXT_COPY(reply.syslog.problem, problem.text);
+	call_done(call, &reply, &tail, -1);
+	return 0;
+}
+
+static int store(UNUSED struct job *job, struct error *err)
+{
+	const struct reader encoded = change.call->tail;
+	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, AUDIT_DIR, err);
+	AUTO_BUF struct buf sealed = { 0 };
+	struct syslog_entry entry;
+
+	if (dir_fd < 0)
+		return -1;
+	if (!encoded.left)
+		return (unlinkat(dir_fd, ENTRY_FILE, 0) < 0 && errno != ENOENT) || fsync(dir_fd) < 0
+			       ? fail_errno(err, "forget the syslog server")
+			       : 0;
+	if (syslog_entry_read(encoded, &entry, err) < 0 ||
+	    pki_check_roots("the CA", entry.ca, err) < 0)
+		return -1;
+	vault_seal(ENTRY_FILE, encoded, &sealed);
+	return file_replace(dir_fd, ENTRY_FILE, sealed.data, sealed.len, err);
+}
+
+static void on_changed(UNUSED struct job *job, const struct error *failure)
+{
+	struct call *call = change.call;
+	const struct event_source source = { call->key.team_id, call->key.id, "", false };
+	struct syslog_entry entry;
+	struct error ignored;
+
+	change.call = NULL;
+	if (failure) {
+		call_fail(call, failure);
+		return;
+	}
+	if (syslog_entry_read(call->tail, &entry, &ignored) == 0)
+		event_emit(source, "syslog.set", "%s:%u", entry.host, entry.port);
+	else
+		event_emit(source, "syslog.removed", "%s", "");
+	choose(call->tail);
+	call_done(call, NULL, NULL, -1);
+}
+
+int syslog_server_call_set(struct call *call, struct error *err)
+{
+	if (change.call)
+		return fail(err, ERR_CONFLICT,
+			    "another change of the syslog server is in progress");
+	change.call = call;
+	job_start(&change.job, store, on_changed);
+	return 0;
+}

@@ -1,0 +1,1 @@
+"""Operating the appliance: its audit log and its metrics."""
