@@ -20,8 +20,8 @@
 #define PAGE_MAX 1000
 #define HEAD_FILE_MAX (4 * KIB)
 
-static const struct flag opt_traffic = { 0, "traffic", NULL,
-					 "the log of flows, ports and refusals, not of actions" },
+static const struct flag opt_log = { 0, "log", "NAME",
+				     "actions (the default), commands or traffic" },
 			 opt_after = { 0, "after", "NUMBER", "what follows this record" },
 			 opt_last = { 0, "last", "COUNT", "this many of the newest (default: 50)" },
 			 opt_head = { 0, "head", "FILE",
@@ -35,10 +35,10 @@ static const struct flag opt_traffic = { 0, "traffic", NULL,
 
 static char *target_of(const struct arguments *args, const char *suffix)
 {
-	const enum audit_log log =
-		arguments_get(args, &opt_traffic) ? AUDIT_TRAFFIC : AUDIT_ACTIONS;
+	const char *given = arguments_get(args, &opt_log);
+	AUTO_FREE char *log = url_escape(given ? given : audit_log_name(AUDIT_ACTIONS));
 
-	return xasprintf(OWN_ROUTES "/audit/%s%s", audit_log_name(log), suffix);
+	return xasprintf(OWN_ROUTES "/audit/%s%s", log, suffix);
 }
 
 static int read_after(const struct arguments *args, uint64_t *number, struct error *err)
@@ -179,6 +179,8 @@ static void print_verdict(const struct arguments *args, const struct audit_check
 		       ".\nIt was signed at %s by the key %s\n",
 		       audit_log_name(last->log), last->number - check->first.number, last->number,
 		       last->time, last->key);
+	if (check->first.number && !arguments_get(args, &opt_json))
+		printf("Records 1 to %" PRIu64 " are not in this file.\n", check->first.number);
 	if (!is_key_known)
 		text_report("anyone can sign a log: give --key or --head to check who did");
 	else if (!check->earlier)
@@ -263,21 +265,21 @@ const struct command audit_commands[] = {
 	  "",
 	  "show who did what, on the whole appliance",
 	  command_audit_ls,
-	  { 0, 0, FLAGS(&opt_traffic, &opt_last, &opt_after, &opt_follow), false },
-	  "redoubt audit ls\nredoubt audit ls --traffic -f",
+	  { 0, 0, FLAGS(&opt_log, &opt_last, &opt_after, &opt_follow), false },
+	  "redoubt audit ls\nredoubt audit ls --log commands -f",
 	  0 },
 	{ "audit export",
 	  "FILE",
 	  "write the signed audit log to a file; - is standard output",
 	  command_audit_export,
-	  { 1, 1, FLAGS(&opt_traffic, &opt_after), false },
+	  { 1, 1, FLAGS(&opt_log, &opt_after), false },
 	  "redoubt audit export actions.log",
 	  COMMAND_SILENT },
 	{ "audit head",
 	  "",
 	  "print a signed line that fixes the log as it is now",
 	  command_audit_head,
-	  { 0, 0, FLAGS(&opt_traffic), false },
+	  { 0, 0, FLAGS(&opt_log), false },
 	  "redoubt audit head >january.head",
 	  0 },
 	{ "audit verify",

@@ -262,7 +262,7 @@ static int on_caller(struct request *req, const struct answer *answer, struct er
 	if (role < needs)
 		return fail(err, ERR_FORBIDDEN, "this needs %s key, and this one's role is %s",
 			    needs == ROLE_MEMBER ? "a member's" : "an administrator's",
-			    keys_role_name(role));
+			    role_name(role));
 	req->role = role;
 	return admit(req, err);
 }

@@ -111,7 +111,7 @@ static void the_openapi_file_agrees_with_the_table(UNUSED void **state)
 		if (!operation)
 			continue;
 		assert_string_equal(json_string_value(json_object_get(operation, "x-role")),
-				    keys_role_name(route->needs));
+				    role_name(route->needs));
 		assert_int_equal(json_unpack(operation, "{s{s{s{}}}}", "requestBody", "content",
 					     "application/json") == 0,
 				 (route->flags & TAKES_JSON) != 0);

@@ -80,6 +80,7 @@ static SSL *prepare(const struct syslog_entry *entry, struct error *err)
 	    (!*entry->key || use_certificate(context, entry))) {
 		SSL_CTX_set1_cert_store(context, roots);
 		SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+		SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
 		SSL_CTX_clear_mode(context, SSL_MODE_AUTO_RETRY);
 		tls = SSL_new(context);
 	}
@@ -129,8 +130,14 @@ static int send_page(SSL *tls, struct reader page, struct error *err)
 	getsockname(SSL_get_fd(tls), (struct sockaddr *)&own, &(socklen_t){ sizeof(own) });
 	inet_ntop(AF_INET, &own.sin_addr, own_address, sizeof(own_address));
 	forward_frame(audit_log_name(log), own_address, page, &messages);
-	if (listen_for(tls, 0, err) < 0)
+	if (listen_for(tls, 0, err) < 0) {
+		struct pollfd server = { .fd = SSL_get_fd(tls) };
+
+		/* A socket that is closed with bytes unread sends a reset, which poll() reports. */
+		if ((SSL_get_shutdown(tls) & SSL_RECEIVED_SHUTDOWN) && poll(&server, 1, 0) == 0)
+			err->kind = FETCHER_HUNG_UP;
 		return -1;
+	}
 	if (messages.len && SSL_write(tls, messages.data, (int)messages.len) <= 0)
 		return fail_tls(tls, err);
 	while (ioctl(SSL_get_fd(tls), SIOCOUTQ, &queued) == 0 && queued)

@@ -47,7 +47,7 @@ enum audit_note {
 };
 
 struct control_syslog {
-	uint64_t unsent; /* records, of both logs */
+	uint64_t unsent; /* records, of all logs */
 	char problem[240]; /* empty if there is none */
 };
 

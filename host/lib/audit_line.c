@@ -14,7 +14,7 @@
 #define SIGNATURE_DIGITS 128
 #define LAST_TIME_S 253402300799 /* the end of the year 9999 */
 
-static const char *const log_names[AUDIT_LOG_COUNT] = { "actions", "traffic" };
+static const char *const log_names[AUDIT_LOG_COUNT] = { "actions", "commands", "traffic" };
 
 const char *audit_log_name(enum audit_log log)
 {
@@ -26,7 +26,8 @@ int audit_log_parse(const char *name, enum audit_log *log, struct error *err)
 	for (*log = 0; *log < AUDIT_LOG_COUNT; ++*log)
 		if (strcmp(name, log_names[*log]) == 0)
 			return 0;
-	return fail(err, ERR_INVALID, "the log must be actions or traffic, not \"%.32s\"", name);
+	return fail(err, ERR_INVALID, "the log must be actions, commands or traffic, not \"%.32s\"",
+		    name);
 }
 
 bool audit_line_next(struct reader *lines, struct reader *line)

@@ -16,8 +16,8 @@
 #define AUDIT_TIME_SIZE 25
 #define AUDIT_HEX_SIZE 65 /* of a hash or a key */
 
-/* A guest or a stranger can add only to the second, so no flood of theirs displaces an action. */
-enum audit_log { AUDIT_ACTIONS, AUDIT_TRAFFIC, AUDIT_LOG_COUNT };
+/* By who can add to it: a key's holder, a token's, or anyone. None can displace another's. */
+enum audit_log { AUDIT_ACTIONS, AUDIT_COMMANDS, AUDIT_TRAFFIC, AUDIT_LOG_COUNT };
 
 const char *audit_log_name(enum audit_log log);
 int audit_log_parse(const char *name, enum audit_log *log, struct error *err);

@@ -50,6 +50,13 @@ enum { SUPERVISOR_FD_GATE = 3 };
 
 enum role { ROLE_NONE, ROLE_READ_ONLY, ROLE_MEMBER, ROLE_ADMINISTRATOR };
 
+static inline const char *role_name(enum role role)
+{
+	static const char *const names[] = { "none", "read-only", "member", "administrator" };
+
+	return names[role <= ROLE_ADMINISTRATOR ? role : ROLE_NONE];
+}
+
 /* `request` names the member of the request's union; after the arrow, that of the reply's. */
 enum control_op {
 	/* With a key of any role. A sandbox of another team is ERR_NOT_FOUND. */

@@ -54,6 +54,9 @@ struct fetcher_reply {
 	struct error error;
 };
 
+/* The kind of that error, if a syslog server hung up in good order, and so had read it all. */
+#define FETCHER_HUNG_UP ERR_CONFLICT
+
 /* The one message of a lookup. With no addresses, `error` says why. */
 struct fetcher_addresses {
 	uint32_t count, list[FETCHER_ADDRESSES_MAX];

@@ -258,7 +258,6 @@ static int store(UNUSED struct job *job, struct error *err)
 
 static void put_in_force(void)
 {
-	static const char *const roles[] = { "", "read-only: ", "member: ", "administrator: " };
 	const bool of_key = *change.key.id != '\0';
 	const struct event_source source = { change.team.id, change.call->key.id,
 					     of_key ? change.key.id : change.team.id, false };
@@ -272,8 +271,8 @@ static void put_in_force(void)
 	cache_tidy();
 	if (change.chain)
 		identity_use_override(change.chain, change.chain_key);
-	event_emit(source, kinds[change.call->request.op].action, "%s%s",
-		   of_key ? roles[change.key.role] : "",
+	event_emit(source, kinds[change.call->request.op].action, "%s%s%s",
+		   of_key ? role_name(change.key.role) : "", of_key ? ": " : "",
 		   of_key ? change.key.name : change.team.name);
 	if (of_key)
 		reply = (struct control_reply){ .key = change.key };

@@ -12,6 +12,7 @@
 #include "audit_spool.h"
 #include "audit_store.h"
 #include "capacity.h"
+#include "directory.h"
 #include "job.h"
 #include "lib/clock.h"
 #include "lib/file.h"
@@ -114,19 +115,21 @@ static void schedule(struct trail *trail)
 {
 	const size_t len = audit_spool_len(trail->spool);
 
+	if (on_closed)
+		return;
 	if (len >= AUDIT_BATCH_MAX && !*trail->problem.text)
 		hurry(trail);
 	else if (len && !timer_active(&trail->timer))
 		timer_start(&trail->timer, GATHER_MS, on_gathered);
 }
 
-static bool spool(struct trail *trail, struct event_source source, const char *action,
-		  const char *detail)
+static bool spool(struct trail *trail, uint64_t unix_ms, struct event_source source,
+		  const char *action, const char *detail)
 {
 	AUTO_BUF struct buf line = { 0 };
 	char time[AUDIT_TIME_SIZE];
 
-	audit_line_time(clock_wall_ms(), time);
+	audit_line_time(unix_ms, time);
 	buf_printf(&line, "%" PRIu64 " %s %s ", trail->newest + 1, time, action);
 	audit_line_add_word(&line, source.team);
 	audit_line_add_word(&line, source.actor);
@@ -148,7 +151,7 @@ static bool tell_of_losses(struct trail *trail)
 	if (!count)
 		return true;
 	snprintf(detail, sizeof(detail), "%" PRIu64 " records found no room", count);
-	if (!spool(trail, appliance, "audit.lost", detail))
+	if (!spool(trail, clock_wall_ms(), appliance, "audit.lost", detail))
 		return false;
 	trail->spool->lost_told += count;
 	return true;
@@ -173,6 +176,14 @@ static void publish(struct trail *trail)
 					   .end = trail->store.end };
 }
 
+static bool is_idle(void)
+{
+	for (const struct trail *trail = trails; trail < trails + AUDIT_LOG_COUNT; trail++)
+		if (trail->is_busy || trail->is_due)
+			return false;
+	return true;
+}
+
 static void on_worked(struct job *job, const struct error *failure)
 {
 	struct trail *trail = CONTAINER_OF(job, struct trail, job);
@@ -185,22 +196,27 @@ static void on_worked(struct job *job, const struct error *failure)
 	trail->is_busy = false;
 	tell_of_losses(trail);
 	on_stored();
-	if (on_closed && !trails[AUDIT_ACTIONS].is_busy && !trails[AUDIT_ACTIONS].is_due &&
-	    !trails[AUDIT_TRAFFIC].is_busy)
+	if (on_closed && is_idle())
 		on_closed();
 	schedule(trail);
 	take_turn(trail);
 }
 
-void audit_add(enum audit_log log, struct event_source source, const char *action,
-	       const char *detail)
+void audit_add_at(uint64_t unix_ms, enum audit_log log, struct event_source source,
+		  const char *action, const char *detail)
 {
 	struct trail *trail = &trails[log];
 
 	tally_action(action);
-	if (!tell_of_losses(trail) || !spool(trail, source, action, detail))
+	if (!tell_of_losses(trail) || !spool(trail, unix_ms, source, action, detail))
 		trail->spool->lost++;
 	schedule(trail);
+}
+
+void audit_add(enum audit_log log, struct event_source source, const char *action,
+	       const char *detail)
+{
+	audit_add_at(clock_wall_ms(), log, source, action, detail);
 }
 
 void audit_hurry(void)
@@ -210,12 +226,12 @@ void audit_hurry(void)
 
 int audit_admit(struct error *err)
 {
-	const struct trail *trail = &trails[AUDIT_ACTIONS];
-
-	if (audit_spool_len(trail->spool) < AUDIT_SPOOL_LEN / 2)
-		return 0;
-	return fail(err, ERR_UNAVAILABLE, "the audit log is not keeping up: %s",
-		    *trail->problem.text ? trail->problem.text : "the data disk is slow");
+	for (const struct trail *trail = trails; trail < &trails[AUDIT_TRAFFIC]; trail++)
+		if (audit_spool_len(trail->spool) >= AUDIT_SPOOL_LEN / 2)
+			return fail(err, ERR_UNAVAILABLE, "the audit log is not keeping up: %s",
+				    *trail->problem.text ? trail->problem.text
+							 : "the data disk is slow");
+	return 0;
 }
 
 struct audit_view audit_view(enum audit_log log)
@@ -243,8 +259,8 @@ void audit_close(void (*done)(void))
 {
 	audit_add(AUDIT_ACTIONS, appliance, "appliance.stopped", "");
 	on_closed = done;
-	hurry(&trails[AUDIT_TRAFFIC]);
-	hurry(&trails[AUDIT_ACTIONS]);
+	for (enum audit_log log = 0; log < AUDIT_LOG_COUNT; log++)
+		hurry(&trails[log]);
 }
 
 static EVP_PKEY *load_key(int dir_fd, struct error *err)
@@ -298,6 +314,19 @@ static uint64_t choose_size_mib(const struct settings *settings, const struct ca
 	return MAX(AUDIT_SIZE_MIN_MIB, MIN(share, SIZE_DEFAULT_MAX_MIB));
 }
 
+/* So that a log names every key that it speaks of, even the first. */
+static void list_keys(void)
+{
+	const struct directory *directory = directory_current();
+
+	for (size_t i = 0; i < directory->key_count; i++) {
+		const struct control_key *key = &directory->keys[i];
+
+		event_emit((struct event_source){ key->team_id, ACTOR_SYSTEM, key->id, false },
+			   "key.found", "%s: %s", role_name(key->role), key->name);
+	}
+}
+
 int audit_setup(const struct settings *settings, void (*stored)(void), struct error *err)
 {
 	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, AUDIT_DIR, err);
@@ -318,5 +347,7 @@ int audit_setup(const struct settings *settings, void (*stored)(void), struct er
 		  is_restart ? "supervisor.restarted" : "appliance.started",
 		  *settings->rescue_shell ? "Redoubt " REDOUBT_VERSION ", with a rescue shell"
 					  : "Redoubt " REDOUBT_VERSION);
+	if (trails[AUDIT_ACTIONS].newest == 1)
+		list_keys();
 	return 0;
 }

@@ -1,5 +1,6 @@
 /*
- * audit.h - who did what, in two signed chains on the data disk. For the event loop's thread only.
+ * audit.h - who did what, in three signed chains on the data disk. For the event loop's thread
+ * only.
  *
  * A record outlives the supervisor at once, and a power cut within about a second.
  */
@@ -18,9 +19,13 @@ void audit_close(void (*done)(void));
 
 void audit_add(enum audit_log log, struct event_source source, const char *action,
 	       const char *detail);
+/* For what happened a while ago. */
+void audit_add_at(uint64_t unix_ms, enum audit_log log, struct event_source source,
+		  const char *action, const char *detail);
 /* For a change that is on the disk already: its record follows with no delay. */
 void audit_hurry(void);
-/* Fails while so many actions wait for the disk that no more work should be taken on. */
+/* Fails while so many actions or commands wait for the disk that no more work should be taken on.
+ */
 int audit_admit(struct error *err);
 
 struct audit_view {

@@ -8,6 +8,7 @@
 
 #include "audit.h"
 #include "directory.h"
+#include "lib/clock.h"
 #include "lib/policy.h"
 #include "sandbox.h"
 #include "volume.h"
@@ -20,15 +21,15 @@ static const struct {
 	const char *action;
 	enum audit_log log;
 } kinds[NOTE_COUNT] = {
-	[NOTE_COMMAND_START] = { "command.start", AUDIT_ACTIONS },
-	[NOTE_COMMAND_SIGNAL] = { "command.signal", AUDIT_ACTIONS },
-	[NOTE_FILE_READ] = { "file.read", AUDIT_ACTIONS },
-	[NOTE_FILE_WRITE] = { "file.write", AUDIT_ACTIONS },
-	[NOTE_FILE_CHANGE] = { "file.change", AUDIT_ACTIONS },
-	[NOTE_WORKSPACE] = { "workspace.sync", AUDIT_ACTIONS },
-	[NOTE_VOLUME_READ] = { "volume.read", AUDIT_ACTIONS },
-	[NOTE_VOLUME_WRITE] = { "volume.write", AUDIT_ACTIONS },
-	[NOTE_VOLUME_CHANGE] = { "volume.change", AUDIT_ACTIONS },
+	[NOTE_COMMAND_START] = { "command.start", AUDIT_COMMANDS },
+	[NOTE_COMMAND_SIGNAL] = { "command.signal", AUDIT_COMMANDS },
+	[NOTE_FILE_READ] = { "file.read", AUDIT_COMMANDS },
+	[NOTE_FILE_WRITE] = { "file.write", AUDIT_COMMANDS },
+	[NOTE_FILE_CHANGE] = { "file.change", AUDIT_COMMANDS },
+	[NOTE_WORKSPACE] = { "workspace.sync", AUDIT_COMMANDS },
+	[NOTE_VOLUME_READ] = { "volume.read", AUDIT_COMMANDS },
+	[NOTE_VOLUME_WRITE] = { "volume.write", AUDIT_COMMANDS },
+	[NOTE_VOLUME_CHANGE] = { "volume.change", AUDIT_COMMANDS },
 	[NOTE_PORT] = { "port.request", AUDIT_TRAFFIC },
 	[NOTE_REFUSAL] = { "request.refused", AUDIT_TRAFFIC },
 };
@@ -45,19 +46,31 @@ static const char *team_of(const char *subject)
 	return sandbox ? sandbox->record.team : volume ? volume->team : "";
 }
 
-static void record(struct call *call)
+/* Into the call's key, at once: a note that is held may outlast its sandbox, or its key. */
+static void identify(struct call *call)
 {
-	const enum audit_note kind = call->request.note.kind;
 	const char *subject = call->request.note.subject;
 	struct error ignored;
 	const struct control_key *key = directory_authenticate(call->request.note.key, &ignored);
-	const char *bearer = kinds[kind].log == AUDIT_ACTIONS ? ACTOR_TOKEN : "";
-	const char *team = *subject ? team_of(subject) : key ? key->team_id : "";
 
-	audit_add(kinds[kind].log,
-		  (struct event_source){ team, key ? key->id : bearer, subject, false },
-		  kinds[kind].action, reader_text(&call->tail));
+	if (key)
+		call->key = *key;
+	else if (kinds[call->request.note.kind].log == AUDIT_COMMANDS)
+		TEXT_COPY(call->key.id, ACTOR_TOKEN);
+	if (*subject)
+		TEXT_COPY(call->key.team_id, team_of(subject));
 	explicit_bzero(call->request.note.key, sizeof(call->request.note.key));
+}
+
+static void record(struct call *call)
+{
+	const enum audit_note kind = call->request.note.kind;
+	const struct event_source source = { call->key.team_id, call->key.id,
+					     call->request.note.subject, false };
+	const uint64_t age_ms = (clock_ns(CLOCK_MONOTONIC) - call->arrived_ns) / 1000000;
+
+	audit_add_at(clock_wall_ms() - age_ms, kinds[kind].log, source, kinds[kind].action,
+		     reader_text(&call->tail));
 	call_done(call, NULL, NULL, -1);
 }
 
@@ -67,7 +80,8 @@ int audit_notes_call(struct call *call, struct error *err)
 	TEXT_SEAL(call->request.note.key);
 	if (call->request.note.kind >= NOTE_COUNT)
 		return fail(err, ERR_INVALID, "there is no such note");
-	if (kinds[call->request.note.kind].log == AUDIT_ACTIONS && held_count < HELD_MAX &&
+	identify(call);
+	if (kinds[call->request.note.kind].log == AUDIT_COMMANDS && held_count < HELD_MAX &&
 	    (held_count || audit_admit(err) < 0)) {
 		list_append(&held, &call->link);
 		held_count++;
@@ -121,47 +135,4 @@ void audit_notes_flow(const char *team, const char *sandbox, const struct contro
 	buf_printf(&detail, " (%s)%c", flow->rule, '\0');
 	audit_add(AUDIT_TRAFFIC, (struct event_source){ team, ACTOR_GUEST, sandbox, false },
 		  flow->allowed ? "flow.allowed" : "flow.denied", (const char *)detail.data);
-}
-
-static bool is_same_rule(const struct policy_rule *a, const struct policy_rule *b)
-{
-	return a->has_network == b->has_network && a->network == b->network &&
-	       a->prefix_len == b->prefix_len && a->protocols == b->protocols &&
-	       a->port_first == b->port_first && a->port_last == b->port_last &&
-	       a->opaque == b->opaque && strcmp(a->name, b->name) == 0 &&
-	       strcmp(a->methods, b->methods) == 0 && strcmp(a->path, b->path) == 0;
-}
-
-static void note_missing(struct event_source source, const char *action, bool of_denials,
-			 const struct policy *from, const struct policy *in)
-{
-	const struct policy_rule *rules = of_denials ? from->deny : from->allow;
-	const struct policy_rule *others = of_denials ? in->deny : in->allow;
-	const uint32_t count = of_denials ? from->deny_count : from->allow_count;
-	const uint32_t other_count = of_denials ? in->deny_count : in->allow_count;
-
-	for (uint32_t i = 0; i < count; i++) {
-		AUTO_FREE char *detail = NULL;
-		char text[POLICY_RULE_TEXT_SIZE];
-		bool is_kept = false;
-
-		for (uint32_t j = 0; j < other_count && !is_kept; j++)
-			is_kept = is_same_rule(&rules[i], &others[j]);
-		if (is_kept)
-			continue;
-		policy_format_rule(&rules[i], text);
-		detail = xasprintf("%s %s", of_denials ? "deny" : "allow", text);
-		audit_add(AUDIT_ACTIONS, source, action, detail);
-	}
-}
-
-void audit_notes_rules(const char *team, const char *actor, const struct policy *old,
-		       const struct policy *new)
-{
-	const struct event_source source = { team, actor, team, false };
-
-	for (int of_denials = 0; of_denials < 2; of_denials++) {
-		note_missing(source, "rule.removed", of_denials, old, new);
-		note_missing(source, "rule.added", of_denials, new, old);
-	}
 }

@@ -11,7 +11,3 @@ int audit_notes_call(struct call *call, struct error *err);
 void audit_notes_resume(void);
 
 void audit_notes_flow(const char *team, const char *sandbox, const struct control_flow *flow);
-/* Records each rule that only one of the two has. */
-struct policy;
-void audit_notes_rules(const char *team, const char *actor, const struct policy *old,
-		       const struct policy *new);

@@ -112,6 +112,12 @@ static struct build *find(struct call *call, struct error *err)
 	return NULL;
 }
 
+static void announce(const struct call *call, const struct build *build, const char *action)
+{
+	event_emit((struct event_source){ build->team, call->key.id, build->info.id, false },
+		   action, "%s, build %s", build->info.name, build->info.build_id);
+}
+
 int build_call_start(struct call *call, struct error *err)
 {
 	struct build *build = find(call, err);
@@ -119,6 +125,7 @@ int build_call_start(struct call *call, struct error *err)
 	if (!build || usage_admit_capture(call->key.team_id, err) < 0 ||
 	    build_start(build, call->tail, err) < 0)
 		return -1;
+	announce(call, build, "build.started");
 	call_done(call, NULL, NULL, -1);
 	return 0;
 }
@@ -131,6 +138,7 @@ int build_call_cancel(struct call *call, struct error *err)
 		return -1;
 	if (!build->draft)
 		return fail(err, ERR_CONFLICT, "that build has ended");
+	announce(call, build, "build.cancelled");
 	build_cancel(build, "it was cancelled");
 	call_done(call, NULL, NULL, -1);
 	return 0;

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "identity.h"
 #include "lib/clock.h"
@@ -97,7 +98,8 @@ static bool flush(struct client *client)
 	return true;
 }
 
-static bool receive(struct client *client)
+/* Gives 1 after a message, 0 if there is none, and -1 at the end. */
+static int receive(struct client *client, bool only_notes)
 {
 	static struct {
 		struct control_request request;
@@ -109,7 +111,11 @@ static bool receive(struct client *client)
 	struct call *call;
 
 	if (len < (ssize_t)sizeof(in.request))
-		return len < 0 && errno == EAGAIN;
+		return len < 0 && errno == EAGAIN ? 0 : len < 0 && errno == ECONNRESET ? 1 : -1;
+	if (only_notes && in.request.op != OP_AUDIT_NOTE) {
+		explicit_bzero(&in, (size_t)len);
+		return 1;
+	}
 	call = xcalloc(1, sizeof(*call) + tail_len);
 	call->request = in.request;
 	call->tail = reader_of(memcpy(call + 1, in.tail, tail_len), tail_len);
@@ -121,18 +127,22 @@ static bool receive(struct client *client)
 	explicit_bzero(&in, (size_t)len);
 	client->calls++;
 	handle(call);
-	return true;
+	return 1;
 }
 
 static void on_ready(struct watch *watch, uint32_t events)
 {
 	struct client *client = CONTAINER_OF(watch, struct client, watch);
 
-	if ((events & (EPOLLHUP | EPOLLERR)) || !flush(client) ||
-	    ((events & EPOLLIN) && !receive(client)))
-		disconnect(client);
-	else
+	if (!(events & (EPOLLHUP | EPOLLERR)) && flush(client) &&
+	    (!(events & EPOLLIN) || receive(client, false) >= 0)) {
 		update_interest(client);
+		return;
+	}
+	shutdown(watch->fd, SHUT_RD);
+	while (receive(client, true) > 0) /* what these tell of has been done */
+		continue;
+	disconnect(client);
 }
 
 static void send_identity(struct client *client)

@@ -46,7 +46,7 @@ static const struct route {
 
 	[OP_TEAM_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_TEAM_UPDATE] = { admin_change, ROLE_ADMINISTRATOR },
-	[OP_TEAM_DELETE] = { admin_change, ROLE_ADMINISTRATOR },
+	[OP_TEAM_DELETE] = { admin_change, ROLE_ADMINISTRATOR, .is_urgent = true },
 	[OP_TEAM_LIST] = { admin_list_teams, ROLE_ADMINISTRATOR, .is_urgent = true },
 	[OP_KEY_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_KEY_REVOKE] = { admin_change, ROLE_ADMINISTRATOR, .is_urgent = true },
@@ -86,7 +86,7 @@ static const struct route {
 
 	[OP_REGISTRY_SET] = { registry_call_change, ROLE_ADMINISTRATOR },
 	[OP_REGISTRY_LIST] = { registry_call_list, ROLE_READ_ONLY },
-	[OP_REGISTRY_DELETE] = { registry_call_change, ROLE_ADMINISTRATOR },
+	[OP_REGISTRY_DELETE] = { registry_call_change, ROLE_ADMINISTRATOR, .is_urgent = true },
 	[OP_REGISTRY_PULL] = { pull_call, ROLE_MEMBER },
 
 	[OP_IMAGE_LIST] = { image_call_list, ROLE_READ_ONLY },

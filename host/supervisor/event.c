@@ -36,6 +36,7 @@ int event_setup(const char *path, struct error *err)
 void event_emit(struct event_source source, const char *action, const char *fmt, ...)
 {
 	struct control_event *event = &ring->entries[ring->emitted % ENTRIES];
+	char detail[KIB];
 	va_list args;
 
 	*event = (struct control_event){ .time_ms = clock_wall_ms(), .is_fault = source.is_fault };
@@ -44,10 +45,11 @@ void event_emit(struct event_source source, const char *action, const char *fmt,
 	TEXT_COPY(event->subject, source.subject);
 	TEXT_COPY(event->action, action);
 	va_start(args, fmt);
-	vsnprintf(event->detail, sizeof(event->detail), fmt, args);
+	vsnprintf(detail, sizeof(detail), fmt, args);
 	va_end(args);
+	memcpy(event->detail, detail, strnlen(detail, sizeof(event->detail) - 1));
 	ring->emitted++;
-	audit_add(AUDIT_ACTIONS, source, action, event->detail);
+	audit_add(AUDIT_ACTIONS, source, action, detail);
 	/* No disk flush follows the steps of a sandbox's life at once, as they are many. */
 	if (strncmp(action, "sandbox.", strlen("sandbox.")) != 0)
 		audit_hurry();

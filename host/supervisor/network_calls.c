@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "audit_policy.h"
 #include "event.h"
 #include "handlers.h"
 #include "recorder.h"
@@ -68,6 +69,7 @@ static int change(struct call *call, struct attachment *attachment, const struct
 {
 	struct tenant *tenant = attachment->tenant;
 	struct sandbox *sandbox = sandbox_find(attachment->id, NULL, err);
+	const struct event_source source = { tenant->team, call->key.id, attachment->id, false };
 	struct buf *kept = &sandbox->profile.parts[PART_NETWORK];
 	AUTO_BUF struct buf other = { 0 };
 
@@ -78,10 +80,10 @@ static int change(struct call *call, struct attachment *attachment, const struct
 		swap(kept, &other);
 		return -1;
 	}
+	audit_policy_change(source, attachment_request(attachment), request);
 	if (network_change(attachment->slot, kept, err) < 0)
 		return -1;
-	event_emit((struct event_source){ tenant->team, call->key.id, attachment->id, false },
-		   "sandbox.network", "its network policy was changed");
+	event_emit(source, "sandbox.network", "its network policy was changed");
 	settle(call, NULL, NULL, tenant, false);
 	return 0;
 }

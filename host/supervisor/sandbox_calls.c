@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "audit.h"
 #include "handlers.h"
 #include "lib/clock.h"
 #include "operation.h"
@@ -25,6 +26,9 @@ void sandbox_call_describe(struct call *call, const struct sandbox *sandbox, boo
 	if (call->key.role < ROLE_MEMBER) {
 		memset(reply.sandbox.access_token, 0, TOKEN_SIZE);
 		memset(reply.sandbox.traffic_token, 0, TOKEN_SIZE);
+	} else if (strcmp(call->key.id, sandbox->record.creator) != 0) {
+		audit_add(AUDIT_ACTIONS, sandbox_source(sandbox, call->key.id, false),
+			  "sandbox.shared", "another key than its creator's got its tokens");
 	}
 	call_done(call, &reply, &tail, operation_bars_calls(sandbox) ? -1 : sandbox->vm.gate);
 }

@@ -1,6 +1,6 @@
 /*
- * syslog_feed.c - syslog has no receipt. A page counts as sent once the server's TCP has taken it,
- * and the last one is sent again if the connection then turns out to be lost.
+ * syslog_feed.c - syslog has no receipt. A page counts as sent once the server's TCP has taken it.
+ * If the connection then breaks, all that may still have lain unread there is sent again.
  * Runs in: supervisor, in a job. Trusts: no reply of the fetcher's.
  */
 #include "syslog_feed.h"
@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "audit_store.h"
+#include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/message.h"
 #include "lib/syslog_entry.h"
@@ -20,6 +21,9 @@
 #define BOOKMARK_PATH AUDIT_DIR "/sent"
 #define BOOKMARK_VERSION 1
 #define PATIENCE_S 30
+/* A server is taken to have read what lies this far back, by either measure. */
+#define UNREAD_MAX (6 * MIB)
+#define UNREAD_MS 300000
 #define SEAT PULLS_MAX /* after those of pulls */
 
 /* Never flushed: one that a power cut sets back only has records sent twice. */
@@ -57,6 +61,14 @@ static const char *hang_up(struct syslog_feed *feed)
 	return fault;
 }
 
+static void mark(struct syslog_feed *feed, struct syslog_progress safe)
+{
+	feed->safe = safe;
+	feed->safe_next = feed->next;
+	feed->marked_ms = clock_mono_ms();
+	feed->unmarked_len = 0;
+}
+
 void syslog_feed_restart(struct syslog_feed *feed)
 {
 	const struct bookmark wanted = bookmark_of(feed);
@@ -78,7 +90,7 @@ void syslog_feed_restart(struct syslog_feed *feed)
 			feed->next.number[log] = feed->next.at[log].segment;
 		}
 	}
-	feed->again = feed->next;
+	mark(feed, feed->next);
 }
 
 static int exchange(struct syslog_feed *feed, const struct buf *bytes, int fd, struct error *err)
@@ -135,12 +147,9 @@ static int send_page(struct syslog_feed *feed, enum audit_log log, struct error 
 		feed->skipped = *err;
 	}
 	lines = reader_of(page.data + 1, page.len - 1);
-	if (lines.left) {
-		if (exchange(feed, &page, -1, err) < 0)
-			return -1;
-		feed->again.at[log] = feed->next.at[log];
-		feed->again.number[log] = number;
-	}
+	if (lines.left && exchange(feed, &page, -1, err) < 0)
+		return -1;
+	feed->unmarked_len += lines.left;
 	while (audit_line_next(&lines, &line))
 		number = MAX(number, audit_line_number(line));
 	feed->next.at[log] = at;
@@ -150,14 +159,19 @@ static int send_page(struct syslog_feed *feed, enum audit_log log, struct error 
 
 int syslog_feed_send(struct syslog_feed *feed, struct error *err)
 {
-	const bool is_sent = (feed->pidfd >= 0 || dial(feed, err) == 0) &&
-			     send_page(feed, AUDIT_ACTIONS, err) == 0 &&
-			     send_page(feed, AUDIT_TRAFFIC, err) == 0;
+	int result = feed->pidfd < 0 ? dial(feed, err) : 0;
 
-	if (!is_sent) {
+	for (enum audit_log log = 0; log < AUDIT_LOG_COUNT && result == 0; log++)
+		result = send_page(feed, log, err);
+	if (result < 0) {
 		hang_up(feed);
-		feed->next = feed->again;
+		if (err->kind != FETCHER_HUNG_UP)
+			feed->next = feed->safe;
+		mark(feed, feed->next);
+	} else if (feed->unmarked_len > UNREAD_MAX ||
+		   clock_mono_ms() > feed->marked_ms + UNREAD_MS) {
+		mark(feed, feed->safe_next);
 	}
 	save_bookmark(feed);
-	return is_sent ? 0 : -1;
+	return result;
 }

@@ -19,7 +19,9 @@ struct syslog_feed {
 	struct resolvers resolvers;
 
 	struct syslog_progress next;
-	struct syslog_progress again; /* where it goes back to, if the connection is lost */
+	/* Where it goes back to if the connection is lost, and what takes that one's place next. */
+	struct syslog_progress safe, safe_next;
+	uint64_t marked_ms, unmarked_len; /* when `safe_next` was taken, and what was sent since */
 	struct error skipped; /* with no text, unless records were deleted before they were sent */
 	int link, pidfd;
 };

@@ -17,6 +17,7 @@
 
 #define ENTRY_FILE "syslog"
 #define RETRY_MS 5000
+#define FAREWELL_MS 10000
 /* One failure is usually an idle connection that the server has closed. */
 #define FAILURES_TOLD 2
 
@@ -38,6 +39,9 @@ static struct {
 static struct {
 	struct job job;
 	struct call *call; /* NULL if there is none in progress */
+	/* The old server is told of the change first, if it takes that record in time. */
+	struct timer farewell;
+	uint64_t record;
 } change;
 
 static bool is_caught_up(void)
@@ -83,6 +87,8 @@ static void on_failed(const struct error *failure)
 	timer_start(&retry, RETRY_MS, on_retry);
 }
 
+static void switch_over(struct timer *timer);
+
 /* A server that takes one page on each connection makes no progress, so that is no recovery. */
 static void on_sent(UNUSED struct job *job, const struct error *failure)
 {
@@ -99,6 +105,9 @@ static void on_sent(UNUSED struct job *job, const struct error *failure)
 		}
 	}
 	sending.is_busy = false;
+	if (timer_active(&change.farewell) &&
+	    (*problem.text || progress.number[AUDIT_ACTIONS] >= change.record))
+		switch_over(&change.farewell);
 	syslog_server_wake();
 }
 
@@ -133,6 +142,14 @@ static void choose(struct reader encoded)
 	failures = 0;
 	timer_stop(&retry);
 	syslog_server_wake();
+}
+
+static void switch_over(struct timer *timer)
+{
+	timer_stop(timer);
+	choose(change.call->tail);
+	call_done(change.call, NULL, NULL, -1);
+	change.call = NULL;
 }
 
 void syslog_server_setup(void)
@@ -195,8 +212,8 @@ static void on_changed(UNUSED struct job *job, const struct error *failure)
 	struct syslog_entry entry;
 	struct error ignored;
 
-	change.call = NULL;
 	if (failure) {
+		change.call = NULL;
 		call_fail(call, failure);
 		return;
 	}
@@ -204,8 +221,8 @@ static void on_changed(UNUSED struct job *job, const struct error *failure)
 		event_emit(source, "syslog.set", "%s:%u", entry.host, entry.port);
 	else
 		event_emit(source, "syslog.removed", "%s", "");
-	choose(call->tail);
-	call_done(call, NULL, NULL, -1);
+	change.record = audit_view(AUDIT_ACTIONS).state.records;
+	timer_start(&change.farewell, chosen.len && !*problem.text ? FAREWELL_MS : 0, switch_over);
 }
 
 int syslog_server_call_set(struct call *call, struct error *err)

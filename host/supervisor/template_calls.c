@@ -55,7 +55,9 @@ static void on_changed(void *context, struct template *build, const struct error
 		return;
 	}
 	event_emit(source,
-		   call->request.op == OP_TEMPLATE_DELETE ? "template.deleted" : "template.tagged",
+		   call->request.op == OP_TEMPLATE_DELETE ? "template.deleted"
+		   : call->request.op == OP_TEMPLATE_TAG  ? "template.tagged"
+							  : "template.untagged",
 		   "%s", call->request.template.name);
 	call_done(call, &(struct control_reply){ .template = build->info }, &build->tags, -1);
 }

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "audit_notes.h"
+#include "audit_policy.h"
 #include "directory.h"
 #include "event.h"
 #include "handlers.h"
@@ -297,12 +297,13 @@ static void on_stored(UNUSED struct job *job, const struct error *failure)
 		!failure && directory_team(change.team, &err) ? tenant_of(change.team, &err) : NULL;
 
 	if (tenant) {
+		const struct event_source source = { change.team, change.call->key.id, change.team,
+						     false };
+
 		if (change.ceiling.policy)
-			audit_notes_rules(change.team, change.call->key.id, tenant->ceiling.policy,
-					  change.ceiling.policy);
-		event_emit((struct event_source){ change.team, change.call->key.id, change.team,
-						  false },
-			   kind->action, "%s", change.secret ? change.secret->info.name : "");
+			audit_policy_change(source, tenant->ceiling.policy, change.ceiling.policy);
+		event_emit(source, kind->action, "%s",
+			   change.secret ? change.secret->info.name : "");
 		kind->install(tenant);
 	} else {
 		call_fail(change.call, failure ? failure : &err);

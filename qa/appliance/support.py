@@ -9,15 +9,15 @@ from rig import Rig
 
 
 class Log:
-    """One of the two logs, from now on."""
+    """One of the logs, from now on."""
 
-    def __init__(self, rig: Rig, *options: str) -> None:
-        self._rig, self._options = rig, options
+    def __init__(self, rig: Rig, name: str = "actions") -> None:
+        self._rig, self._name = rig, name
         self.earlier = self.run("head")
         self.start = int(self.earlier.split()[0])
 
     def run(self, *words: str | Path) -> str:
-        return redoubt_ok("audit", *words, *self._options, env=self._rig.env())
+        return redoubt_ok("audit", *words, f"--log={self._name}", env=self._rig.env())
 
     def records(self) -> list[dict[str, Any]]:
         lines = self.run("ls", "--json", f"--after={self.start}").splitlines()

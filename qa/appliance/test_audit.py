@@ -37,7 +37,7 @@ def sandbox(rig):
 
 
 def test_it_says_who_did_what_and_holds_no_secret(rig, owner, tmp_path):
-    log, hidden = Log(rig), unique("hidden")
+    logs, hidden = (Log(rig), Log(rig, "commands")), unique("hidden")
     made = new_key(rig, owner.name, "read-only")
     redoubt_ok("policy", "allow", "--team", owner.name, "pypi.org", env=rig.env())
     redoubt_ok("policy", "rm", "--team", owner.name, "pypi.org", env=rig.env())
@@ -62,6 +62,7 @@ def test_it_says_who_did_what_and_holds_no_secret(rig, owner, tmp_path):
             names[each["subject"]],
             re.sub(r"^[\d.]+ ", "ADDRESS ", each["detail"]),
         )
+        for log in logs
         for each in log.records()
         if each["teamID"] == member["teamID"]
     ] == [
@@ -72,23 +73,39 @@ def test_it_says_who_did_what_and_holds_no_secret(rig, owner, tmp_path):
         ("admin", "policy.changed", "team", ""),
         ("member", "secret.created", "team", "openai"),
         ("member", "sandbox.created", "sandbox", "from template base"),
+        ("member", "sandbox.ended", "sandbox", "it was killed on request"),
+        ("member", "volume.created", "volume", volume.name),
+        ("member", "volume.deleted", "volume", volume.name),
+        ("admin", "key.revoked", "key", f"read-only: {made['name']}"),
         ("token", "command.start", "sandbox", "ADDRESS as root runs /bin/bash -l -c 'id -u'"),
         ("token", "file.write", "sandbox", "ADDRESS writes 'a note'"),
         ("token", "file.read", "sandbox", "ADDRESS reads 'a note'"),
         ("token", "file.change", "sandbox", "ADDRESS removes 'a note'"),
-        ("member", "sandbox.ended", "sandbox", "it was killed on request"),
-        ("member", "volume.created", "volume", volume.name),
         ("token", "volume.write", "volume", "ADDRESS writes /kept"),
-        ("member", "volume.deleted", "volume", volume.name),
-        ("admin", "key.revoked", "key", f"read-only: {made['name']}"),
     ]
-    exported = log.export()
+    exported = "".join(log.export() for log in logs)
     assert [text for text in (hidden, made["key"], owner.key, rig.key) if text in exported] == []
-    log.check(tmp_path)
+    for log in logs:
+        log.check(tmp_path)
+
+
+def test_a_second_key_and_a_policys_settings_are_named(rig, team):
+    sandbox, other = Sandbox.create(api_key=team.key), new_key(rig, team.name)
+    log = Log(rig)
+    for key in (team.key, other["key"]):
+        Sandbox.connect(sandbox.sandbox_id, api_key=key)
+    sandbox.update_network({"deny_out": ["203.0.113.0/24"]})
+    policy = {"resolvers": ["203.0.113.53"]}
+    assert rig.request("PUT", f"{OWN}/teams/{team.name}/policy", policy)[0] == 200
+    shared = [each["actor"] for each in log.records() if each["action"] == "sandbox.shared"]
+    assert shared == [other["keyID"]]
+    assert log.details("rule.added") == ["deny 203.0.113.0/24", "resolver 203.0.113.53"]
+    first = rig.request("GET", f"{OWN}/whoami")[1]["keyID"]
+    assert re.search(f"key.found .* {first} administrator: ", log.run("export", "-"))
 
 
 def test_flows_ports_and_refusals_have_a_log_of_their_own(rig, sandbox, team, tmp_path):
-    log = Log(rig, "--traffic")
+    log = Log(rig, "traffic")
     attempt(sandbox, "getent ahostsv4 closed.test; : </dev/tcp/203.0.113.9/81")
     with http_client(rig) as http:
         assert http.get("/page?hidden", headers=routed(sandbox, 8123)).status_code == 502
@@ -112,7 +129,7 @@ def test_flows_ports_and_refusals_have_a_log_of_their_own(rig, sandbox, team, tm
 
 
 def test_a_users_text_stays_text(rig, sandbox, tmp_path):
-    log = Log(rig)
+    log = Log(rig, "commands")
     text = f"é\\x41\r\x1b[2J\n{log.start + 2} 2030-01-02T03:04:05.006Z key.created - - - forged"
     sandbox.files.write(text, "")
     (record,) = [each for each in log.records() if each["subject"] == sandbox.sandbox_id]
@@ -125,7 +142,7 @@ def test_a_users_text_stays_text(rig, sandbox, tmp_path):
 
 
 def test_a_removed_or_edited_record_and_a_cut_tail_are_found(rig, sandbox, tmp_path):
-    log = Log(rig)
+    log = Log(rig, "commands")
     sandbox.files.write("first", "")
     short = log.export()
     sandbox.files.write("second", "")
@@ -168,22 +185,22 @@ def test_the_format_is_what_the_manual_says(rig, tmp_path):
 
 
 def test_a_list_is_paged_and_refuses_what_it_cannot_do(rig, sandbox):
-    log = Log(rig)
+    log = Log(rig, "commands")
     for name in "abc":
         sandbox.files.make_dir(unique(name))
     numbers = [each["number"] for each in log.records()]
-    _, page = rig.request("GET", f"{OWN}/audit/actions?after={log.start}&limit=2")
+    _, page = rig.request("GET", f"{OWN}/audit/commands?after={log.start}&limit=2")
     assert ([each["number"] for each in page["records"]], page["more"]) == (numbers[:2], True)
-    _, page = rig.request("GET", f"{OWN}/audit/actions?limit=2")
+    _, page = rig.request("GET", f"{OWN}/audit/commands?limit=2")
     assert (len(page["records"]), page["more"]) == (2, False)
     assert page["records"][-1]["number"] >= numbers[-1]
-    for query, cause in (("all", "actions or traffic"), ("actions?team=a", "team is not")):
+    for query, cause in (("all", "commands or traffic"), ("actions?team=a", "team is not")):
         status, reply = rig.request("GET", f"{OWN}/audit/{query}")
         assert (status, cause in reply["message"]) == (400, True)
 
 
 def test_no_command_escapes_it_while_the_supervisor_is_down(rig, sandbox, tmp_path):
-    log = Log(rig)
+    log, actions = Log(rig, "commands"), Log(rig)
     output(sandbox, ": before")
     rig.shell("kill -STOP $(pidof supervisor)")
     try:
@@ -193,13 +210,26 @@ def test_no_command_escapes_it_while_the_supervisor_is_down(rig, sandbox, tmp_pa
     output(sandbox, ": after")
     words = [each.split()[-1] for each in log.details("command.start")]
     assert list(dict.fromkeys(words)) == ["before'", "during'", "after'"]
-    assert len(log.details("supervisor.restarted")) == 1
+    assert len(actions.details("supervisor.restarted")) == 1
     log.check(tmp_path)
+
+
+def test_no_command_escapes_it_when_api_dies(rig, sandbox):
+    log = Log(rig, "commands")
+    output(sandbox, ": before")
+    rig.shell("kill -STOP $(pidof supervisor)")
+    try:
+        output(sandbox, ": unheard")
+        rig.shell("pid=$(pidof api); kill -9 $pid; while [ -e /proc/$pid ]; do sleep 1; done")
+    finally:
+        rig.shell("kill -CONT $(pidof supervisor)")
+    rig.wait_ready()
+    assert log.details("command.start")[-1].endswith("': unheard'")
 
 
 @pytest.mark.soak
 def test_a_full_disk_stops_new_work_and_loses_no_record(rig, sandbox, tmp_path):
-    log, sent = Log(rig), 0
+    log, sent = Log(rig, "commands"), 0
     with http_client(rig) as http:
 
         def is_refused():

@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import ssl
+import threading
 
 import pytest
 
@@ -20,7 +21,9 @@ from rig.lab import APPLIANCE, ROUTER
 pytestmark = pytest.mark.appliance
 
 NAME, ADDRESS = "logs.test", "203.0.113.140"
-MESSAGE = re.compile(rf"<110>1 (\S+) {APPLIANCE} redoubt - (actions|traffic) - (\d+ \1 [ -~]+)")
+MESSAGE = re.compile(
+    rf"<110>1 (\S+) {APPLIANCE} redoubt - (actions|commands|traffic) - (\d+ \1 [ -~]+)"
+)
 
 
 class Server:
@@ -28,6 +31,8 @@ class Server:
         self.authority = Authority(folder, "logs-ca")
         self.tls = self.authority.server(NAME)
         self.messages, self.clients = [], []
+        self.reading, self.resets = threading.Event(), False
+        self.reading.set()
         Resolver(services, ROUTER, {NAME: [ADDRESS]})
         services.tcp(ADDRESS, 6514, self._serve)
 
@@ -35,6 +40,9 @@ class Server:
         with self.tls.wrap_socket(client, server_side=True) as tls, tls.makefile("rb") as stream:
             self.clients.append(tls)
             while length := b"".join(iter(lambda: stream.read(1).strip(), b"")):
+                self.reading.wait()
+                if self.resets:
+                    return
                 self.messages.append(stream.read(int(length)).decode())
 
     def lines(self, log="actions"):
@@ -64,7 +72,7 @@ def await_problem(words):
 
 
 def test_the_server_gets_a_log_that_verifies_across_faults(rig, server, team, tmp_path):
-    log, traffic = Log(rig), Log(rig, "--traffic")
+    log, traffic = Log(rig), Log(rig, "traffic")
     certificate, key = self_signed(tmp_path, "DNS:appliance.test")
     server.tls.load_verify_locations(certificate)
     server.tls.verify_mode = ssl.CERT_REQUIRED
@@ -94,6 +102,29 @@ def test_the_server_gets_a_log_that_verifies_across_faults(rig, server, team, tm
     wait_for(lambda: state()["unsent"] == 0, "all to be sent", PATIENCE_S)
     assert set(state()) == {"host", "port", "ca", "certificate", "unsent"}
     assert len(log.details("syslog.failed")) == 3
+    removals = sum("syslog.removed" in each for each in server.messages)
+    redoubt_ok("syslog", "rm")
+    wait_for(
+        lambda: sum("syslog.removed" in each for each in server.messages) > removals,
+        "the server to be told",
+    )
+
+
+def test_what_a_server_took_but_never_read_is_sent_again(rig, server, team, tmp_path):
+    log = Log(rig)
+    redoubt_ok("syslog", "set", NAME, "--ca", server.authority.certificate)
+    server.await_text(new_key(rig, team.name)["name"])
+    server.reading.clear()
+    for _ in range(4):
+        new_key(rig, team.name)
+        wait_for(lambda: state()["unsent"] == 0, "the server's kernel to take it", PATIENCE_S)
+    server.resets = True
+    server.reading.set()
+    wait_for(lambda: server.clients[-1].fileno() < 0, "the server to hang up")
+    server.resets = False
+    server.await_text(new_key(rig, team.name)["name"])
+    server.await_text((head := log.run("head")).strip())
+    assert verify(tmp_path, "".join(server.lines()), head) == ""
 
 
 def test_a_server_that_cannot_be_used_is_refused_by_cause(rig, tmp_path):

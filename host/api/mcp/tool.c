@@ -253,7 +253,7 @@ static int admit(struct tool_call *call, const struct tool *tool, json_t *argume
 	if (call->req->role < tool->needs)
 		return fail(err, ERR_FORBIDDEN,
 			    "%s needs a member's key, and this one's role is %s", tool->name,
-			    keys_role_name(call->req->role));
+			    role_name(call->req->role));
 	call->arguments = schema_check(tool, arguments, err);
 	if (!call->arguments)
 		return -1;

@@ -88,5 +88,3 @@ json_t *volumes_describe_mounts(struct reader tail);
 
 /* Once, before any thread starts. */
 int sbom_load(int fd, struct error *err);
-
-const char *keys_role_name(enum role role);

@@ -7,26 +7,14 @@
 #include "handlers.h"
 #include "lib/clock.h"
 
-static const char *const role_names[] = {
-	[ROLE_NONE] = "none",
-	[ROLE_READ_ONLY] = "read-only",
-	[ROLE_MEMBER] = "member",
-	[ROLE_ADMINISTRATOR] = "administrator",
-};
-
-const char *keys_role_name(enum role role)
-{
-	return role_names[role < ARRAY_LEN(role_names) ? role : ROLE_NONE];
-}
-
 static json_t *describe(const struct control_reply *reply, UNUSED struct reader tail)
 {
 	const struct control_key *key = &reply->key;
 
 	return json_pack("{ss so ss so ss so so}", "keyID", key->id, "name",
 			 json_of_text(key->name), "teamID", key->team_id, "teamName",
-			 json_of_text(key->team_name), "role", keys_role_name(key->role),
-			 "createdAt", json_of_time(key->created_ms), "expiresAt",
+			 json_of_text(key->team_name), "role", role_name(key->role), "createdAt",
+			 json_of_time(key->created_ms), "expiresAt",
 			 key->expires_ms ? json_of_time(key->expires_ms) : json_null());
 }
 
@@ -57,7 +45,7 @@ static enum role read_role(struct fields *f, json_t *body)
 	if (!field_get(body, "role"))
 		return ROLE_MEMBER;
 	for (enum role role = ROLE_READ_ONLY; role <= ROLE_ADMINISTRATOR; role++)
-		if (strcmp(name, role_names[role]) == 0)
+		if (strcmp(name, role_name(role)) == 0)
 			return role;
 	field_fault(f, "role must be administrator, member or read-only");
 	return ROLE_NONE;
