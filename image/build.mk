@@ -14,8 +14,9 @@ $(eval $(call linked,build/redoubt.spdx.json,sbom,redoubt.spdx.json))
 
 .PHONY: source
 source: $(CONTENTS)
-	/usr/bin/python3 -m image.sources build/source
+	mkdir -p build/source
 	git archive --prefix=redoubt-$(VERSION)/ -o build/source/redoubt-$(VERSION).tar.gz HEAD
+	/usr/bin/python3 -m image.sources build/source
 
 build/redoubt.iso: image/make-iso build/host/vmlinuz build/host/initrd build/cache/loaders \
 		build/templates/base.ext4 build/redoubt.spdx.json

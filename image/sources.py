@@ -30,7 +30,6 @@ def gather(folder: Path, source: Source) -> bool:
 
 
 def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     packages = [each for each in contents.packages() if COPYLEFT.search(each.notice)]
     wanted = sorted({source for package in packages for source in package.sources})
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -6,7 +6,7 @@ import ssl
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ class Request:
     path: str
     headers: dict[str, str]  # names in lower case
     body: dict[str, Any]
+    reply_id: str = field(default_factory=lambda: f"msg_{uuid.uuid4().hex}")
 
     def _said(self) -> Iterator[tuple[str, str]]:
         """Each message's role and text. In either protocol, a tool's result has the role "tool"."""
@@ -111,7 +112,7 @@ def completion(request: Request, reply: Reply) -> Any:
 
 def message_events(request: Request, reply: Reply) -> Iterator[dict[str, Any]]:
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": new_id(), "type": "message", "role": "assistant", "content": []}
+    message = {"id": request.reply_id, "type": "message", "role": "assistant", "content": []}
     yield {
         "type": "message_start",
         "message": {**message, "model": request.body["model"], "usage": usage},
@@ -162,7 +163,7 @@ class Model:
             def do_POST(self) -> None:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                request = Request(self.path, headers, body)
+                request = Request(self.path, headers, model.with_thread(body))
                 model.requests.append(request)
                 kind, content = render(request, model.script(request))
                 self.send_response(200)
@@ -181,6 +182,14 @@ class Model:
         self._server = ThreadingHTTPServer(("", 0), Handler, bind_and_activate=False)
         self._server.socket.close()
         self._server.socket = tls.wrap_socket(listener, server_side=True) if tls else listener
+
+    def with_thread(self, body: dict[str, Any]) -> dict[str, Any]:
+        """To Anthropic's own host, Pi sends only what is new since an earlier reply."""
+        if not (wanted := body.get("thread", {}).get("previous_message_id")):
+            return body
+        (earlier,) = (each.body for each in self.requests if each.reply_id == wanted)
+        messages = [*earlier["messages"], {"role": "assistant"}, *body["messages"]]
+        return {**earlier, **body, "messages": messages}
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()

@@ -16,12 +16,13 @@ from agents import sample
 from agents.model import Call, Model, steps
 from agents.projects import own_home
 from agents.sample import BROKEN, FIXED, KEY, RUN_TEST
-from functional.support import OWN, listed_ids, output, redoubt, redoubt_ok
+from functional.support import CLI, OWN, PATIENCE_S, listed_ids, output, redoubt, redoubt_ok
+from functional.terminal import on_terminal
 from network.certificates import Authority
 from network.resolver import Resolver
 from network.service import Services
 from rig.lab import ROUTER
-from rig.support import ROOT
+from rig.support import ROOT, wait_for
 
 pytestmark = pytest.mark.agents
 
@@ -167,6 +168,36 @@ def test_opencode_fixes_a_test_with_a_sites_own_model(lab, module_owner, tmp_pat
         )
     check_the_fix(model, project, "authorization")
     assert sorted(path.name for path in project.iterdir()) == [".env", "calc.py", "test_calc.py"]
+    assert listed_ids(module_owner.key) == []
+
+
+@pytest.mark.soak
+def test_pi_undoes_a_turn_on_a_terminal(lab, module_owner, tmp_path, monkeypatch):
+    project, screen = sample.make_project(tmp_path), bytearray()
+    monkeypatch.setenv("TERM", "xterm-256color")
+    redoubt_ok("secret", "set", SITE, input=KEY)
+    words = (f"--provider={SITE}", "--model=script", "--apply", "--", "Spoil it")
+    with lab(SITE) as model, on_terminal(CLI, "run", "pi", project, *words) as terminal:
+
+        def until(condition, what, patience_s=2 * PATIENCE_S):
+            wait_for(lambda: screen.extend(terminal.drain()) or condition(), what, patience_s, 1)
+
+        def enter(command):
+            screen.clear()
+            terminal.type(command)
+            until(lambda: screen, "its echo")
+            terminal.type("\r")
+
+        model.script = steps(sample.write("pi", "calc.py", "spoilt"), "Finished")
+        until(lambda: b"Finished" in screen, "the turn's end", RUN_PATIENCE_S)
+        sandbox = Sandbox.connect(*listed_ids(module_owner.key))
+        assert sandbox.files.read("/workspace/calc.py") == "spoilt"
+        enter("/undo")
+        until(lambda: "spoilt" not in output(sandbox, "cat /workspace/calc.py || :"), "the undo")
+        enter("/quit")
+        until(lambda: terminal.process.poll() is not None, "the agent's end")
+        assert (terminal.process.returncode, terminal.is_raw()) == (0, False)
+    assert (project / "calc.py").read_text() == BROKEN
     assert listed_ids(module_owner.key) == []
 
 

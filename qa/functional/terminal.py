@@ -28,6 +28,13 @@ class Terminal:
             screen += os.read(self.ours, 1 << 16).decode(errors="replace")
         return match
 
+    def drain(self) -> bytes:
+        """Takes what has been drawn, so that a program that draws a lot is not held up."""
+        drawn = b""
+        while select.select([self.ours], [], [], 0)[0]:
+            drawn += os.read(self.ours, 1 << 16)
+        return drawn
+
     def resize(self, rows: int, columns: int) -> None:
         termios.tcsetwinsize(self.ours, (rows, columns))
         self.process.send_signal(signal.SIGWINCH)
