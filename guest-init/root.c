@@ -15,7 +15,8 @@
 #include "lib/clock.h"
 
 #define IMAGE_DEVICE "/dev/pmem0"
-#define IMAGE_WAIT_MS 20000
+/* The kernel first makes a structure for each of its pages. The host gives up sooner than this. */
+#define IMAGE_WAIT_MS 600000
 #define IMAGE_POLL_US 1000
 
 #define NO_DEVICES (MS_NOSUID | MS_NODEV)

@@ -18,6 +18,7 @@
 #include "template_upload.h"
 #include "text.h"
 
+#define MESSAGE_END_LEN 70
 #define TEMPLATE_SCHEME "template://"
 #define POLL_MS 200
 
@@ -274,12 +275,18 @@ static int fail_as_told(const struct job *job, const json_t *reason, struct erro
 {
 	const char *message = member_text(reason, "message");
 	const json_t *step = NULL;
+	const int len = (int)strcspn(message, "\n");
 	uint64_t number;
 
 	print_log(job->held_log);
 	if (text_number(member_text(reason, "step"), 1, UINT32_MAX, &number, err) == 0)
 		step = json_array_get(steps_of(job), number - 1);
-	error_set(err, ERR_INVALID, "%.*s", (int)strcspn(message, "\n"), message);
+	/* A long step comes first, and must not crowd out the cause. */
+	if (step && len > 2 * MESSAGE_END_LEN)
+		error_set(err, ERR_INVALID, "%.*s...%.*s", MESSAGE_END_LEN, message,
+			  MESSAGE_END_LEN, message + len - MESSAGE_END_LEN);
+	else
+		error_set(err, ERR_INVALID, "%.*s", len, message);
 	return step ? wrap_with_line(job, step, err) : fail_wrap(err, "the build failed");
 }
 

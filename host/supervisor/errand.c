@@ -3,6 +3,7 @@
  * Runs in: supervisor. Trusts: no request, nor their order.
  */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -23,6 +24,8 @@
 #include "warm.h"
 #include "workshop.h"
 
+#define IMAGE_PER_MEMORY 64 /* a page structure is 64 bytes */
+#define KERNEL_MIB 64
 #define STEPS_DISK_MIB 32768 /* sparse; or half of what the team's quota has left */
 #define STEPS_DISK_MIB_MIN 128
 
@@ -119,6 +122,20 @@ static int open_blank(struct workshop *workshop, struct error *err)
 	return parent < 0 || saved_link_image(parent, dir, err) < 0 ? -1 : take_fd(&dir);
 }
 
+/* The guest's kernel would panic, and could not say why. */
+static int check_memory(const struct workshop *workshop, int dir, struct error *err)
+{
+	const uint64_t image_mib = saved_image_mib(dir);
+	const uint64_t needed_mib = image_mib / IMAGE_PER_MEMORY + KERNEL_MIB;
+
+	if (needed_mib <= workshop->manifest.machine.memory_mib)
+		return 0;
+	return fail(err, ERR_INVALID,
+		    "an image of %" PRIu64 " MiB needs at least %" PRIu64
+		    " MiB of memory, and the template has %u",
+		    image_mib, needed_mib, workshop->manifest.machine.memory_mib);
+}
+
 static int start_guest(struct job *job, struct error *err)
 {
 	struct workshop *workshop = WORKSHOP_OF(job);
@@ -127,7 +144,8 @@ static int start_guest(struct job *job, struct error *err)
 					 : open_blank(workshop, err);
 	AUTO_BUF struct buf configuration = { 0 };
 
-	if (dir < 0 || vm_start(vm, &workshop->manifest, dir, -1, err) < 0 ||
+	if (dir < 0 || check_memory(workshop, dir, err) < 0 ||
+	    vm_start(vm, &workshop->manifest, dir, -1, err) < 0 ||
 	    chain_start(vm->slot, dir, 0, err) < 0 || guest_renew(vm, workshop->guest, err) < 0)
 		return fail_wrap(err, "boot a microVM");
 	configuration = guest_configuration(workshop->guest, workshop->build->info.id,

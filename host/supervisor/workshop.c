@@ -196,6 +196,10 @@ static void on_request(struct watch *watch, UNUSED uint32_t events)
 		build_log_add(&workshop->build->log, MIN(in.request.level, BUILD_FAULT), "%s",
 			      reader_text(&tail));
 	} else {
+		if (in.request.op == BUILDER_FAIL && vm_exists(&workshop->vm) &&
+		    vm_receive(&workshop->vm, &err) < 0)
+			build_log_add(&workshop->build->log, BUILD_FAULT, "The microVM ended: %s",
+				      err.text);
 		workshop->request = in.request;
 		workshop->is_busy = true;
 		watch_stop(watch);

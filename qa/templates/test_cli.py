@@ -150,6 +150,14 @@ def test_a_failed_step_gives_its_line_and_its_output(box, tmp_path):
     fails("template", "rm", "broken", saying="does not exist")
 
 
+def test_a_long_step_whose_machine_stops_gives_the_cause(box, tmp_path):
+    dockerfile = f"FROM {box}\nUSER root\nRUN : {'x' * 300}; reboot -f\n"
+    words = ("template", "build", "-n", "stopped", "-f", "-", *SMALL, tmp_path)
+    said = fails(*words, input=dockerfile, saying="The microVM ended: ")
+    assert "failed: the microVM has stopped" in said.splitlines()[-1]
+    redoubt_ok("template", "rm", "stopped")
+
+
 def test_an_interrupt_cancels_the_build(rig, box, module_owner, tmp_path):
     (tmp_path / "Dockerfile").write_text(f"FROM {box}\nRUN echo be$((1))gun; sleep 3600\n")
     words = [CLI, "template", "build", "-n", "slow", *SMALL, tmp_path]

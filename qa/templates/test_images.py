@@ -16,7 +16,7 @@ import threading
 from urllib.parse import quote
 
 import pytest
-from e2b import Sandbox, Template
+from e2b import BuildException, Sandbox, Template
 
 from functional.support import (
     OWN,
@@ -434,6 +434,8 @@ def large_image(gib):
 @pytest.mark.soak
 def test_a_10_gib_image_runs_in_512_mib(rig, owner):
     assert store(rig, owner.key, "large", large_image(10))["sizeMB"] > 10 * 1024
+    with pytest.raises(BuildException, match=r"needs at least 22\d MiB of memory"):
+        start("large", memory_mb=128)
     sandbox = start("large", memory_mb=512)
     assert sandbox.get_info().memory_mb == 512
     ends = output(sandbox, "for n in {0..9}; do head -c 8 /large/$n; tail -c 8 /large/$n; done")
