@@ -124,7 +124,8 @@ def test_what_a_server_took_but_never_read_is_sent_again(rig, server, team, tmp_
     server.resets = False
     server.await_text(new_key(rig, team.name)["name"])
     server.await_text((head := log.run("head")).strip())
-    assert verify(tmp_path, "".join(server.lines()), head) == ""
+    since = [line for line in server.lines() if int(line.split()[0]) > log.start]
+    assert verify(tmp_path, log.earlier + "".join(since), head) == ""
 
 
 def test_a_server_that_cannot_be_used_is_refused_by_cause(rig, tmp_path):
