@@ -56,6 +56,7 @@ void policy_format_address(uint32_t address, char text[POLICY_ADDRESS_SIZE])
 	inet_ntop(AF_INET, &value, text, POLICY_ADDRESS_SIZE);
 }
 
+/* "other" unless it is exactly one of POLICY_TCP and so on. */
 const char *policy_protocol_name(uint8_t protocol)
 {
 	switch (protocol) {

@@ -330,16 +330,24 @@ bool admin_is_deleting(const char *team)
 	       strcmp(change.team.id, team) == 0;
 }
 
-int admin_list_teams(struct call *call, UNUSED struct error *err)
+void admin_send_teams(struct call *call)
 {
 	const struct directory *directory = directory_current();
 
 	for (size_t i = 0; i < directory->team_count; i++) {
 		struct control_reply item = { .team = directory->teams[i] };
 
+		if (call->key.role < ROLE_ADMINISTRATOR &&
+		    strcmp(item.team.id, call->key.team_id) != 0)
+			continue;
 		item.team.used = usage_of(item.team.id);
 		call_item(call, &item, NULL);
 	}
+}
+
+int admin_list_teams(struct call *call, UNUSED struct error *err)
+{
+	admin_send_teams(call);
 	call_done(call, NULL, NULL, -1);
 	return 0;
 }

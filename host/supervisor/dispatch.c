@@ -126,7 +126,7 @@ static int authorize(struct call *call, enum role needs, struct error *err)
 	if (key->role < needs)
 		return fail(err, ERR_FORBIDDEN, "this needs %s key, and this one's role is %s",
 			    needs == ROLE_MEMBER ? "a member's" : "an administrator's",
-			    key->role == ROLE_MEMBER ? "member" : "read-only");
+			    role_name(key->role));
 	call->key = *key;
 	return 0;
 }

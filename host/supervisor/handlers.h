@@ -120,5 +120,7 @@ int volume_call_open(struct call *call, struct error *err);
 int admin_change(struct call *call, struct error *err);
 int admin_list_teams(struct call *call, struct error *err);
 int admin_list_keys(struct call *call, struct error *err);
+/* An item for each team that the caller may see. It leaves the call unanswered. */
+void admin_send_teams(struct call *call);
 /* Such a team may start nothing. */
 bool admin_is_deleting(const char *team);

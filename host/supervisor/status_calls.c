@@ -2,7 +2,6 @@
  * status_calls.c - requests that describe the appliance and the caller.
  * Runs in: supervisor.
  */
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/timex.h>
@@ -10,7 +9,6 @@
 #include "audit.h"
 #include "builtin.h"
 #include "capacity.h"
-#include "directory.h"
 #include "handlers.h"
 #include "lib/clock.h"
 #include "pool.h"
@@ -78,21 +76,6 @@ int status_get(struct call *call, struct error *err)
 	return 0;
 }
 
-static void list_teams(struct call *call)
-{
-	const struct directory *directory = directory_current();
-
-	for (size_t i = 0; i < directory->team_count; i++) {
-		struct control_reply item = { .team = directory->teams[i] };
-
-		if (call->key.role < ROLE_ADMINISTRATOR &&
-		    strcmp(item.team.id, call->key.team_id) != 0)
-			continue;
-		item.team.used = usage_of(item.team.id);
-		call_item(call, &item, NULL);
-	}
-}
-
 int status_measure(struct call *call, struct error *err)
 {
 	struct control_reply reply = { .measured.metrics = {
@@ -110,7 +93,7 @@ int status_measure(struct call *call, struct error *err)
 	for (enum audit_log log = 0; log < AUDIT_LOG_COUNT; log++)
 		reply.measured.metrics.audit[log] = audit_view(log).state;
 	tally_describe(&reply.measured.metrics, &actions);
-	list_teams(call);
+	admin_send_teams(call);
 	call_done(call, &reply, &actions, -1);
 	return 0;
 }

@@ -32,7 +32,6 @@ void draft_resolvers(struct draft *draft, json_t *object, const char *name);
 void draft_proxy(struct draft *draft, json_t *proxy, enum policy_proxy_kind kind);
 void draft_limits(struct draft *draft, json_t *object);
 
-/* "other" unless it is exactly one of POLICY_TCP and so on. */
 json_t *json_of_address(uint32_t address);
 json_t *json_of_network(const struct policy_rule *rule);
 json_t *json_of_resolvers(const struct policy *policy);
