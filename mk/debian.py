@@ -24,6 +24,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "redo
 MIRROR = os.environ.get("DEBIAN_MIRROR", "http://deb.debian.org")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 SUITES = ["trixie", "bookworm"]  # in order of preference
+FIRMWARE = "non-free-firmware"  # a component, for the host alone
 INDEX_MAX_AGE_S = 3600
 
 
@@ -73,7 +74,7 @@ def apt_options(suite: str) -> list[str]:
         if not updated.exists() or time.time() - updated.stat().st_mtime > INDEX_MAX_AGE_S:
             sources.write_text(
                 "".join(
-                    f"{kind} [signed-by={KEYRING} target=Packages,Sources] {source}\n"
+                    f"{kind} [signed-by={KEYRING} target=Packages,Sources] {source} {FIRMWARE}\n"
                     for source in apt_sources(suite)
                     for kind in ("deb", "deb-src")
                 )

@@ -1,6 +1,7 @@
 # The guest's initrd, the built-in templates and the host's root.
 
-HOST_PROGRAMS := $(filter supervisor vmm api egress volume bundle builder importer fetcher,$(PROGRAMS))
+HOST_PROGRAMS := $(filter supervisor vmm api egress volume bundle builder importer fetcher \
+	steward,$(PROGRAMS))
 TEMPLATES := base code-interpreter-v1
 INIT := $(filter init,$(PROGRAMS))
 GUEST_INIT := $(filter guest-init,$(PROGRAMS))
@@ -31,24 +32,39 @@ build/guest/initrd: $(GUEST_INIT:%=build/bin/%) rootfs-build/pack | build/packag
 	$(publish)
 
 # The kernel unpacks one archive after another, so a change to our code repacks only our code.
-build/host/initrd: build/cache/host-base build/cache/roots build/cache/sbom build/guest/vmlinux \
-		$(TEMPLATES:%=build/cache/template-%) $(TEMPLATES:%=rootfs-build/templates/%.conf) \
-		build/guest/initrd $(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) \
-		$(HOST_FILES) rootfs-build/build.mk
+build/host/programs.cpio.zst: build/cache/roots build/cache/sbom build/guest/initrd \
+		$(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) $(HOST_FILES) \
+		rootfs-build/build.mk
 	$(call begin,PACK)
 	$(with_tree); \
 	system=$$tree/usr/lib/redoubt; \
-	mkdir -p $$tree/usr/bin $$system/{bpf,guest,templates}; \
+	mkdir -p $$tree/usr/bin $$system/{bpf,guest}; \
 	$(if $(INIT),$(STRIP) -o $$tree/init build/bin/init;) \
 	for name in $(HOST_PROGRAMS); do $(STRIP) -o $$tree/usr/bin/$$name build/bin/$$name; done; \
 	$(if $(BPF_OBJECTS),cp $(BPF_OBJECTS) $$system/bpf;) \
 	$(if $(HOST_FILES),cp -a host/init/root/. $$tree;) \
 	cp build/guest/initrd $$system/guest; \
 	cp build/cache/roots/roots.pem build/cache/sbom/redoubt.spdx.json.gz $$system; \
+	fakeroot rootfs-build/pack $$tree | zstd -q >$(new)
+	$(publish)
+
+# Which templates go with the system. No two builds of a template are alike, so this is kept apart.
+build/host/templates.cpio.zst: build/guest/vmlinux build/guest/initrd \
+		$(TEMPLATES:%=build/cache/template-%) $(TEMPLATES:%=rootfs-build/templates/%.conf)
+	$(call begin,PACK)
+	$(with_tree); \
+	mkdir -p $$tree/usr/lib/redoubt/templates; \
 	for name in $(TEMPLATES); do { \
 		echo "image = $$(<build/cache/template-$$name/sha256)"; \
-		echo "system = $$(cat build/guest/vmlinux $$system/guest/initrd | sha256sum | cut -c-64)"; \
+		echo "system = $$(cat build/guest/vmlinux build/guest/initrd | sha256sum | cut -c-64)"; \
 		cat rootfs-build/templates/$$name.conf; \
-	} >$$system/templates/$$name.conf; done; \
-	fakeroot rootfs-build/pack $$tree | zstd -q | cat build/cache/host-base/root.cpio.zst - >$(new)
+	} >$$tree/usr/lib/redoubt/templates/$$name.conf; done; \
+	fakeroot rootfs-build/pack $$tree | zstd -q >$(new)
+	$(publish)
+
+HOST_ROOT := build/cache/host-base/root.cpio.zst build/host/programs.cpio.zst
+
+build/host/initrd: build/cache/host-base build/host/programs.cpio.zst build/host/templates.cpio.zst
+	$(call begin,PACK)
+	cat $(HOST_ROOT) build/host/templates.cpio.zst >$(new)
 	$(publish)

@@ -1,6 +1,7 @@
 # The part of the host's root that is not our code, as one compressed archive.
 root=$WORK/root
-mkdir -p "$root"/{bin,data,etc,lib64,proc,run,sbin,sys,usr/lib/x86_64-linux-gnu}
+mkdir -p "$root"/{.extra,bin,data,etc,lib64,proc,run,sbin,sys,usr/lib/{redoubt/templates,x86_64-linux-gnu}}
+ln -s ../run/resolv.conf "$root/etc"
 cp -r build/cache/host-kernel/root/lib "$root"
 install -Dm644 -t "$root/usr/lib/redoubt/guest" build/cache/guest-kernel/vmlinux
 cp build/cache/e2fsprogs/sbin/mke2fs "$root/sbin"

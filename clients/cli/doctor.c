@@ -2,6 +2,8 @@
  * doctor.c - the command doctor: each link from this machine to a guest's command, in turn.
  * Runs in: redoubt. Trusts: no text in a reply.
  */
+#include "doctor.h"
+
 #include <string.h>
 #include <time.h>
 
@@ -15,19 +17,6 @@
 #define SKEW_MAX_S 120
 #define DISK_LOW_MIB 1024
 #define PROBE_TIMEOUT_S 120
-
-enum verdict { FAILED = -1, FINE, WARNING };
-
-struct patient {
-	const struct arguments *args;
-	struct client client;
-	json_t *caller, *status;
-};
-
-/* Each leaves its finding in `said`, whether or not that is a fault. */
-typedef enum verdict check_fn(struct patient *patient, struct error *said);
-
-#define SAY(verdict, ...) (error_set(said, ERR_INTERNAL, __VA_ARGS__), verdict)
 
 static enum verdict check_login(struct patient *patient, struct error *said)
 {
@@ -144,18 +133,15 @@ static enum verdict check_sandbox(struct patient *patient, struct error *said)
 	return status < 0 ? FAILED : SAY(FINE, "a new one ran a command");
 }
 
-static const struct {
-	const char *name;
-	check_fn *run;
-} checks[] = {
+static const struct check checks[] = {
 	{ "login", check_login },     { "connection", check_connection },
 	{ "key", check_key },	      { "appliance", check_appliance },
 	{ "version", check_version }, { "clock", check_clock },
 	{ "disk", check_disk },	      { "sandbox", check_sandbox },
 };
 
-static int command_doctor(UNUSED struct client *none, const struct arguments *args,
-			  UNUSED struct error *err)
+int doctor_examine(const struct arguments *args, const struct check *more, size_t more_count,
+		   void (*tidy)(struct patient *patient))
 {
 	static const struct column columns[] = {
 		{ "CHECK", "check", NULL },
@@ -167,29 +153,39 @@ static int command_doctor(UNUSED struct client *none, const struct arguments *ar
 	AUTO_JSON json_t *rows = json_array();
 	enum verdict verdict = FINE;
 
-	progress_begin("checking", ARRAY_LEN(checks), PROGRESS_ITEMS);
-	for (size_t i = 0; i < ARRAY_LEN(checks) && verdict != FAILED; i++) {
+	progress_begin("checking", ARRAY_LEN(checks) + more_count, PROGRESS_ITEMS);
+	for (size_t i = 0; i < ARRAY_LEN(checks) + more_count && verdict != FAILED; i++) {
+		const struct check *check =
+			i < ARRAY_LEN(checks) ? &checks[i] : &more[i - ARRAY_LEN(checks)];
 		const char *const results[] = { "failed", "ok", "warning" };
 		AUTO_FREE char *finding = NULL;
 		struct error said;
 
-		verdict = checks[i].run(&patient, &said);
+		verdict = check->run(&patient, &said);
 		finding = xasprintf("%s%s", said.text,
 				    verdict == FAILED && !strstr(said.text, "; ")
 					    ? "; correct that, or show it to an administrator"
 					    : "");
-		json_array_append_new(rows, json_pack("{ss ss so}", "check", checks[i].name,
-						      "result", results[verdict + 1], "finding",
+		json_array_append_new(rows, json_pack("{ss ss so}", "check", check->name, "result",
+						      results[verdict + 1], "finding",
 						      member_of_bytes(finding)));
 		progress_add(1);
 	}
 	progress_end();
 	table_show(args, columns, rows);
+	if (tidy)
+		tidy(&patient);
 	if (patient.client.server)
 		client_close(&patient.client);
 	json_decref(patient.caller);
 	json_decref(patient.status);
 	return verdict == FAILED ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int command_doctor(UNUSED struct client *none, const struct arguments *args,
+			  UNUSED struct error *err)
+{
+	return doctor_examine(args, NULL, 0, NULL);
 }
 
 const struct command doctor_commands[] = {

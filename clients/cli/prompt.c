@@ -27,3 +27,22 @@ bool prompt_confirm(const char *question)
 	answer = conf_trim(line);
 	return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
+
+const struct flag opt_yes = { 'y', "yes", NULL, "do not ask first" };
+
+int prompt_check_possible(const struct arguments *args, struct error *err)
+{
+	if (!arguments_get(args, &opt_yes) && !prompt_is_possible())
+		return fail(err, ERR_INVALID,
+			    "there is no terminal to ask on; --yes goes ahead unasked");
+	return 0;
+}
+
+int prompt_consent(const struct arguments *args, const char *question, struct error *err)
+{
+	if (prompt_check_possible(args, err) < 0)
+		return -1;
+	if (!arguments_get(args, &opt_yes) && !prompt_confirm(question))
+		return fail(err, ERR_CONFLICT, "nothing was changed");
+	return 0;
+}

@@ -21,7 +21,8 @@ enum {
 	TAKES_JSON = 1,
 	/* Spares a round trip: the handler's first question to the supervisor checks the key. */
 	FAST = 2,
-	/* It may save or restore a guest, or wait its turn behind a request that does. */
+	/* It may save or restore a guest, wait its turn behind a request that does, or write a
+	   disk. */
 	SLOW = 4,
 	/* Its Origin is checked. */
 	MCP = 8,
@@ -121,6 +122,16 @@ static const struct route routes[] = {
 	SERVED("PUT",    OWN "/certificate", ADMINISTRATOR, certificate_set,         TAKES_JSON),
 	SERVED("DELETE", OWN "/certificate", ADMINISTRATOR, certificate_reset,       0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/ports/:port", MEMBER, tunnel_open, 0),
+
+	SERVED("GET",    OWN "/update",        ADMINISTRATOR, updates_get,           0),
+	SERVED("PUT",    OWN "/update/bundle", ADMINISTRATOR, updates_upload,        0),
+	SERVED("POST",   OWN "/update/media",  ADMINISTRATOR, updates_read_media,    TAKES_JSON | SLOW),
+	SERVED("POST",   OWN "/update/apply",  ADMINISTRATOR, updates_apply,         TAKES_JSON | SLOW),
+	SERVED("GET",    OWN "/backup",        ADMINISTRATOR, maintenance_back_up,   0),
+	SERVED("POST",   OWN "/restore",       ADMINISTRATOR, maintenance_restore,   0),
+	SERVED("GET",    OWN "/support",       ADMINISTRATOR, maintenance_support,   0),
+	SERVED("PUT",    OWN "/clock",         ADMINISTRATOR, maintenance_set_clock, TAKES_JSON),
+	SERVED("POST",   OWN "/reset",         ADMINISTRATOR, maintenance_reset,     TAKES_JSON | SLOW),
 
 	SERVED("GET",    "/metrics",               READ_ONLY,     prometheus_get,      BEARER),
 	SERVED("GET",    OWN "/sbom",              READ_ONLY,     sbom_get,            0),

@@ -6,9 +6,12 @@
 #include <string.h>
 
 #include "lib/log.h"
+#include "lib/run.h"
 #include "pack.h"
 #include "report.h"
+#include "seal.h"
 #include "unpack.h"
+#include "verify.h"
 
 static int export(struct error *err)
 {
@@ -27,12 +30,18 @@ int main(int argc, char **argv)
 	int result;
 
 	signal(SIGPIPE, SIG_IGN);
-	if (strcmp(job, "export") == 0)
+	if (strcmp(job, "verify") == 0)
+		run_exit(verify_release(STDIN_FILENO, BUNDLE_FD_KEY, &err), &err);
+	else if (strcmp(job, "seal") == 0)
+		run_exit(seal(STDIN_FILENO, STDOUT_FILENO, BUNDLE_FD_KEY, &err), &err);
+	else if (strcmp(job, "unseal") == 0)
+		run_exit(unseal(STDIN_FILENO, STDOUT_FILENO, BUNDLE_FD_KEY, &err), &err);
+	else if (strcmp(job, "export") == 0)
 		result = export(&report.error);
 	else if (strcmp(job, "import") == 0)
 		result = unpack(BUNDLE_FD_STREAM, BUNDLE_FD_REPORTS, &report.error);
 	else
-		log_fatal("usage: bundle export|import");
+		log_fatal("usage: bundle export|import|verify|seal|unseal");
 	report.kind = result < 0 ? BUNDLE_FAILED : BUNDLE_DONE;
 	return report_send(BUNDLE_FD_REPORTS, &report, NULL, 0, &err) < 0;
 }

@@ -1,3 +1,3 @@
 PROGRAMS += bundle
 bundle_DIR := host/bundle
-bundle_LIBS := crypto zstd
+bundle_LIBS := crypto sodium zstd

@@ -4,11 +4,9 @@
 #include "child.h"
 
 #include <signal.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "lib/conf.h"
 #include "lib/file.h"
 #include "lib/log.h"
 
@@ -29,7 +27,7 @@ static int arrange_fds(const struct launch *launch)
 
 static int become(const struct launch *launch, struct error *err)
 {
-	char *const environment[] = { ARG("PATH=/usr/bin:/bin:/sbin"), NULL };
+	char *const environment[] = { ARG(RUN_ENVIRONMENT), NULL };
 	sigset_t none;
 
 	sigemptyset(&none);
@@ -94,46 +92,4 @@ bool child_reap(void)
 	while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0)
 		report_end(pid, wait_status);
 	return pid == 0;
-}
-
-char *child_describe(int wait_status)
-{
-	if (WIFEXITED(wait_status))
-		return xasprintf("exited with status %d", WEXITSTATUS(wait_status));
-	return xasprintf("was killed by signal %d (%s)", WTERMSIG(wait_status),
-			 strsignal(WTERMSIG(wait_status)));
-}
-
-static int explain_failure(const char *program, int wait_status, struct buf *complaint,
-			   struct error *err)
-{
-	AUTO_FREE char *end = child_describe(wait_status);
-	AUTO_FREE char *text = xmemdup(complaint->data, complaint->len);
-	char *first_line = conf_trim(text);
-
-	first_line[strcspn(first_line, "\n")] = '\0';
-	if (*first_line)
-		return fail(err, ERR_INVALID, "%s", first_line);
-	return fail(err, ERR_INTERNAL, "%s %s", program, end);
-}
-
-int child_run(char *const *argv, struct error *err)
-{
-	AUTO_BUF struct buf complaint = { 0 };
-	int ends[2], wait_status;
-	pid_t pid;
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno(err, "make a pipe");
-	pid = spawn(&(struct launch){ .argv = argv, .fds = { -1, -1, ends[1] }, .fd_count = 3 },
-		    err);
-	close(ends[1]);
-	if (pid > 0)
-		fd_read_all(ends[0], 64 * KIB, &complaint, err);
-	close(ends[0]);
-	if (pid < 0)
-		return -1;
-	if (waitpid(pid, &wait_status, 0) < 0)
-		return fail_errno(err, "wait for %s", argv[0]);
-	return wait_status == 0 ? 0 : explain_failure(argv[0], wait_status, &complaint, err);
 }

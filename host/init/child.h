@@ -5,12 +5,9 @@
 
 #include <sys/types.h>
 
-#include "lib/error.h"
+#include "lib/run.h"
 
 #define CHILD_FDS_MAX 4
-
-/* For the argv of exec, which promises not to write to it but cannot say so in C. */
-#define ARG(text) ((char *)(uintptr_t)(text))
 
 struct child {
 	pid_t pid; /* 0 when it is not running */
@@ -32,8 +29,3 @@ int child_start(struct child *child, const struct launch *launch, struct error *
 void child_adopt(struct child *child, pid_t pid);
 /* Reaps all that have ended, orphans included. Gives whether any child is left. */
 bool child_reap(void);
-
-/* Runs a program to its end. If it fails, the error is what it wrote to standard error. Blocks. */
-int child_run(char *const *argv, struct error *err);
-/* Gives an allocated phrase, such as "exited with status 1". */
-char *child_describe(int wait_status);

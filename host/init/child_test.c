@@ -1,4 +1,4 @@
-#include "test_support.h"
+#include "lib/test_scratch.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -58,35 +58,9 @@ static void a_child_does_not_inherit_blocked_signals(UNUSED void **state)
 	sigemptyset(&term);
 	sigaddset(&term, SIGTERM);
 	sigprocmask(SIG_BLOCK, &term, &before);
-	end = child_describe(run(&(struct launch){ .call = terminate_self }));
+	end = run_describe(run(&(struct launch){ .call = terminate_self }));
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	assert_string_equal(end, "was killed by signal 15 (Terminated)");
-}
-
-static void a_failed_program_gives_its_first_complaint(UNUSED void **state)
-{
-	struct error err;
-
-	assert_int_equal(child_run(SHELL("echo a warning >&2"), &err), 0);
-	assert_int_equal(child_run(SHELL("echo noise; printf 'bad key\\nusage' >&2; exit 1"), &err),
-			 -1);
-	assert_string_equal(err.text, "bad key");
-}
-
-static void a_silent_failure_gives_its_status(UNUSED void **state)
-{
-	struct error err;
-
-	assert_int_equal(child_run(SHELL("exit 3"), &err), -1);
-	assert_string_equal(err.text, "/bin/sh exited with status 3");
-}
-
-static void a_missing_program_is_named(UNUSED void **state)
-{
-	struct error err;
-
-	assert_int_equal(child_run((char *const[]){ ARG("./absent"), NULL }, &err), -1);
-	assert_contains(err.text, "run ./absent: No such file");
 }
 
 int main(void)
@@ -94,9 +68,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCRATCH_TEST(a_child_gets_its_descriptors_in_order_and_no_others),
 		SCRATCH_TEST(a_child_does_not_inherit_blocked_signals),
-		SCRATCH_TEST(a_failed_program_gives_its_first_complaint),
-		SCRATCH_TEST(a_silent_failure_gives_its_status),
-		SCRATCH_TEST(a_missing_program_is_named),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,5 @@
 /*
- * console.c - a bounded queue in front of each console. /dev/console reaches only the last one
- * that the kernel was given, and an operator may be at any of them.
+ * console.c - a bounded queue in front of each console.
  */
 #include "console.h"
 
@@ -49,21 +48,9 @@ void console_add(const char *path)
 		console_count++;
 }
 
-void console_add_active(void)
+const char *console_path(size_t index)
 {
-	AUTO_BUF struct buf names = { 0 };
-	struct error err;
-	char *rest;
-
-	if (file_read(AT_FDCWD, "/sys/class/tty/console/active", KIB, &names, &err) < 0)
-		return;
-	rest = (char *)names.data;
-	for (char *name; (name = strsep(&rest, " \n"));) {
-		AUTO_FREE char *path = xasprintf("/dev/%s", name);
-
-		if (*name)
-			console_add(path);
-	}
+	return index < console_count ? consoles[index].path : NULL;
 }
 
 void console_write(const char *text, size_t len)

@@ -9,8 +9,8 @@
 #define CONSOLE_BACKLOG_MAX (64 * KIB)
 
 void console_add(const char *path);
-/* Adds the kernel's consoles. */
-void console_add_active(void);
+/* Gives NULL after the last. */
+const char *console_path(size_t index);
 void console_write(const char *text, size_t len);
 bool console_idle(void);
 /* Waits for what the terminals have accepted to go out, and forgets them. */

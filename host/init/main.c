@@ -12,16 +12,20 @@
 #include "child.h"
 #include "console.h"
 #include "drivers.h"
+#include "lib/consoles.h"
 #include "lib/log.h"
+#include "lib/steward_protocol.h"
 #include "network.h"
 #include "output.h"
 #include "programs.h"
 #include "shutdown.h"
-#include "storage.h"
 #include "system.h"
+#include "terminal.h"
+#include "trial.h"
 #include "watchdog.h"
 
-static struct output own_log, helper_log;
+static struct output own_log, helper_log, secrets;
+static struct settings settings;
 static struct watch signals;
 static struct child storage, unpacker;
 static bool storage_begun;
@@ -57,42 +61,47 @@ static void give_up(const char *cause)
 {
 	log_line("Redoubt has not started: %s", cause);
 	log_line("press the power button, correct this and boot again");
+	trial_fail(cause);
 }
 
-static int start_helper(struct child *child, int (*call)(struct error *err), struct error *err)
+static int start_steward(struct child *child, const char *verb, struct error *err)
 {
 	const struct launch launch = {
-		.call = call,
-		.fds = { -1, -1, STDERR_FILENO }, /* init's own, which keeps their lines in order */
+		.argv = (char *const[]){ ARG(STEWARD_PATH), ARG(verb), NULL },
+		.fds = { -1, secrets.fd,
+			 STDERR_FILENO }, /* init's own keeps their lines in order */
 		.fd_count = 3,
 	};
 
 	return child_start(child, &launch, err);
 }
 
-static void begin_interpreter(const struct settings *settings)
+static int start_programs(struct error *err)
 {
-	struct error err;
-
-	if (settings_check_interpreter(settings, DATA_DIR, &err) < 0 ||
-	    start_helper(&unpacker, storage_add_interpreter, &err) < 0)
-		log_line("%s", err.text);
+	if (settings_read(SETTINGS_FILE, &settings, err) < 0) {
+		settings = (struct settings){ 0 };
+		return -1;
+	}
+	network_start(&settings);
+	if (programs_start(&settings, err) < 0)
+		return -1;
+	if (settings_check_interpreter(&settings, DATA_DIR, err) < 0 ||
+	    start_steward(&unpacker, "interpreter", err) < 0)
+		log_line("%s", err->text);
+	return 0;
 }
 
 static void on_storage_end(UNUSED struct child *child, int wait_status)
 {
-	struct settings settings;
 	struct error err;
 
 	if (stop_command)
 		return;
 	if (wait_status != 0)
 		give_up("its storage is not ready");
-	else if (settings_read(SETTINGS_FILE, &settings, &err) < 0 ||
-		 programs_start(&settings, &err) < 0)
+	else if (start_programs(&err) < 0)
 		give_up(err.text);
-	else
-		begin_interpreter(&settings);
+	terminals_start(settings.rescue_shell);
 }
 
 static void begin_storage(void)
@@ -103,7 +112,7 @@ static void begin_storage(void)
 	if (drivers_check_kvm(&err) < 0)
 		log_line("KVM is not available, so no sandbox can start: %s", err.text);
 	storage.ended = on_storage_end;
-	if (start_helper(&storage, storage_prepare, &err) < 0)
+	if (start_steward(&storage, "storage", &err) < 0)
 		give_up(err.text);
 }
 
@@ -135,9 +144,10 @@ static int open_signals(struct error *err)
 
 static int open_logs(struct error *err)
 {
-	console_add_active();
+	consoles_each(console_add);
 	if (output_open_log(OUTPUT_LOG_DIR, err) < 0 ||
 	    output_open(&helper_log, OUTPUT_LOGGED, err) < 0 ||
+	    output_open(&secrets, OUTPUT_CONSOLE_ONLY, err) < 0 ||
 	    output_open(&own_log, OUTPUT_LOGGED, err) < 0)
 		return -1;
 	/* init reads this pipe itself, so it must never wait for room in it. */
@@ -157,6 +167,7 @@ int main(void)
 		log_fatal("%s", err.text);
 	log_line("Redoubt " REDOUBT_VERSION " is starting");
 	system_tune();
+	trial_open(helper_log.fd);
 	if (network_open(helper_log.fd, &err) < 0 ||
 	    drivers_open(helper_log.fd, on_drivers_settled, &err) < 0)
 		give_up(err.text);

@@ -1,4 +1,4 @@
-#include "test_support.h"
+#include "lib/test_scratch.h"
 
 #include "console.h"
 #include "output.h"

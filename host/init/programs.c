@@ -6,21 +6,21 @@
 #include "programs.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <termios.h>
 
 #include "api_filter.h"
 #include "lib/file.h"
 #include "lib/jail.h"
-#include "lib/log.h"
+#include "lib/steward_protocol.h"
 #include "network.h"
 #include "output.h"
 #include "service.h"
 #include "system.h"
+#include "trial.h"
 
 #define API_OPEN_FILES_MAX 65536
 #define API_TASKS_MAX 1024
+#define TRIAL_STARTS_MAX 4
 
 /* A pair each, so that api shares no descriptor with a privileged program. */
 struct streams {
@@ -30,6 +30,7 @@ struct streams {
 static struct {
 	struct streams streams;
 	int gate;
+	unsigned starts;
 } supervisor;
 
 static struct {
@@ -37,8 +38,6 @@ static struct {
 	struct buf filter;
 	int gate, tls_listener, plain_listener, cgroup_fd;
 } api;
-
-static char *rescue_terminal;
 
 static int launch_supervisor(struct service *service, struct error *err)
 {
@@ -49,6 +48,8 @@ static int launch_supervisor(struct service *service, struct error *err)
 		.fd_count = SUPERVISOR_FD_GATE + 1,
 	};
 
+	if (++supervisor.starts > TRIAL_STARTS_MAX && access(TRIAL_FILE, F_OK) == 0)
+		trial_fail("its supervisor kept failing");
 	return child_start(&service->child, &launch, err);
 }
 
@@ -87,39 +88,8 @@ static int launch_api(struct service *service, struct error *err)
 	return 0;
 }
 
-/* Runs in the shell's process. */
-static int take_terminal(struct error *err)
-{
-	AUTO_FD int fd = open(rescue_terminal, O_RDWR | O_NONBLOCK | O_NOCTTY);
-	struct termios mode;
-
-	if (fd < 0 || ioctl(fd, TIOCSCTTY, 1) < 0 || tcgetattr(fd, &mode) < 0)
-		return fail_errno(err, "open the terminal %s", rescue_terminal);
-	mode.c_cflag |= CLOCAL | CREAD;
-	if (cfsetspeed(&mode, B115200) < 0 || tcsetattr(fd, TCSANOW, &mode) < 0 ||
-	    fcntl(fd, F_SETFL, 0) < 0)
-		return fail_errno(err, "set up the terminal %s", rescue_terminal);
-	for (int standard = 0; standard <= STDERR_FILENO; standard++)
-		if (dup2(fd, standard) < 0)
-			return fail_errno(err, "attach the terminal %s", rescue_terminal);
-	return file_set(AT_FDCWD, "/proc/self/oom_score_adj", err, "0");
-}
-
-static int launch_rescue_shell(struct service *service, struct error *err)
-{
-	const struct launch launch = {
-		.argv = (char *const[]){ ARG("/bin/sh"), NULL },
-		.call = take_terminal,
-		.fds = { -1, -1, STDERR_FILENO },
-		.fd_count = 3,
-	};
-
-	return child_start(&service->child, &launch, err);
-}
-
 static struct service supervisor_service = { .name = "supervisor", .launch = launch_supervisor };
 static struct service api_service = { .name = "api", .launch = launch_api };
-static struct service rescue_service = { .name = "rescue shell", .launch = launch_rescue_shell };
 
 static int open_streams(struct streams *streams, struct error *err)
 {
@@ -149,11 +119,6 @@ int programs_start(const struct settings *settings, struct error *err)
 {
 	int gate[2];
 
-	if (*settings->rescue_shell) {
-		rescue_terminal = xasprintf("/dev/%s", settings->rescue_shell);
-		log_line("warning: whoever can reach %s has a root shell", settings->rescue_shell);
-		service_start(&rescue_service);
-	}
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, gate) < 0)
 		return fail_errno(err, "make the supervisor's gate");
 	supervisor.gate = gate[0];

@@ -1,11 +1,9 @@
 /*
- * programs.h - the supervisor, api and the rescue shell.
+ * programs.h - the supervisor and api.
  */
 #pragma once
 
 #include "lib/settings.h"
-
-#define SUPERVISOR_PATH "/usr/bin/supervisor"
 
 int programs_start(const struct settings *settings, struct error *err);
 

@@ -37,7 +37,7 @@ static void retry(struct service *service, const char *what_happened)
 
 static void on_end(struct child *child, int wait_status)
 {
-	AUTO_FREE char *end = child_describe(wait_status);
+	AUTO_FREE char *end = run_describe(wait_status);
 
 	if (!retired)
 		retry(CONTAINER_OF(child, struct service, child), end);

@@ -1,4 +1,4 @@
-#include "test_support.h"
+#include "lib/test_scratch.h"
 
 #include "service.h"
 

@@ -73,7 +73,7 @@ static const struct {
 /* pivot_root(), which jails need, refuses the kernel's own rootfs mount but takes a bind of it. */
 static int leave_rootfs(struct error *err)
 {
-	if (mount("/", DATA_DIR, NULL, MS_BIND, NULL) < 0 || chdir(DATA_DIR) < 0 ||
+	if (mount("/", DATA_DIR, NULL, MS_BIND | MS_REC, NULL) < 0 || chdir(DATA_DIR) < 0 ||
 	    mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 || chdir("/") < 0)
 		return fail_errno(err, "leave the initial root");
 	if (mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) <

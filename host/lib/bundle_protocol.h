@@ -1,5 +1,5 @@
 /*
- * bundle_protocol.h - how the supervisor starts `bundle`, and what it hears from it.
+ * bundle_protocol.h - how `bundle` is started, and what is heard from it.
  *
  * `bundle export` turns a snapshot's files into a stream, and `bundle import` reads such a stream.
  * Neither holds a writable file: what is imported comes to the supervisor through a pipe, piece by
@@ -12,6 +12,18 @@
 #include "lib/settings.h"
 #include "lib/vmm_protocol.h"
 
+#define BUNDLE_PATH "/usr/bin/bundle"
+
+/*
+ * steward's jobs read standard input, write standard output and end as run.h says.
+ *
+ *   verify   succeeds if the input is a release's head, signed by the key: a public one, in PEM
+ *   seal     compresses and encrypts a backup, with a key of BACKUP_KEY_LEN bytes
+ *   unseal   gives each piece of a backup once it has proved it, and fails unless that is all of it
+ */
+enum { BUNDLE_FD_KEY = 3 };
+#define BACKUP_KEY_LEN 32
+
 #define BUNDLE_BLOCK_LEN (4 * KIB)
 #define BUNDLE_PIECE_MAX MIB
 
@@ -19,7 +31,7 @@
 enum { BUNDLE_DISK, BUNDLE_IMAGE, BUNDLE_STATE, BUNDLE_LAYERS /* the first, and lowest */ };
 #define BUNDLE_FILES_MAX (BUNDLE_LAYERS + VMM_LAYERS_MAX)
 
-/* All that it can ever reach. */
+/* All that an export or an import can ever reach. */
 enum {
 	BUNDLE_FD_REPORTS = 3, /* a pipe */
 	BUNDLE_FD_STREAM, /* to or from api */

@@ -1,5 +1,5 @@
 /*
- * conf.c - the parser of `name = value` files.
+ * conf.c - reading and writing `name = value` files.
  */
 #include "lib/conf.h"
 
@@ -161,4 +161,31 @@ int conf_read(int dir_fd, const char *path, const struct conf_field *fields, siz
 	if (conf_parse((const char *)text.data, text.len, fields, count, out, err) < 0)
 		return fail_wrap(err, "%s", path);
 	return 0;
+}
+
+static void format_text(struct buf *text, const char *value)
+{
+	for (const char *at = value; *at; at++)
+		buf_u8(text, isprint((unsigned char)*at) && *at != '#' ? (uint8_t)*at : '?');
+}
+
+int conf_write(const char *dir, const char *name, const struct conf_field *fields, size_t count,
+	       const void *in, struct error *err)
+{
+	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, dir, err);
+	AUTO_BUF struct buf text = { 0 };
+
+	for (const struct conf_field *field = fields; field < fields + count; field++) {
+		const void *value = (const char *)in + field->offset;
+
+		buf_printf(&text, "%s = ", field->name);
+		if (field->type == CONF_NUMBER)
+			buf_printf(&text, "%u", *(const uint32_t *)value);
+		else if (field->type == CONF_FLAG)
+			format_text(&text, *(const bool *)value ? "yes" : "no");
+		else
+			format_text(&text, value);
+		buf_u8(&text, '\n');
+	}
+	return dir_fd < 0 ? -1 : file_replace(dir_fd, name, text.data, text.len, err);
 }

@@ -28,6 +28,9 @@ int conf_parse(const char *text, size_t len, const struct conf_field *fields, si
 /* As conf_parse(). A missing file is ERR_NOT_FOUND. */
 int conf_read(int dir_fd, const char *path, const struct conf_field *fields, size_t count,
 	      void *out, struct error *err);
+/* Replaces the file, as file_replace() does. A character that no value can hold becomes '?'. */
+int conf_write(const char *dir, const char *name, const struct conf_field *fields, size_t count,
+	       const void *in, struct error *err);
 
 /* Reads a CONF_FLAG's value, such as yes or no. */
 int conf_flag(const char *value, bool *to, struct error *err);

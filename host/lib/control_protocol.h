@@ -46,6 +46,7 @@ enum { SUPERVISOR_FD_GATE = 3 };
 
 #include "lib/audit_control.h"
 #include "lib/image_control.h"
+#include "lib/maintenance_control.h"
 #include "lib/template_control.h"
 
 enum role { ROLE_NONE, ROLE_READ_ONLY, ROLE_MEMBER, ROLE_ADMINISTRATOR };
@@ -223,6 +224,16 @@ enum control_op {
 	 * text action, u64 count, for each
 	 */
 	OP_METRICS,
+
+	/* The machine (maintenance_control.h), with an administrator's key. */
+	OP_UPDATE_GET, /* -> update */
+	OP_UPDATE_STAGE, /* a stream socket with a bundle, or none to look on media -> update */
+	OP_UPDATE_APPLY, /* update. This, RESTORE and RESET then restart the machine */
+	OP_BACKUP, /* a stream socket */
+	OP_RESTORE, /* a stream socket, tail: text this machine's recovery key, text the backup's */
+	OP_SUPPORT, /* a stream socket */
+	OP_CLOCK_SET, /* time_ms */
+	OP_RESET, /* tail: text recovery key */
 	OP_COUNT
 };
 
@@ -350,6 +361,8 @@ struct control_request {
 		struct control_image_request image;
 		struct control_upload upload;
 		struct control_audit_page audit;
+		struct control_update_order update;
+		uint64_t time_ms;
 		struct {
 			uint32_t kind; /* an audit_note */
 			char subject[SANDBOX_ID_SIZE]; /* a sandbox or a volume; may be empty */
@@ -420,6 +433,7 @@ struct control_status {
 	char version[32];
 	char problem[240]; /* why no sandbox can start now; empty when ready */
 	uint8_t kvm, persistent, clock_synchronized, rescue_shell;
+	uint8_t installed, secure_boot, tpm, sealed;
 	uint32_t cpus;
 	uint32_t sandboxes; /* the caller's team's */
 	uint32_t pooled, pool_size;
@@ -505,6 +519,7 @@ struct control_reply {
 		struct control_volume volume;
 		struct control_audit_page audit;
 		struct control_syslog syslog;
+		struct control_update update;
 		struct {
 			struct control_status status;
 			struct control_metrics metrics;

@@ -4,6 +4,7 @@
 #include "lib/file.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -27,6 +28,20 @@ int fd_write_at(int fd, const void *bytes, size_t len, uint64_t offset)
 			pwrite(fd, (const char *)bytes + done, len - done, (off_t)(offset + done));
 
 		if (n < 0 && errno != EINTR)
+			return -1;
+		done += (size_t)MAX(n, 0);
+	}
+	return 0;
+}
+
+int fd_read(int fd, void *bytes, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t n = read(fd, (char *)bytes + done, len - done);
+
+		if (n == 0)
+			errno = ENODATA;
+		if (n <= 0 && errno != EINTR)
 			return -1;
 		done += (size_t)MAX(n, 0);
 	}
@@ -117,4 +132,16 @@ int dir_ensure(int dir_fd, const char *path, struct error *err)
 		return fail_errno(err, "make %s", path);
 	fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? fail_errno(err, "open %s", path) : fd;
+}
+
+static int delete_entry(const char *path, UNUSED const struct stat *file, UNUSED int kind,
+			UNUSED struct FTW *place)
+{
+	remove(path);
+	return 0;
+}
+
+void dir_delete(const char *path)
+{
+	nftw(path, delete_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

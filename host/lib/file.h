@@ -12,6 +12,7 @@
 /* These give 0, or -1 with errno; a file that ends early is ENODATA. */
 int fd_write(int fd, const void *bytes, size_t len);
 int fd_write_at(int fd, const void *bytes, size_t len, uint64_t offset);
+int fd_read(int fd, void *bytes, size_t len);
 int fd_read_at(int fd, void *bytes, size_t len, uint64_t offset);
 
 /* Appends all that is left, with a NUL after out->len. More than `max` bytes is an error. */
@@ -27,6 +28,9 @@ PRINTF(4) int file_set(int dir_fd, const char *path, struct error *err, const ch
  * new. It survives a power cut once this returns.
  */
 int file_replace(int dir_fd, const char *name, const void *bytes, size_t len, struct error *err);
+
+/* Deletes a directory and all beneath it, as far as it can. */
+void dir_delete(const char *path);
 
 /* Opens a directory, making it first, mode 0700, if it is missing. */
 int dir_ensure(int dir_fd, const char *path, struct error *err);

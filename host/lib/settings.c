@@ -1,6 +1,6 @@
 /*
  * settings.c - the names, limits and defaults of the configuration.
- * Runs in: init, supervisor.
+ * Runs in: init, steward, supervisor.
  */
 #include "lib/settings.h"
 
@@ -25,11 +25,25 @@ struct template_file {
 	.offset = offsetof(struct template_file, part) + offsetof(struct builtin_##part, member), \
 	.size = sizeof(((struct builtin_##part *)0)->member)
 
+#define LEG_FIELD(leg, prefix, member, kind)                   \
+	.name = prefix "_" #member, .type = (kind),            \
+	.offset = offsetof(struct settings, legs[leg].member), \
+	.size = sizeof(((struct leg_settings *)0)->member)
+
+#define LEG_FIELDS(leg, prefix)                                                          \
+	{ LEG_FIELD(leg, prefix, interface, CONF_TEXT), .check = check_interfaces },     \
+		{ LEG_FIELD(leg, prefix, bond, CONF_TEXT), .check = check_bond },        \
+		{ LEG_FIELD(leg, prefix, vlan, CONF_NUMBER), .max = 4094 },              \
+		{ LEG_FIELD(leg, prefix, address, CONF_TEXT), .check = check_prefixed }, \
+	{                                                                                \
+		LEG_FIELD(leg, prefix, gateway, CONF_TEXT), .check = check_gateway       \
+	}
+
 static int check_host_name(const char *name, struct error *err)
 {
 	const char *dot = strrchr(name, '.'), *last_label = dot ? dot + 1 : name;
 	size_t label = 0;
-	bool sound = strlen(name) <= 253;
+	bool sound = strlen(name) <= 253 && *name != '-';
 
 	for (const char *at = name; *at && sound; at++) {
 		sound = *at == '.' ? label > 0 : isalnum((unsigned char)*at) || *at == '-';
@@ -61,6 +75,130 @@ static int check_names(const char *names, struct error *err)
 	return 0;
 }
 
+static size_t count_words(const char *list)
+{
+	size_t count = 0;
+
+	for (; *(list += strspn(list, SETTINGS_NAME_SEPARATORS)); count++)
+		list += strcspn(list, SETTINGS_NAME_SEPARATORS);
+	return count;
+}
+
+/* In the host's byte order. Gives 0 for what no other host could have. */
+static uint32_t parse_address(const char *text, size_t len)
+{
+	AUTO_FREE char *copy = xmemdup(text, len);
+	struct in_addr parsed;
+	const uint32_t address = inet_pton(AF_INET, copy, &parsed) == 1 ? ntohl(parsed.s_addr) : 0;
+	const uint32_t first = address >> 24;
+
+	return first == 0 || first == IN_LOOPBACKNET || first >= 224 ? 0 : address;
+}
+
+/* Gives 0 unless it is as 192.0.2.10/24. */
+static uint32_t parse_prefixed(const char *text, uint32_t *mask)
+{
+	const char *slash = strchrnul(text, '/');
+	char *end = NULL;
+	const unsigned long len =
+		*slash && slash[1] > '0' && slash[1] <= '9' ? strtoul(slash + 1, &end, 10) : 0;
+
+	if (!end || *end || len < 1 || len > 31)
+		return 0;
+	*mask = UINT32_MAX << (32 - len);
+	return parse_address(text, (size_t)(slash - text));
+}
+
+static int check_prefixed(const char *text, struct error *err)
+{
+	uint32_t mask;
+
+	if (*text && !parse_prefixed(text, &mask))
+		return fail(err, ERR_INVALID,
+			    "\"%s\" is not an IPv4 address with its prefix, such as 192.0.2.10/24",
+			    text);
+	return 0;
+}
+
+static int check_gateway(const char *text, struct error *err)
+{
+	if (*text && !parse_address(text, strlen(text)))
+		return fail(err, ERR_INVALID, "\"%s\" is not another host's IPv4 address", text);
+	return 0;
+}
+
+static int check_interfaces(const char *list, struct error *err)
+{
+	return *list && !count_words(list) ? fail(err, ERR_INVALID, "it names no interface") : 0;
+}
+
+static int check_bond(const char *mode, struct error *err)
+{
+	if (*mode && strcasecmp(mode, "active-backup") != 0 && strcasecmp(mode, "lacp") != 0)
+		return fail(err, ERR_INVALID, "\"%s\" is neither active-backup nor lacp", mode);
+	return 0;
+}
+
+static int check_servers(const char *list, struct error *err)
+{
+	if (count_words(list) > SETTINGS_SERVERS_MAX)
+		return fail(err, ERR_INVALID, "give at most %d servers", SETTINGS_SERVERS_MAX);
+	return check_names(list, err);
+}
+
+static int check_resolvers(const char *list, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(list);
+	char *rest = copy;
+
+	for (const char *word; (word = strsep(&rest, SETTINGS_NAME_SEPARATORS));)
+		if (check_gateway(word, err) < 0)
+			return -1;
+	return check_servers(list, err);
+}
+
+const char *settings_leg_name(size_t leg)
+{
+	return leg == LEG_MANAGEMENT ? "management" : "egress";
+}
+
+static int check_leg(const struct leg_settings *leg, const char *name, struct error *err)
+{
+	uint32_t mask = 0;
+	const uint32_t address = parse_prefixed(leg->address, &mask);
+	const uint32_t gateway = parse_address(leg->gateway, strlen(leg->gateway));
+
+	if (!*leg->interface && (*leg->bond || leg->vlan || address || gateway))
+		return fail(err, ERR_INVALID, "the other %s_ settings need %s_interface", name,
+			    name);
+	if (*leg->bond && count_words(leg->interface) < 2)
+		return fail(err, ERR_INVALID, "%s_bond needs several in %s_interface", name, name);
+	if (gateway && !address)
+		return fail(err, ERR_INVALID, "%s_gateway needs %s_address", name, name);
+	if (gateway && (gateway == address || (gateway ^ address) & mask))
+		return fail(err, ERR_INVALID,
+			    "%s_gateway is not in the network of %s, or is that address", name,
+			    leg->address);
+	return 0;
+}
+
+static int check_together(const struct settings *settings, struct error *err)
+{
+	if (settings->http_port == settings->https_port)
+		return fail(err, ERR_INVALID, "http_port and https_port are both %u",
+			    settings->http_port);
+	if (settings->data_disk_erase && !*settings->data_disk)
+		return fail(err, ERR_INVALID, "data_disk_erase needs data_disk");
+	if (settings->install_disk_erase && !*settings->install_disk)
+		return fail(err, ERR_INVALID, "install_disk_erase needs install_disk");
+	if (*settings->legs[LEG_EGRESS].interface && !*settings->legs[LEG_MANAGEMENT].interface)
+		return fail(err, ERR_INVALID, "egress_interface needs management_interface");
+	for (size_t leg = 0; leg < LEG_COUNT; leg++)
+		if (check_leg(&settings->legs[leg], settings_leg_name(leg), err) < 0)
+			return -1;
+	return 0;
+}
+
 static int check_terminal(const char *name, struct error *err)
 {
 	for (const char *at = name; *at; at++)
@@ -87,6 +225,12 @@ static int check_choice(const char *choice, struct error *err)
 int settings_read(const char *path, struct settings *out, struct error *err)
 {
 	static const struct conf_field fields[] = {
+		{ CONF_FIELD(struct settings, install_disk, CONF_TEXT) },
+		{ CONF_FIELD(struct settings, install_disk_erase, CONF_FLAG) },
+		LEG_FIELDS(LEG_MANAGEMENT, "management"),
+		LEG_FIELDS(LEG_EGRESS, "egress"),
+		{ CONF_FIELD(struct settings, dns, CONF_TEXT), .check = check_resolvers },
+		{ CONF_FIELD(struct settings, ntp, CONF_TEXT), .check = check_servers },
 		{ CONF_FIELD(struct settings, data_disk, CONF_TEXT) },
 		{ CONF_FIELD(struct settings, data_disk_erase, CONF_FLAG) },
 		{ CONF_FIELD(struct settings, names, CONF_TEXT), .check = check_names },
@@ -103,12 +247,7 @@ int settings_read(const char *path, struct settings *out, struct error *err)
 	*out = (struct settings){ .https_port = 443, .pool_size = 4, .interpreter = "auto" };
 	if (conf_read(AT_FDCWD, path, fields, ARRAY_LEN(fields), out, err) < 0)
 		return err->kind == ERR_NOT_FOUND ? 0 : -1;
-	if (out->http_port == out->https_port)
-		return fail(err, ERR_INVALID, "%s: http_port and https_port are both %u", path,
-			    out->http_port);
-	if (out->data_disk_erase && !*out->data_disk)
-		return fail(err, ERR_INVALID, "%s: data_disk_erase needs data_disk", path);
-	return 0;
+	return check_together(out, err) < 0 ? fail_wrap(err, "%s", path) : 0;
 }
 
 int settings_check_interpreter(const struct settings *settings, const char *data_dir,

@@ -8,17 +8,35 @@
 #define DATA_DIR "/data" /* XFS with reflinks: the data disk, or a RAM disk */
 #define RUN_DIR "/run/redoubt"
 #define SYSTEM_DIR "/usr/lib/redoubt"
-#define SETTINGS_FILE DATA_DIR "/redoubt.conf" /* may be missing */
+#define SUPERVISOR_PATH "/usr/bin/supervisor"
+#define SETTINGS_NAME "redoubt.conf"
+#define SETTINGS_FILE DATA_DIR "/" SETTINGS_NAME /* may be missing */
 /* Holds the configuration volume's admin.key, ca.pem and ca.key until the supervisor takes them. */
-#define SETUP_DIR DATA_DIR "/setup"
+#define SETUP_NAME "setup"
+#define SETUP_DIR DATA_DIR "/" SETUP_NAME
 #define IMAGES_DIR DATA_DIR "/images" /* <sha256>.ext4; a file that has that name is whole */
-/* The supervisor makes this once base can start. Only then does init unpack any other image. */
+/* The supervisor makes this once base can start. Only then is any other image unpacked. */
 #define SERVING_FILE RUN_DIR "/serving"
 #define INTERPRETER_TEMPLATE "code-interpreter-v1"
 
+/* Exists while the clock follows a time server. */
+#define SYNCHRONIZED_FILE "/run/synchronized"
+
+enum { LEG_MANAGEMENT, LEG_EGRESS, LEG_COUNT };
+
+/* One of the host's networks. Each text may be empty. */
+struct leg_settings {
+	char interface[192]; /* names or MAC addresses; several make a bond */
+	char bond[16]; /* active-backup or lacp */
+	uint32_t vlan; /* 0: untagged */
+	char address[20], gateway[16]; /* as 192.0.2.10/24; without one, DHCP gives both */
+};
+
 struct settings {
-	char data_disk[NAME_SIZE]; /* a serial number, or a path under /dev */
-	bool data_disk_erase; /* format it even if it is not blank */
+	char install_disk[NAME_SIZE], data_disk[NAME_SIZE]; /* a serial number, or a path */
+	bool install_disk_erase, data_disk_erase; /* use it even if it is not blank */
+	struct leg_settings legs[LEG_COUNT]; /* with no interface named, DHCP runs on all */
+	char dns[64], ntp[512];
 	char names[1024]; /* more host names and addresses for the certificate */
 	char domain[HOST_SIZE]; /* guest ports are <port>-<id>.<domain> */
 	uint32_t https_port;
@@ -30,10 +48,13 @@ struct settings {
 };
 
 #define AUDIT_SIZE_MIN_MIB 16
+#define SETTINGS_SERVERS_MAX 3 /* of DNS, and of NTP */
 #define SETTINGS_NAME_SEPARATORS ", \t"
 
 /* Gives the defaults if there is no such file. */
 int settings_read(const char *path, struct settings *out, struct error *err);
+/* What the names of a leg's settings begin with. */
+const char *settings_leg_name(size_t leg);
 
 /* Whether INTERPRETER_TEMPLATE is offered, with data in `data_dir`. ERR_NOT_FOUND says why not. */
 int settings_check_interpreter(const struct settings *settings, const char *data_dir,

@@ -130,7 +130,7 @@ static void tell_sandbox(const struct attachment *attachment)
 static void tell_team(struct tenant *tenant)
 {
 	const struct credential *ca = &tenant->ceiling.ca;
-	const struct resolvers *resolvers = uplink_resolvers();
+	const struct resolvers *resolvers = uplink_resolvers(LEG_EGRESS);
 	struct egress_order order = { .op = EGRESS_TEAM, .resolver_count = resolvers->count };
 	AUTO_WIPE struct buf tail = { 0 };
 
@@ -171,7 +171,7 @@ void attachment_brief(void *owner)
 /* Beside the ceiling, `egress` may reach the resolvers and the proxy that it is told to use. */
 static void compile_host(const struct policy *ceiling)
 {
-	const struct resolvers *system = uplink_resolvers();
+	const struct resolvers *system = uplink_resolvers(LEG_EGRESS);
 	const uint32_t *resolvers =
 		ceiling->resolver_count ? ceiling->resolvers : system->addresses;
 	struct policy_rule own[POLICY_RESOLVERS_MAX + 1];

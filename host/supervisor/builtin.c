@@ -12,6 +12,7 @@
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "lib/steward_protocol.h"
 #include "sandbox.h"
 #include "secret.h"
 #include "slot.h"
@@ -31,8 +32,9 @@ static struct builtin {
 	struct template draft; /* the job's */
 	uint32_t slot;
 	bool is_new;
-	bool may_prune; /* a running sandbox may not yet have links to the build that it came from
-			 */
+	/* Not while a sandbox runs from an older build, or the last system may yet come back to it.
+	 */
+	bool may_prune;
 } builtins[] = {
 	{ .template = { .info.name = "base", .kind = TEMPLATE_BASE } },
 	{ .template = { .info.name = INTERPRETER_TEMPLATE, .kind = TEMPLATE_SERVING } },
@@ -104,7 +106,7 @@ static int make_build(struct builtin *builtin, struct error *err)
 
 	if (dir < 0 || warm_save(builtin->slot, &builtin->plan, dir, err) < 0 ||
 	    try_build(builtin, err) < 0) {
-		saved_delete(path.text);
+		dir_delete(path.text);
 		return -1;
 	}
 	builtin->is_new = true;
@@ -193,7 +195,7 @@ static bool has_sandboxes(const struct builtin *builtin)
 	return false;
 }
 
-/* init unpacks every image but base's in the background. */
+/* steward unpacks every image but base's in the background. */
 static bool may_begin(const struct builtin *builtin)
 {
 	return builtin == BASE ||
@@ -213,7 +215,7 @@ static void begin(struct timer *timer)
 		return;
 	}
 	mark_preparing(builtin, "prepared");
-	builtin->may_prune = !has_sandboxes(builtin);
+	builtin->may_prune = !has_sandboxes(builtin) && access(TRIAL_FILE, F_OK) < 0;
 	builtin->draft = builtin->template;
 	if (slot_take(&builtin->slot, &err) < 0)
 		settle(builtin, &err);

@@ -16,7 +16,6 @@
 #include "lib/file.h"
 #include "lib/jail.h"
 
-#define BUNDLE_PATH "/usr/bin/bundle"
 #define CGROUPS_DIR "/sys/fs/cgroup/bundle"
 #define MEMORY_MAX_MIB 64 /* with the cache of what it reads */
 

@@ -229,3 +229,8 @@ bool call_is_abandoned(const struct call *call)
 {
 	return !watch_active(&call->client->watch);
 }
+
+bool call_has_clients(void)
+{
+	return client_count > 0;
+}

@@ -31,3 +31,5 @@ void call_fail(struct call *call, const struct error *err);
 
 /* Its connection has closed, so no answer can arrive. */
 bool call_is_abandoned(const struct call *call);
+/* Whether api is connected. */
+bool call_has_clients(void);

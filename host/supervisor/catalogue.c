@@ -134,6 +134,9 @@ static int store(struct job *job, struct error *err)
 		db_run(&db, "DELETE FROM tags WHERE template = ?", "t", info->id);
 	else if (change->edit == CATALOGUE_UNTAG)
 		remove_tags(&db, info, buf_reader(&change->tags));
+	else if (change->edit == CATALOGUE_ADD && *change->build->renews)
+		db_run(&db, "UPDATE tags SET build = ? WHERE build = ?", "tt", info->build_id,
+		       change->build->renews);
 	else
 		put_tags(&db, info, buf_reader(&change->tags));
 	db_run(&db,

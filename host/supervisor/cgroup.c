@@ -11,20 +11,39 @@
 
 #define END_MS 60000
 
+/* Gives whether it has stopped being so in time. */
+static bool wait_while(int dir_fd, const char *event)
+{
+	AUTO_FD int events = openat(dir_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+	char state[64] = "";
+
+	while (pread(events, state, sizeof(state) - 1, 0) > 0 && strstr(state, event))
+		if (poll(&(struct pollfd){ .fd = events, .events = POLLPRI }, 1, END_MS) == 0)
+			return false;
+	return events >= 0;
+}
+
+int cgroup_freeze(const char *parent, bool is_frozen, struct error *err)
+{
+	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, parent, err);
+
+	if (dir_fd < 0 || file_set(dir_fd, "cgroup.freeze", err, "%d", is_frozen) < 0)
+		return -1;
+	if (is_frozen && !wait_while(dir_fd, "frozen 0"))
+		return fail(err, ERR_UNAVAILABLE, "a process in %s does not stop", parent);
+	return 0;
+}
+
 int cgroup_reset(const char *parent, struct error *err)
 {
 	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, parent, err);
-	AUTO_FD int events =
-		dir_fd < 0 ? -1 : openat(dir_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
-	char state[64] = "";
 
 	if (dir_fd < 0 || file_set(dir_fd, "cgroup.kill", err, "1") < 0 ||
 	    file_set(dir_fd, "cgroup.subtree_control", err, "+cpu +memory +pids") < 0)
 		return -1;
-	while (pread(events, state, sizeof(state) - 1, 0) > 0 && strstr(state, "populated 1"))
-		if (poll(&(struct pollfd){ .fd = events, .events = POLLPRI }, 1, END_MS) == 0)
-			return fail(err, ERR_UNAVAILABLE, "a process in %s does not end", parent);
-	return 0;
+	if (!wait_while(dir_fd, "populated 1"))
+		return fail(err, ERR_UNAVAILABLE, "a process in %s does not end", parent);
+	return cgroup_freeze(parent, false, err);
 }
 
 int cgroup_open(const char *parent, uint32_t number, uint32_t memory_mib, uint32_t threads,

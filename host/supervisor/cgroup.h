@@ -1,5 +1,5 @@
 /*
- * cgroup.h - the cgroups of jailed programs that no new supervisor adopts. Both calls block.
+ * cgroup.h - the cgroups of jailed programs that no new supervisor adopts. These calls block.
  */
 #pragma once
 
@@ -10,3 +10,5 @@ int cgroup_reset(const char *parent, struct error *err);
 /* Gives the directory of one of them, with these limits. */
 int cgroup_open(const char *parent, uint32_t number, uint32_t memory_mib, uint32_t threads,
 		struct error *err);
+/* Stops all beneath the parent, or lets it go on. */
+int cgroup_freeze(const char *parent, bool is_frozen, struct error *err);

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "lib/file.h"
 #include "slot.h"
 
 static int link_layers(int from_dir, uint32_t from, int to_dir, uint32_t to, uint32_t count,
@@ -64,6 +65,6 @@ int chain_replace(uint32_t slot, uint32_t first, uint32_t count, const char *mer
 	    syscall(SYS_renameat2, AT_FDCWD, draft.text, AT_FDCWD, slot_path(slot, SLOT_CHAIN).text,
 		    RENAME_EXCHANGE) < 0)
 		return saved_fail(err, "replace a guest's layers");
-	saved_delete(draft.text);
+	dir_delete(draft.text);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "handlers.h"
 #include "launch.h"
 #include "lib/clock.h"
+#include "lib/file.h"
 #include "pause.h"
 #include "usage.h"
 
@@ -69,7 +70,7 @@ static int take(struct operation *operation, struct error *err)
 	change->entry.stored_mib = saved_measure_mib(capture.dir_fd, capture.layers_before);
 	drop_fd(&capture.dir_fd);
 	if (result < 0 || history_add(&sandbox->history, &change->entry, err) < 0) {
-		saved_delete(path.text);
+		dir_delete(path.text);
 		return fail_wrap(err, "no checkpoint was taken");
 	}
 	change->head = change->entry.number;

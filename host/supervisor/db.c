@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "secret.h"
 
@@ -165,6 +166,30 @@ struct reader db_bytes(struct db *db, int column)
 	return reader_of(bytes, (size_t)sqlite3_column_bytes(db->row, column));
 }
 
+static uint64_t read_version(struct db *db)
+{
+	const uint64_t version = db_run(db, "PRAGMA user_version", "") ? db_number(db, 0) : 0;
+
+	db_next(db);
+	if (version > DB_VERSION)
+		db_refuse(db, ERR_INCOMPATIBLE,
+			  "the state database has version %" PRIu64 ", from a later Redoubt",
+			  version);
+	return version;
+}
+
+int db_check_file(const char *path, struct error *err)
+{
+	struct db db = { .err = err };
+
+	check(&db, sqlite3_open_v2(path, &db.sqlite, SQLITE_OPEN_READONLY, NULL));
+	run_script(&db, "BEGIN");
+	if (!read_version(&db) || !db_run(&db, "PRAGMA quick_check", "") ||
+	    strcmp(db_text(&db, 0), "ok") != 0)
+		db_refuse(&db, ERR_INVALID, "the state database is damaged");
+	return db_commit(&db);
+}
+
 int db_setup(const char *path, struct error *err)
 {
 	struct db db;
@@ -172,12 +197,7 @@ int db_setup(const char *path, struct error *err)
 
 	db_path = path;
 	db = db_begin(err);
-	version = db_run(&db, "PRAGMA user_version", "") ? db_number(&db, 0) : 0;
-	db_next(&db);
-	if (version > DB_VERSION)
-		db_refuse(&db, ERR_INCOMPATIBLE,
-			  "the state database has version %" PRIu64 ", from a later Redoubt",
-			  version);
+	version = read_version(&db);
 	for (; version < DB_VERSION; version++) {
 		AUTO_FREE char *mark = xasprintf("PRAGMA user_version = %" PRIu64, version + 1);
 

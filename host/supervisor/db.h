@@ -23,6 +23,8 @@ struct db {
 
 /* Makes the tables if the file is new, and refuses one from a later version. */
 int db_setup(const char *path, struct error *err);
+/* Whether another file is a whole database that db_setup() would take. */
+int db_check_file(const char *path, struct error *err);
 
 struct db db_begin(struct error *err);
 /* Ends the transaction either way. Once it gives 0, the change survives a power cut. */

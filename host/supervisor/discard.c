@@ -6,6 +6,7 @@
 
 #include "image.h"
 #include "job.h"
+#include "lib/file.h"
 #include "saved.h"
 
 struct discarding {
@@ -15,7 +16,7 @@ struct discarding {
 
 static int delete_files(struct job *job, UNUSED struct error *err)
 {
-	saved_delete(CONTAINER_OF(job, struct discarding, job)->path.text);
+	dir_delete(CONTAINER_OF(job, struct discarding, job)->path.text);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "handlers.h"
 #include "operation.h"
 #include "syslog_server.h"
+#include "trial.h"
 
 static const struct route {
 	int (*handle)(struct call *, struct error *);
@@ -16,9 +17,12 @@ static const struct route {
 	bool needs_template;
 	bool takes_turn; /* it waits for any operation on the sandbox that it names */
 	bool is_urgent; /* it frees, revokes or reads: it is served while the audit log is behind */
+	bool changes_nothing; /* it is served during a trial, as all that a read-only key may ask is
+			       */
 } routes[OP_COUNT] = {
 	[OP_WHOAMI] = { status_whoami, ROLE_READ_ONLY },
-	[OP_STATUS] = { status_get, ROLE_NONE }, /* with no key it tells only whether all is well */
+	/* With no key it tells only whether all is well. */
+	[OP_STATUS] = { status_get, ROLE_NONE, .changes_nothing = true },
 	[OP_SANDBOX_GET] = { sandbox_call_get, ROLE_READ_ONLY },
 	[OP_SANDBOX_LIST] = { listing_call, ROLE_READ_ONLY },
 	[OP_SANDBOX_EVENTS] = { sandbox_call_events, ROLE_READ_ONLY },
@@ -47,10 +51,12 @@ static const struct route {
 	[OP_TEAM_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_TEAM_UPDATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_TEAM_DELETE] = { admin_change, ROLE_ADMINISTRATOR, .is_urgent = true },
-	[OP_TEAM_LIST] = { admin_list_teams, ROLE_ADMINISTRATOR, .is_urgent = true },
+	[OP_TEAM_LIST] = { admin_list_teams, ROLE_ADMINISTRATOR, .is_urgent = true,
+			   .changes_nothing = true },
 	[OP_KEY_CREATE] = { admin_change, ROLE_ADMINISTRATOR },
 	[OP_KEY_REVOKE] = { admin_change, ROLE_ADMINISTRATOR, .is_urgent = true },
-	[OP_KEY_LIST] = { admin_list_keys, ROLE_ADMINISTRATOR, .is_urgent = true },
+	[OP_KEY_LIST] = { admin_list_keys, ROLE_ADMINISTRATOR, .is_urgent = true,
+			  .changes_nothing = true },
 	[OP_CERTIFICATE_SET] = { admin_change, ROLE_ADMINISTRATOR },
 
 	[OP_SANDBOX_PROBE] = { access_probe, ROLE_NONE },
@@ -100,11 +106,24 @@ static const struct route {
 	[OP_VOLUME_DELETE] = { volume_call_delete, ROLE_MEMBER, .is_urgent = true },
 	[OP_VOLUME_OPEN] = { volume_call_open, ROLE_NONE },
 
-	[OP_AUDIT_NOTE] = { audit_notes_call, ROLE_NONE },
-	[OP_AUDIT_READ] = { audit_call_read, ROLE_ADMINISTRATOR, .is_urgent = true },
-	[OP_SYSLOG_GET] = { syslog_server_call_get, ROLE_ADMINISTRATOR, .is_urgent = true },
+	[OP_AUDIT_NOTE] = { audit_notes_call, ROLE_NONE, .changes_nothing = true },
+	[OP_AUDIT_READ] = { audit_call_read, ROLE_ADMINISTRATOR, .is_urgent = true,
+			    .changes_nothing = true },
+	[OP_SYSLOG_GET] = { syslog_server_call_get, ROLE_ADMINISTRATOR, .is_urgent = true,
+			    .changes_nothing = true },
 	[OP_SYSLOG_SET] = { syslog_server_call_set, ROLE_ADMINISTRATOR },
 	[OP_METRICS] = { status_measure, ROLE_READ_ONLY },
+
+	[OP_UPDATE_GET] = { update_call_get, ROLE_ADMINISTRATOR, .is_urgent = true,
+			    .changes_nothing = true },
+	[OP_UPDATE_STAGE] = { update_call_stage, ROLE_ADMINISTRATOR },
+	[OP_UPDATE_APPLY] = { update_call_apply, ROLE_ADMINISTRATOR },
+	[OP_BACKUP] = { backup_call_make, ROLE_ADMINISTRATOR },
+	[OP_RESTORE] = { backup_call_restore, ROLE_ADMINISTRATOR },
+	[OP_SUPPORT] = { machine_call_support, ROLE_ADMINISTRATOR, .is_urgent = true,
+			 .changes_nothing = true },
+	[OP_CLOCK_SET] = { machine_call_set_clock, ROLE_ADMINISTRATOR },
+	[OP_RESET] = { machine_call_reset, ROLE_ADMINISTRATOR },
 };
 
 /* Creates that wait for a slow template must not fill a connection of api's. */
@@ -159,6 +178,8 @@ static int route_call(struct call *call, struct error *err)
 	if (!route || !route->handle)
 		return fail(err, ERR_UNSUPPORTED, "there is no request %u", call->request.op);
 	if (authorize(call, route->needs, err) < 0)
+		return -1;
+	if (route->needs != ROLE_READ_ONLY && !route->changes_nothing && trial_admit(err) < 0)
 		return -1;
 	if (route->needs >= ROLE_MEMBER && !route->is_urgent && audit_admit(err) < 0)
 		return -1;

@@ -11,6 +11,7 @@
 #include "handlers.h"
 #include "launch.h"
 #include "lib/clock.h"
+#include "lib/file.h"
 #include "network.h"
 #include "pause.h"
 #include "usage.h"
@@ -113,7 +114,7 @@ static int endow_children(struct operation *operation, struct error *err)
 		result = history_begin(&child->history, child->record.info.id, source, false,
 				       clock_wall_ms(), err);
 	}
-	saved_delete(scratch.text);
+	dir_delete(scratch.text);
 	return result;
 }
 

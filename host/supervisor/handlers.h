@@ -13,10 +13,22 @@ void dispatch(struct call *call);
 void dispatch_waiting(void);
 
 /* status_calls.c */
-void status_setup(const struct settings *settings);
+int status_setup(const struct settings *settings, struct error *err);
+/* Fails with the reason why no sandbox can start now. */
+int status_check(struct error *problem);
 int status_whoami(struct call *call, struct error *err);
 int status_get(struct call *call, struct error *err);
 int status_measure(struct call *call, struct error *err);
+
+/* update_calls.c, backup_calls.c, machine_calls.c */
+int update_call_get(struct call *call, struct error *err);
+int update_call_stage(struct call *call, struct error *err);
+int update_call_apply(struct call *call, struct error *err);
+int backup_call_make(struct call *call, struct error *err);
+int backup_call_restore(struct call *call, struct error *err);
+int machine_call_support(struct call *call, struct error *err);
+int machine_call_set_clock(struct call *call, struct error *err);
+int machine_call_reset(struct call *call, struct error *err);
 
 /* template_calls.c */
 int template_call_list(struct call *call, struct error *err);

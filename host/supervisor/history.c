@@ -121,7 +121,7 @@ bool history_is_only(const struct history *history, int origin_dir)
 void history_delete(struct history *history, const char *sandbox)
 {
 	if (*sandbox)
-		saved_delete(history_scratch(sandbox, "").text);
+		dir_delete(history_scratch(sandbox, "").text);
 	free(history->entries);
 	*history = (struct history){ 0 };
 }
@@ -169,6 +169,6 @@ int history_remove(struct history *history, uint32_t number, uint32_t *head, str
 	if (replace(history, changed, err) < 0)
 		return -1;
 	*head = *head == number ? parent : *head;
-	saved_delete(history_path(history->sandbox, number).text);
+	dir_delete(history_path(history->sandbox, number).text);
 	return 0;
 }

@@ -5,12 +5,16 @@
 #include "identity.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/timerfd.h>
 
 #include "job.h"
+#include "lib/file.h"
+#include "lib/leg.h"
 #include "lib/log.h"
 #include "lib/loop.h"
 #include "pki.h"
@@ -23,7 +27,9 @@ static void (*changed)(void);
 static char node_id[9];
 static struct credential ca, issued, override;
 static char *addresses; /* those in `issued`, with a space after each */
-static struct watch address_changes;
+static char *urls;
+static char fingerprint[FINGERPRINT_SIZE];
+static struct watch address_changes, clock_changes;
 static struct timer renewal;
 
 static struct {
@@ -49,14 +55,19 @@ static const void *address_of(const struct sockaddr *address)
 static char *list_addresses(void)
 {
 	AUTO_BUF struct buf list = { 0 };
+	AUTO_BUF struct buf egress = { 0 };
 	struct ifaddrs *all = NULL;
+	struct error absent;
 	char text[INET6_ADDRSTRLEN];
 	int count = 0;
 
+	file_read(AT_FDCWD, EGRESS_DEVICE_FILE, IFNAMSIZ, &egress, &absent);
 	getifaddrs(&all);
 	for (const struct ifaddrs *one = all; one && count < ADDRESSES_MAX; one = one->ifa_next) {
 		const void *address = one->ifa_addr ? address_of(one->ifa_addr) : NULL;
 
+		if (egress.len && strcmp(one->ifa_name, (const char *)egress.data) == 0)
+			continue;
 		if (address && inet_ntop(one->ifa_addr->sa_family, address, text, sizeof(text))) {
 			buf_printf(&list, "%s ", text);
 			count++;
@@ -85,16 +96,32 @@ static int issue(UNUSED struct job *job, struct error *err)
 
 static void announce(const char *list)
 {
-	for (const char *at = list; *at; at = strchr(at, ' ') + 1) {
-		int len = (int)strcspn(at, " ");
-		bool v6 = memchr(at, ':', (size_t)len);
+	AUTO_BUF struct buf all = { 0 };
 
-		printf("The API is at https://%s%.*s%s", v6 ? "[" : "", len, at, v6 ? "]" : "");
-		if (settings->https_port != 443)
-			printf(":%u", settings->https_port);
-		printf("\n");
+	for (const char *at = list; *at; at = strchr(at, ' ') + 1) {
+		const int len = (int)strcspn(at, " ");
+		const bool v6 = memchr(at, ':', (size_t)len);
+		AUTO_FREE char *port = xasprintf(":%u", settings->https_port);
+		AUTO_FREE char *url =
+			xasprintf("https://%s%.*s%s%s", v6 ? "[" : "", len, at, v6 ? "]" : "",
+				  settings->https_port == 443 ? "" : port);
+
+		printf("The API is at %s\n", url);
+		buf_printf(&all, "%s%s", all.len ? " " : "", url);
 	}
 	fflush(stdout);
+	free(urls);
+	urls = xmemdup(all.data, all.len);
+}
+
+const char *identity_urls(void)
+{
+	return urls;
+}
+
+const char *identity_fingerprint(void)
+{
+	return fingerprint;
 }
 
 static void start_refresh(bool forced);
@@ -157,6 +184,32 @@ static int watch_addresses(struct error *err)
 	return watch_start(&address_changes, take_fd(&fd), EPOLLIN, on_address_change, err);
 }
 
+/* The timer never fires: setting the clock cancels it. */
+static int arm_clock(int fd)
+{
+	const struct itimerspec never = { .it_value.tv_sec = INT32_MAX * 4L };
+
+	return timerfd_settime(fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+}
+
+static void on_clock_change(struct watch *watch, UNUSED uint32_t events)
+{
+	uint64_t ignored;
+
+	if (read(watch->fd, &ignored, sizeof(ignored)) < 0 && errno == ECANCELED)
+		start_refresh(true);
+	arm_clock(watch->fd);
+}
+
+static int watch_clock(struct error *err)
+{
+	AUTO_FD int fd = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
+
+	if (fd < 0 || arm_clock(fd) < 0)
+		return fail_errno(err, "watch the clock");
+	return watch_start(&clock_changes, take_fd(&fd), EPOLLIN, on_clock_change, err);
+}
+
 static char *load_value(struct db *db, const char *name)
 {
 	bool found = db_run(db, "SELECT value FROM appliance WHERE name = ?", "t", name);
@@ -179,14 +232,13 @@ static int load(struct error *err)
 
 int identity_setup(const struct settings *given, void (*on_change)(void), struct error *err)
 {
-	char fingerprint[FINGERPRINT_SIZE];
-
 	settings = given;
 	changed = on_change;
 	addresses = xstrdup("");
+	urls = xstrdup("");
 	refresh.forced = true;
 	if (load(err) < 0 || pki_fingerprint(ca.certificate, fingerprint, err) < 0 ||
-	    watch_addresses(err) < 0 || issue(NULL, err) < 0)
+	    watch_addresses(err) < 0 || watch_clock(err) < 0 || issue(NULL, err) < 0)
 		return -1;
 	printf("The CA is at /ca.pem. Its SHA-256 fingerprint is %s\n", fingerprint);
 	fflush(stdout);

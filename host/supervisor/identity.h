@@ -12,6 +12,9 @@
 int identity_setup(const struct settings *settings, void (*changed)(void), struct error *err);
 /* Fills in a CONTROL_IDENTITY message. */
 void identity_describe(struct control_reply *reply, struct buf *tail);
+/* Where the API is, with spaces between; and its CA's SHA-256. */
+const char *identity_urls(void);
+const char *identity_fingerprint(void);
 
 /* Both texts are empty to go back to the appliance's own. First store it, in a job; then use it. */
 void identity_store_override(struct db *db, const char *chain, const char *key);

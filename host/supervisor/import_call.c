@@ -12,8 +12,8 @@
 #include "intake.h"
 #include "portable.h"
 #include "request.h"
-#include "slot.h"
 #include "snapshot.h"
+#include "survey.h"
 #include "usage.h"
 
 struct importing {
@@ -76,17 +76,13 @@ static int take_settings(const struct bundle_snapshot *description, struct snaps
 /* A vmm checks all of it before the guest runs, here with no network and only for an instant. */
 static int try_memory(const struct manifest *manifest, int dir, struct error *err)
 {
-	struct vm vm = VM_IN_SLOT(0);
 	struct capacity capacity;
 	int result;
 
 	if (capacity_measure(&capacity, err) < 0 ||
-	    capacity_admit(&capacity, manifest->machine.memory_mib, 0, err) < 0 ||
-	    slot_take(&vm.slot, err) < 0)
+	    capacity_admit(&capacity, manifest->machine.memory_mib, 0, err) < 0)
 		return -1;
-	result = vm_start(&vm, manifest, dir, -1, err);
-	vm_release(&vm);
-	slot_give_back(vm.slot);
+	result = survey_try(manifest, dir, err);
 	if (result < 0 && err->kind == ERR_INVALID)
 		return fail_wrap(err, "the file is damaged");
 	return result;

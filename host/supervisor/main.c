@@ -12,6 +12,7 @@
 #include "audit.h"
 #include "audit_notes.h"
 #include "builtin.h"
+#include "bulletin.h"
 #include "bundle.h"
 #include "cache.h"
 #include "catalogue.h"
@@ -22,13 +23,16 @@
 #include "image.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "lib/steward_protocol.h"
 #include "network.h"
 #include "pause.h"
 #include "pool.h"
 #include "pull.h"
+#include "renewal.h"
 #include "setup.h"
 #include "snapshot.h"
 #include "syslog_server.h"
+#include "trial.h"
 #include "volume.h"
 #include "workshop.h"
 
@@ -118,20 +122,23 @@ static int start(struct error *err)
 	fcntl(SUPERVISOR_FD_GATE, F_SETFD, FD_CLOEXEC);
 	if (settings_read(SETTINGS_FILE, &settings, err) < 0 || vm_setup(err) < 0 ||
 	    loop_open(err) < 0 || watch_for_shutdown(err) < 0 || job_setup(err) < 0 ||
-	    event_setup(RUN_DIR "/events", err) < 0 || db_setup(DATA_DIR "/state.db", err) < 0 ||
-	    setup_run(SETUP_DIR, err) < 0 || load_directory(err) < 0 ||
-	    audit_setup(&settings, on_audit_stored, err) < 0 ||
+	    event_setup(RUN_DIR "/events", err) < 0 ||
+	    db_setup(DATA_DIR "/" STATE_DB_NAME, err) < 0 || setup_run(SETUP_DIR, err) < 0 ||
+	    load_directory(err) < 0 || audit_setup(&settings, on_audit_stored, err) < 0 ||
 	    identity_setup(&settings, call_push_identity, err) < 0 || bundle_setup(err) < 0 ||
 	    network_setup(&settings, err) < 0)
 		return -1;
 	pool_setup(settings.pool_size);
-	status_setup(&settings);
-	if (volume_setup(err) < 0 || load_sandboxes(err) < 0 || network_start(err) < 0)
+	if (status_setup(&settings, err) < 0 || volume_setup(err) < 0 || load_sandboxes(err) < 0 ||
+	    network_start(err) < 0)
 		return -1;
 	if (image_setup(err) < 0 || cache_setup(err) < 0 || workshop_setup(err) < 0 ||
 	    pull_setup(err) < 0 || builtin_setup(&settings, on_template_settled, err) < 0)
 		return -1;
 	syslog_server_setup();
+	trial_setup(renewal_start);
+	if (bulletin_setup(err) < 0)
+		return -1;
 	return call_setup(SUPERVISOR_FD_GATE, dispatch, err);
 }
 

@@ -99,11 +99,11 @@ static int save(struct operation *operation, struct error *err)
 	if (!stored) {
 		capture->is_taken = false; /* the disk may be full, so no layer is kept */
 		operation_release(operation, capture);
-		saved_delete(path.text);
+		dir_delete(path.text);
 		if (err->kind == ERR_CONFLICT || err->kind == ERR_INCOMPATIBLE)
 			err->kind = ERR_INTERNAL; /* the SDKs take those to mean "already paused" */
 	} else if (*sandbox->record.saved) {
-		saved_delete(saved_path(sandbox->record.saved).text);
+		dir_delete(saved_path(sandbox->record.saved).text);
 	}
 	drop_fd(&capture->dir_fd);
 	return stored ? 0 : fail_wrap(err, "the sandbox was not paused");
@@ -277,7 +277,7 @@ int pause_delete(const struct record *record, struct error *err)
 	db_run(&db, "DELETE FROM paused WHERE id = ?", "t", record->info.id);
 	if (db_commit(&db) < 0)
 		return -1;
-	saved_delete(saved_path(record->saved).text);
+	dir_delete(saved_path(record->saved).text);
 	return 0;
 }
 
@@ -344,13 +344,15 @@ static void pause_some(struct timer *timer)
 	size_t busy = sandbox_count(SB_RESUMING);
 
 	SANDBOX_EACH(sandbox, SB_RUNNING) {
-		const struct control_sandbox *info = &sandbox->record.info;
+		const struct record *record = &sandbox->record;
+		/* Not its end_ms, since the clock may have been set. */
+		const uint64_t end_ms = clock_wall_ms() + record->due_ms - clock_mono_ms();
 
 		if (!is_kept_at_shutdown(sandbox) || busy++ >= SHUTDOWN_PAUSES_MAX)
 			continue;
 		if (!sandbox->operation)
 			begin_pause(sandbox, NULL, false,
-				    info->lifecycle.auto_pause ? 0 : info->end_ms);
+				    record->info.lifecycle.auto_pause ? 0 : end_ms);
 	}
 	if (busy)
 		timer_start(timer, SHUTDOWN_POLL_MS, pause_some);

@@ -6,89 +6,51 @@
  */
 #include "proxy_route.h"
 
-#include <errno.h>
-#include <linux/fib_rules.h>
-#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "datapath.h"
+#include "lib/netlink.h"
 #include "tap.h"
 
 #define TABLE 100
 #define RULE_PRIORITY 100
 #define BACKLOG 4096
 
-struct attribute {
-	struct rtattr header;
-	uint32_t value;
-};
-
-#define ATTRIBUTE(type, value) { { sizeof(struct attribute), type }, value }
-
-struct request {
-	struct nlmsghdr header;
-	union {
-		struct rtmsg route;
-		struct fib_rule_hdr rule;
-	};
-	struct attribute attributes[2];
-};
-
-static int create(uint16_t type, struct request request, struct error *err)
-{
-	AUTO_FD int sock = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-	struct {
-		struct nlmsghdr header;
-		struct nlmsgerr outcome;
-	} reply;
-
-	request.header = (struct nlmsghdr){
-		.nlmsg_len = sizeof(request),
-		.nlmsg_type = type,
-		.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL,
-	};
-	if (sock >= 0 && send(sock, &request, sizeof(request), 0) == sizeof(request) &&
-	    recv(sock, &reply, sizeof(reply), 0) == sizeof(reply)) {
-		errno = -reply.outcome.error;
-		if (errno == 0 || errno == EEXIST)
-			return 0;
-	}
-	return fail_errno(err, "add a %s for the proxy", type == RTM_NEWRULE ? "rule" : "route");
-}
-
 int proxy_route_setup(struct error *err)
 {
 	const int ifindex = tap_make_proxy_link(err);
-	const struct request marked = {
+	const struct netlink_entry marked = {
 		.rule = { .family = AF_INET, .table = TABLE, .action = FR_ACT_TO_TBL },
-		.attributes = { ATTRIBUTE(FRA_FWMARK, PROXY_MARK),
-				ATTRIBUTE(FRA_PRIORITY, RULE_PRIORITY) },
+		.attributes = { { FRA_FWMARK, 1, { PROXY_MARK } },
+				{ FRA_PRIORITY, 1, { RULE_PRIORITY } } },
 	};
-	const struct request all_is_local = {
+	const struct netlink_entry all_is_local = {
 		.route = { .rtm_family = AF_INET,
 			   .rtm_table = TABLE,
 			   .rtm_protocol = RTPROT_STATIC,
 			   .rtm_scope = RT_SCOPE_HOST,
 			   .rtm_type = RTN_LOCAL },
-		.attributes = { ATTRIBUTE(RTA_DST, 0), ATTRIBUTE(RTA_OIF, if_nametoindex("lo")) },
+		.attributes = { { RTA_DST, 1, { 0 } }, { RTA_OIF, 1, { if_nametoindex("lo") } } },
 	};
-	const struct request to_guests = {
+	const struct netlink_entry to_guests = {
 		.route = { .rtm_family = AF_INET,
 			   .rtm_dst_len = INNER_PREFIX_LEN,
 			   .rtm_table = RT_TABLE_MAIN,
 			   .rtm_protocol = RTPROT_STATIC,
 			   .rtm_scope = RT_SCOPE_LINK,
 			   .rtm_type = RTN_UNICAST },
-		.attributes = { ATTRIBUTE(RTA_DST, htonl(INNER_NETWORK)),
-				ATTRIBUTE(RTA_OIF, (uint32_t)ifindex) },
+		.attributes = { { RTA_DST, 1, { htonl(INNER_NETWORK) } },
+				{ RTA_OIF, 1, { (uint32_t)ifindex } } },
 	};
 
-	if (ifindex < 0 || create(RTM_NEWROUTE, all_is_local, err) < 0 ||
-	    create(RTM_NEWROUTE, to_guests, err) < 0)
+	if (ifindex < 0)
 		return -1;
-	return create(RTM_NEWRULE, marked, err);
+	if (netlink_add(RTM_NEWROUTE, &all_is_local) < 0 ||
+	    netlink_add(RTM_NEWROUTE, &to_guests) < 0 || netlink_add(RTM_NEWRULE, &marked) < 0)
+		return fail_errno(err, "add the routes of the proxy");
+	return 0;
 }
 
 int proxy_route_listen(uint32_t team_number, int type, struct error *err)

@@ -186,7 +186,7 @@ static int choose_destination(struct pull *pull, const char *name, uint16_t port
 		const struct registry_entry *entry = &plan.sources[i].entry;
 
 		pull->destination = (struct pull_destination){ "", port, entry->timeout_s,
-							       *uplink_resolvers() };
+							       *uplink_resolvers(LEG_MANAGEMENT) };
 		if (registry_entry_reaches(entry, name, port) &&
 		    TEXT_COPY(pull->destination.name, name))
 			return 0;

@@ -6,7 +6,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
 #include <linux/fs.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,9 +17,9 @@
 
 #include "lib/conf.h"
 #include "lib/file.h"
+#include "lib/steward_protocol.h"
 
 #define USER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
-#define BUILTIN_MARK "user.redoubt.builtin" /* on the inode, so that every link has it */
 
 #define MACHINE_FIELD(member, kind)                                                           \
 	.name = #member, .type = (kind), .offset = offsetof(struct manifest, machine.member), \
@@ -117,7 +116,7 @@ int saved_make_dir(const char *path, struct error *err)
 	int made = mkdir(path, 0700);
 
 	if (made < 0 && errno == EEXIST) {
-		saved_delete(path);
+		dir_delete(path);
 		made = mkdir(path, 0700);
 	}
 	return made < 0 ? saved_fail(err, "make a directory") : saved_open(AT_FDCWD, path, err);
@@ -243,18 +242,6 @@ int saved_pin_memory(int dir_fd, const struct manifest *manifest, struct error *
 	return 0;
 }
 
-static int delete_entry(const char *path, UNUSED const struct stat *file, UNUSED int kind,
-			UNUSED struct FTW *place)
-{
-	remove(path);
-	return 0;
-}
-
-void saved_delete(const char *path)
-{
-	nftw(path, delete_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 void saved_prune(const char *path, bool (*is_wanted)(const char *name))
 {
 	struct dirent **entries;
@@ -264,7 +251,7 @@ void saved_prune(const char *path, bool (*is_wanted)(const char *name))
 		AUTO_FREE char *doomed = xasprintf("%s/%s", path, entries[i]->d_name);
 
 		if (entries[i]->d_name[0] != '.' && !is_wanted(entries[i]->d_name))
-			saved_delete(doomed);
+			dir_delete(doomed);
 		free(entries[i]);
 	}
 	if (count >= 0)

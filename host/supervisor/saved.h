@@ -69,7 +69,5 @@ uint64_t saved_image_mib(int dir_fd);
  */
 int saved_pin_memory(int dir_fd, const struct manifest *manifest, struct error *err);
 
-/* Deletes a directory and all beneath it. */
-void saved_delete(const char *path);
 /* Deletes each entry of a directory that is not wanted. */
 void saved_prune(const char *path, bool (*is_wanted)(const char *name));

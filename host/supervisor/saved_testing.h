@@ -22,7 +22,7 @@ static inline int folder_open(UNUSED void **state)
 
 static inline int folder_close(UNUSED void **state)
 {
-	saved_delete(folder);
+	dir_delete(folder);
 	assert_int_equal(access(folder, F_OK), -1);
 	return close(dir);
 }

@@ -141,6 +141,6 @@ void slot_clear(uint32_t slot)
 	unlink(slot_path(slot, SLOT_RECORD).text);
 	unlink(slot_path(slot, SLOT_SOCKET).text);
 	unlink(slot_path(slot, SLOT_DISK).text);
-	saved_delete(slot_path(slot, SLOT_CHAIN).text);
-	saved_delete(slot_path(slot, SLOT_CHAIN_DRAFT).text);
+	dir_delete(slot_path(slot, SLOT_CHAIN).text);
+	dir_delete(slot_path(slot, SLOT_CHAIN_DRAFT).text);
 }

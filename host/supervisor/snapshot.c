@@ -13,6 +13,7 @@
 #include "checksum.h"
 #include "db.h"
 #include "lib/clock.h"
+#include "lib/file.h"
 #include "pause.h"
 #include "secret.h"
 
@@ -90,7 +91,7 @@ struct snapshot *snapshot_hold(struct snapshot *snapshot)
 
 static int delete_files(struct job *job, UNUSED struct error *err)
 {
-	saved_delete(snapshot_path(CONTAINER_OF(job, struct snapshot, job)).text);
+	dir_delete(snapshot_path(CONTAINER_OF(job, struct snapshot, job)).text);
 	return 0;
 }
 

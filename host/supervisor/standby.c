@@ -7,6 +7,7 @@
  */
 #include "standby.h"
 
+#include "lib/file.h"
 #include "operation.h"
 #include "usage.h"
 
@@ -40,7 +41,7 @@ static int check_idle(struct operation *operation, struct error *err)
 		capture.is_paused = vm_call(&sandbox->vm, VMM_PAUSE, NULL, -1, err) == 0;
 	operation_release(operation, &capture);
 	drop_fd(&capture.dir_fd);
-	saved_delete(scratch.text);
+	dir_delete(scratch.text);
 	return 0;
 }
 

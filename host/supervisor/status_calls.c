@@ -2,33 +2,36 @@
  * status_calls.c - requests that describe the appliance and the caller.
  * Runs in: supervisor.
  */
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
-#include <sys/timex.h>
-
 #include "audit.h"
 #include "builtin.h"
 #include "capacity.h"
 #include "handlers.h"
 #include "lib/clock.h"
+#include "lib/steward_protocol.h"
 #include "pool.h"
 #include "syslog_server.h"
 #include "tally.h"
+#include "trial.h"
 #include "usage.h"
-
-#define RAM_DISK_MAJOR 1
 
 static struct control_status fixed = { .version = REDOUBT_VERSION };
 
-void status_setup(const struct settings *settings)
+int status_setup(const struct settings *settings, struct error *err)
 {
-	struct stat data;
+	struct machine_facts facts;
 
+	if (facts_read(&facts, err) < 0)
+		return -1;
 	fixed.kvm = builtin_has_kvm();
-	fixed.persistent = stat(DATA_DIR, &data) == 0 && major(data.st_dev) != RAM_DISK_MAJOR;
+	fixed.persistent = facts.persistent;
+	fixed.installed = facts.installed;
+	fixed.secure_boot = facts.secure_boot;
+	fixed.tpm = facts.tpm;
+	fixed.sealed = facts.sealed;
 	fixed.rescue_shell = *settings->rescue_shell != '\0';
 	fixed.cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
 	fixed.pool_size = pool_size();
+	return 0;
 }
 
 int status_whoami(struct call *call, UNUSED struct error *err)
@@ -39,13 +42,12 @@ int status_whoami(struct call *call, UNUSED struct error *err)
 
 static int describe(struct control_status *status, const char *team, struct error *err)
 {
-	struct timex clock = { 0 };
 	struct capacity capacity;
 
 	if (capacity_measure(&capacity, err) < 0)
 		return -1;
 	*status = fixed;
-	status->clock_synchronized = adjtimex(&clock) >= 0 && !(clock.status & STA_UNSYNC);
+	status->clock_synchronized = access(SYNCHRONIZED_FILE, F_OK) == 0;
 	status->sandboxes = (uint32_t)usage_of(team).sandboxes;
 	status->pooled = pool_count_base();
 	status->uptime_s = clock_mono_ms() / 1000;
@@ -57,11 +59,16 @@ static int describe(struct control_status *status, const char *team, struct erro
 	return 0;
 }
 
+int status_check(struct error *problem)
+{
+	return !builtin_base(problem) || trial_admit(problem) < 0 ? -1 : audit_admit(problem);
+}
+
 static void find_problem(struct control_status *status)
 {
 	struct error problem;
 
-	if (!builtin_base(&problem) || audit_admit(&problem) < 0)
+	if (status_check(&problem) < 0)
 		TEXT_COPY(status->problem, problem.text);
 }
 

@@ -15,6 +15,7 @@
 #include "syslog_feed.h"
 #include "vault.h"
 
+#define ENTRY_VERSION 1
 #define ENTRY_FILE "syslog"
 #define RETRY_MS 5000
 #define FAREWELL_MS 10000
@@ -128,7 +129,7 @@ void syslog_server_wake(void)
 	}
 	for (enum audit_log log = 0; log < AUDIT_LOG_COUNT; log++)
 		feed->views[log] = audit_view(log);
-	feed->resolvers = *uplink_resolvers();
+	feed->resolvers = *uplink_resolvers(LEG_MANAGEMENT);
 	job_start(&sending.job, send_some, on_sent);
 }
 
@@ -152,17 +153,29 @@ static void switch_over(struct timer *timer)
 	change.call = NULL;
 }
 
+/* It is not in the vault, whose key a restore replaces while the audit log goes on. */
+static int load(struct error *err)
+{
+	AUTO_WIPE struct buf stored = { 0 };
+	struct syslog_entry entry;
+	struct reader r;
+
+	if (file_read(AT_FDCWD, AUDIT_DIR "/" ENTRY_FILE, CONTROL_TAIL_MAX + 1, &stored, err) < 0)
+		return -1;
+	r = buf_reader(&stored);
+	if (reader_u8(&r) != ENTRY_VERSION)
+		return fail(err, ERR_INCOMPATIBLE, "they are from a later Redoubt");
+	if (syslog_entry_read(r, &entry, err) < 0)
+		return -1;
+	choose(r);
+	return 0;
+}
+
 void syslog_server_setup(void)
 {
-	AUTO_WIPE struct buf sealed = { 0 }, plain = { 0 };
-	struct syslog_entry entry;
 	struct error err;
 
-	if (file_read(AT_FDCWD, AUDIT_DIR "/" ENTRY_FILE, CONTROL_TAIL_MAX, &sealed, &err) == 0 &&
-	    vault_open(ENTRY_FILE, buf_reader(&sealed), &plain, &err) == 0 &&
-	    syslog_entry_read(buf_reader(&plain), &entry, &err) == 0)
-		choose(buf_reader(&plain));
-	else if (err.kind != ERR_NOT_FOUND)
+	if (load(&err) < 0 && err.kind != ERR_NOT_FOUND)
 		event_emit(own_fault, "syslog.failed", "its settings must be given again: %s",
 			   err.text);
 }
@@ -189,7 +202,7 @@ static int store(UNUSED struct job *job, struct error *err)
 {
 	const struct reader encoded = change.call->tail;
 	AUTO_FD int dir_fd = dir_ensure(AT_FDCWD, AUDIT_DIR, err);
-	AUTO_BUF struct buf sealed = { 0 };
+	AUTO_WIPE struct buf stored = { 0 };
 	struct syslog_entry entry;
 
 	if (dir_fd < 0)
@@ -201,8 +214,9 @@ static int store(UNUSED struct job *job, struct error *err)
 	if (syslog_entry_read(encoded, &entry, err) < 0 ||
 	    pki_check_roots("the CA", entry.ca, err) < 0)
 		return -1;
-	vault_seal(ENTRY_FILE, encoded, &sealed);
-	return file_replace(dir_fd, ENTRY_FILE, sealed.data, sealed.len, err);
+	buf_u8(&stored, ENTRY_VERSION);
+	buf_add(&stored, encoded.at, encoded.left);
+	return file_replace(dir_fd, ENTRY_FILE, stored.data, stored.len, err);
 }
 
 static void on_changed(UNUSED struct job *job, const struct error *failure)

@@ -21,7 +21,7 @@ void tally_action(const char *action)
 		at++;
 	if (at == kind_count) {
 		counts = xreallocarray(counts, ++kind_count, sizeof(*counts));
-		counts[at] = (struct count){ action, 0 };
+		counts[at] = (struct count){ xstrdup(action), 0 };
 	}
 	counts[at].times++;
 }

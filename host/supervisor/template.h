@@ -36,6 +36,7 @@ struct template
 	char place[TEMPLATE_PLACE_SIZE]; /* its directory, under TEMPLATES_DIR */
 	struct manifest manifest;
 	struct buf description;
+	char renews[UUID_SIZE]; /* of a draft: the build whose tags it takes, in place of its own */
 	const char *rehearsal; /* a built-in one's shell line */
 
 	struct buf tags; /* an encoded list */

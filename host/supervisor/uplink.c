@@ -18,18 +18,19 @@
 #include "datapath.h"
 #include "job.h"
 #include "lib/file.h"
+#include "lib/leg.h"
 #include "lib/log.h"
 #include "lib/loop.h"
 #include "proxy_route.h"
 
-#define RESOLVER_FILES RUN_DIR "/resolvers.*" /* one for each interface, from dhcp-event */
+#define RESOLVER_FILES RUN_DIR "/resolvers." /* then an interface, or "configured" */
 #define RETRY_MS 1000
 
 /* The columns of /proc/net/route. */
 enum { COLUMN_INTERFACE, COLUMN_NETWORK, COLUMN_MASK = 7, COLUMN_COUNT };
 
 static struct reserved own_ports;
-static struct resolvers resolvers;
+static struct resolvers resolvers[LEG_COUNT];
 static void (*changed)(void);
 static struct watch route_changes, file_changes;
 static struct timer retry;
@@ -39,7 +40,7 @@ static struct {
 	bool running, again;
 	struct route_key keys[ROUTES_MAX];
 	size_t count;
-	struct resolvers resolvers;
+	struct resolvers resolvers[LEG_COUNT];
 } scan;
 
 static bool was_found(const void *key)
@@ -146,18 +147,35 @@ static void read_resolvers(const char *path, struct resolvers *out)
 		out->count += policy_parse_address(word, &out->addresses[out->count]);
 }
 
+/* Where egress has a network of its own, those of the management network's lease are no use to it.
+ */
+static void read_all_resolvers(void)
+{
+	AUTO_BUF struct buf egress = { 0 };
+	struct error absent;
+	const bool is_separate =
+		file_read(AT_FDCWD, EGRESS_DEVICE_FILE, IFNAMSIZ, &egress, &absent) == 0;
+	glob_t files = { 0 };
+
+	memset(scan.resolvers, 0, sizeof(scan.resolvers));
+	glob(RESOLVER_FILES "*", 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		const char *source = files.gl_pathv[i] + strlen(RESOLVER_FILES);
+
+		read_resolvers(files.gl_pathv[i], &scan.resolvers[LEG_MANAGEMENT]);
+		if (!is_separate || strcmp(source, "configured") == 0 ||
+		    strcmp(source, (const char *)egress.data) == 0)
+			read_resolvers(files.gl_pathv[i], &scan.resolvers[LEG_EGRESS]);
+	}
+	globfree(&files);
+}
+
 static int rescan(UNUSED struct job *job, struct error *err)
 {
-	glob_t files = { 0 };
 	struct ifaddrs *all;
 	int result;
 
-	scan.resolvers = (struct resolvers){ 0 };
-	glob(RESOLVER_FILES, 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		read_resolvers(files.gl_pathv[i], &scan.resolvers);
-	globfree(&files);
-
+	read_all_resolvers();
 	if (getifaddrs(&all) < 0)
 		return fail_errno(err, "list the network's addresses");
 	scan.count = 0;
@@ -172,8 +190,8 @@ static void start_scan(struct timer *timer);
 static void on_scanned(UNUSED struct job *job, const struct error *failure)
 {
 	scan.running = false;
-	if (memcmp(&resolvers, &scan.resolvers, sizeof(resolvers)) != 0) {
-		resolvers = scan.resolvers;
+	if (memcmp(resolvers, scan.resolvers, sizeof(resolvers)) != 0) {
+		memcpy(resolvers, scan.resolvers, sizeof(resolvers));
 		changed();
 	}
 	if (failure) {
@@ -234,13 +252,13 @@ int uplink_setup(const struct settings *settings, void (*resolvers_changed)(void
 	if (rescan(NULL, err) < 0) /* an address may be coming or going just now */
 		start_scan(NULL);
 	else
-		resolvers = scan.resolvers;
+		memcpy(resolvers, scan.resolvers, sizeof(resolvers));
 	return 0;
 }
 
-const struct resolvers *uplink_resolvers(void)
+const struct resolvers *uplink_resolvers(size_t leg)
 {
-	return &resolvers;
+	return &resolvers[leg];
 }
 
 bool uplink_is_own_address(uint32_t address)

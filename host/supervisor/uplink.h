@@ -14,8 +14,9 @@ struct resolvers {
 /* It blocks. From then on it follows changes, and calls back when the resolvers are others. */
 int uplink_setup(const struct settings *settings, void (*resolvers_changed)(void),
 		 struct error *err);
-/* Those that DHCP has named. */
-const struct resolvers *uplink_resolvers(void);
+/* Those that the settings name, or else DHCP: for sandboxes with LEG_EGRESS, or for the appliance.
+ */
+const struct resolvers *uplink_resolvers(size_t leg);
 /* In the host's byte order. */
 bool uplink_is_own_address(uint32_t address);
 bool uplink_is_own_port(uint16_t port);

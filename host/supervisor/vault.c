@@ -9,9 +9,9 @@
 
 #include "lib/file.h"
 #include "lib/log.h"
+#include "lib/steward_protocol.h"
 #include "secret.h"
 
-#define KEY_FILE "secrets.key"
 #define VERSION 1
 #define KEY_LEN 32
 #define NONCE_LEN 12
@@ -26,14 +26,14 @@ int vault_setup(const char *dir, struct error *err)
 
 	if (dir_fd < 0)
 		return -1;
-	if (file_read(dir_fd, KEY_FILE, KEY_LEN, &content, err) < 0) {
+	if (file_read(dir_fd, VAULT_KEY_NAME, KEY_LEN, &content, err) < 0) {
 		secret_bytes(key, sizeof(key));
 		return err->kind == ERR_NOT_FOUND
-			       ? file_replace(dir_fd, KEY_FILE, key, sizeof(key), err)
+			       ? file_replace(dir_fd, VAULT_KEY_NAME, key, sizeof(key), err)
 			       : -1;
 	}
 	if (content.len != KEY_LEN)
-		return fail(err, ERR_INTERNAL, KEY_FILE " is damaged");
+		return fail(err, ERR_INTERNAL, VAULT_KEY_NAME " is damaged");
 	memcpy(key, content.data, KEY_LEN);
 	return 0;
 }
@@ -80,8 +80,9 @@ int vault_open(const char *context, struct reader sealed, struct buf *out, struc
 	reader_copy(&sealed, tag, sizeof(tag));
 	if (version != VERSION || !reader_done(&sealed) ||
 	    !run_cipher(false, context, nonce, text, buf_reserve(out, len + 1), tag))
-		return fail(err, ERR_INTERNAL,
-			    "it is damaged, or was not sealed with this appliance's " KEY_FILE);
+		return fail(
+			err, ERR_INTERNAL,
+			"it is damaged, or was not sealed with this appliance's " VAULT_KEY_NAME);
 	out->len += len;
 	return 0;
 }

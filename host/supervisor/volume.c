@@ -146,7 +146,7 @@ int volume_store(const struct volume *volume, struct error *err)
 		if (db_commit(&db) == 0)
 			return 0;
 	}
-	saved_delete(directory_of(info->id).text);
+	dir_delete(directory_of(info->id).text);
 	return -1;
 }
 
@@ -157,7 +157,7 @@ int volume_erase(const struct volume *volume, struct error *err)
 	db_run(&db, "DELETE FROM volumes WHERE id = ?", "t", volume->info.id);
 	if (db_commit(&db) < 0)
 		return -1;
-	saved_delete(directory_of(volume->info.id).text);
+	dir_delete(directory_of(volume->info.id).text);
 	return 0;
 }
 

@@ -18,6 +18,7 @@
 #include "event.h"
 #include "job.h"
 #include "lib/jail.h"
+#include "lib/log.h"
 #include "lib/loop.h"
 #include "lib/message.h"
 #include "lib/volume_protocol.h"
@@ -67,6 +68,19 @@ int volume_server_setup(struct error *err)
 	if (cgroup_reset(CGROUPS_DIR, err) < 0)
 		return -1;
 	return jail_compile(rules, ARRAY_LEN(rules), true, &filter, err);
+}
+
+int volume_server_freeze(struct error *err)
+{
+	return cgroup_freeze(CGROUPS_DIR, true, err);
+}
+
+void volume_server_thaw(void)
+{
+	struct error err;
+
+	if (cgroup_freeze(CGROUPS_DIR, false, &err) < 0)
+		log_line("%s", err.text);
 }
 
 static void kill_process(int pidfd)

@@ -12,3 +12,7 @@ int volume_server_setup(struct error *err);
 /* Gives the volume's gate, which stays ours. One that hangs up is replaced, so ask again. */
 int volume_server_gate(struct volume *volume, struct error *err);
 void volume_server_free(struct volume_server *server);
+
+/* For any thread. The first blocks until no server is writing; call the second even if it fails. */
+int volume_server_freeze(struct error *err);
+void volume_server_thaw(void);

@@ -107,7 +107,7 @@ static int clear_up(struct job *job, UNUSED struct error *err)
 		workshop->failure = xstrdup(end.si_status == SIGSYS
 						    ? "its builder made a forbidden system call"
 						    : "its builder crashed, or ran out of memory");
-	saved_delete(workshop_scratch(workshop).text);
+	dir_delete(workshop_scratch(workshop).text);
 	return 0;
 }
 

@@ -5,19 +5,20 @@ import subprocess
 
 import pytest
 
+from appliance.releases import read_part
 from boot.support import KEY, fingerprint, shown_fingerprint, status, trust_console, wait_api
 from rig import Machine
 from rig.appliance import CREDENTIALS, default_iso
-from rig.support import find_tool, run_tool
+from rig.support import ROOT, find_tool, run_tool
 
 pytestmark = pytest.mark.boot
 
 SECRET = re.compile(rb"PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}|" + KEY.pattern.encode())
 
 
-def unzstd(*arguments):
+def unzstd(*arguments, **options):
     command = [find_tool("zstd"), "-dqf", *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,10 @@ def test_the_search_finds_the_credentials_on_a_configuration_volume(private_rig)
 
 
 def test_the_iso_and_the_hosts_root_hold_no_credential(iso_files):
-    root = unzstd("-c", iso_files / "boot/initrd")
+    initrd = (iso_files / "boot/initrd").read_bytes()
+    microcode = (ROOT / "build/cache/host-kernel/microcode.cpio").read_bytes()
+    assert initrd.startswith(microcode)
+    root = unzstd("-c", input=initrd.removeprefix(microcode))
     paths = set(re.findall(rb"070701[0-9A-F]{104}([^\0]+)", root))  # after each cpio header
     assert {b"bin/busybox", b"usr/bin/supervisor"} <= paths
     assert b"etc/shadow" not in paths
@@ -43,12 +47,11 @@ def test_the_iso_and_the_hosts_root_hold_no_credential(iso_files):
     assert SECRET.findall(default_iso().read_bytes()) == []
 
 
-@pytest.mark.parametrize("folder", ["images", "images/interpreter"])
-def test_a_template_holds_no_password_or_host_key(iso_files, folder, request):
-    (packed,) = (iso_files / folder).glob("*.zst")
-    image = iso_files / packed.stem
+@pytest.mark.parametrize("part", ["base", "interpreter"])
+def test_a_template_holds_no_password_or_host_key(iso_files, part, request):
+    image = iso_files / f"{part}.ext4"
     request.addfinalizer(image.unlink)
-    unzstd(packed, "-o", image)
+    unzstd("-o", image, input=read_part(iso_files / "redoubt.update", part))
 
     def ask(request):
         return run_tool("debugfs", "-R", request, image)

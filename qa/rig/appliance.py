@@ -15,8 +15,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from rig import tpm
 from rig.lab import Lab
-from rig.machine import DATA_SERIAL, HTTP_PORT, HTTPS_PORT, Disk, Machine, qemu_arguments
+from rig.machine import (
+    DATA_SERIAL,
+    HTTP_PORT,
+    HTTPS_PORT,
+    VARIABLES,
+    Disk,
+    Machine,
+    firmware_file,
+    qemu_arguments,
+    tpm_arguments,
+)
 from rig.qemu import Qemu
 from rig.shell import run_script
 from rig.support import ROOT, RigError, wait_for
@@ -68,6 +79,7 @@ class Rig:
         self.key_file = self.folder / "admin.key"
         self.data_disk = self.folder / "data.img"
         self.volume = self.folder / "config.img"
+        self.tpm_state = self.folder / "tpm"
         self.parcel = self.folder / "parcel.img"
         self.settings_file = self.folder / "config/redoubt.conf"
 
@@ -124,13 +136,22 @@ class Rig:
             with self.parcel.open("wb") as disk:
                 disk.truncate(PARCEL_MAX)
             disks.append(Disk(self.parcel, PARCEL_SERIAL, read_only=True))
+        if machine.firmware != "bios" and not (self.folder / VARIABLES).exists():
+            shutil.copyfile(firmware_file(machine, "VARS"), self.folder / VARIABLES)
         ports = self._choose_ports()
-        if machine.lab:
-            with self.lab.started(ports) as (tap, lifeline):
-                arguments = qemu_arguments(machine, iso, disks, ports, tap)
-                self.qemu.start(arguments, detach, (tap, lifeline))
-        else:
-            self.qemu.start(qemu_arguments(machine, iso, disks, ports), detach)
+        with contextlib.ExitStack() as held:
+            inherited: list[int] = []
+            if machine.lab:
+                inherited += held.enter_context(
+                    self.lab.started({} if machine.user_cards else ports)
+                )
+            arguments = qemu_arguments(
+                machine, iso, disks, ports, inherited[0] if inherited else None
+            )
+            if machine.tpm:
+                inherited.append(held.enter_context(tpm.started(self.tpm_state)))
+                arguments += tpm_arguments(inherited[-1])
+            self.qemu.start(arguments, detach, tuple(inherited))
 
     def _ports(self) -> dict[int, int]:
         """The port on 127.0.0.1 for each of the appliance's."""
@@ -170,12 +191,15 @@ class Rig:
         last_lines = "\n".join(self.console().splitlines()[-25:])
         return TimeoutError(f"{error}. The console ends:\n{last_lines}")
 
-    def wait_console(self, pattern: str, timeout: float = 300, *, start: int = 0) -> re.Match[str]:
-        """Finds `pattern` in the console's whole lines, from the offset `start`."""
+    def wait_console(
+        self, pattern: str, timeout: float = 300, *, start: int = 0, whole_lines: bool = True
+    ) -> re.Match[str]:
+        """Finds `pattern` on the console, from the offset `start`."""
 
         def search() -> re.Match[str] | None:
             running = self.is_up()
-            match = re.search(pattern, self.console()[start:].rpartition("\n")[0])
+            shown = self.console()[start:]
+            match = re.search(pattern, shown.rpartition("\n")[0] if whole_lines else shown)
             if not match and not running:
                 raise RigError(f"the machine stopped before it showed {pattern!r}")
             return match
@@ -185,14 +209,14 @@ class Rig:
         except TimeoutError as error:
             raise self._timed_out(error) from None
 
-    def wait_ready(self, timeout: float = 600) -> None:
-        """Returns when a sandbox can be made."""
+    def wait_ready(self, timeout: float = 600, *, start: int = 0) -> None:
+        """Returns when a sandbox can be made. A failure before the offset `start` is past."""
         answer = "no answer"
 
         def is_ready() -> bool:
             nonlocal answer
             self.qemu.check_running()
-            if hopeless := HOPELESS.search(self.console().rpartition("\n")[0]):
+            if hopeless := HOPELESS.search(self.console()[start:].rpartition("\n")[0]):
                 raise RigError(f"{hopeless[0]} (see {self.folder}/console.log)")
             try:
                 status, body = self.request("GET", "/health", timeout=3)

@@ -12,6 +12,7 @@ DATA_SERIAL = "redoubt-data"
 HTTPS_PORT = 443
 HTTP_PORT = 80
 OVMF = Path("/usr/share/OVMF")
+VARIABLES = "firmware.fd"  # the machine's own copy, in QEMU's working directory
 
 
 @dataclass(frozen=True)
@@ -20,18 +21,23 @@ class Disk:
     serial: str = ""
     read_only: bool = False
     bus: Literal["virtio", "nvme", "sata", "usb"] = "virtio"
+    sector_len: int = 512
 
 
 @dataclass(frozen=True)
 class Machine:
     memory_mib: int = 4096
     cpus: int = 1
-    firmware: Literal["bios", "uefi"] = "bios"
-    medium: Literal["cd", "usb"] = "cd"
+    # "secure" is UEFI with Secure Boot, which trusts only the test key of Debian's OVMF.
+    firmware: Literal["bios", "uefi", "secure"] = "bios"
+    tpm: bool = False
+    medium: Literal["cd", "usb", "none"] = "cd"
     virtualization: bool = True
+    hidden_features: tuple[str, ...] = ()  # of the processor
     icount: bool = False  # the clock counts one nanosecond for each instruction
     open_network: bool = False
     lab: bool = False  # in place of user networking: the network of lab.py
+    user_cards: int = 0  # beside the lab: cards on user networking, which then leads to the API
     data_disk_gib: int = 64  # sparse; 0 for none
     disks: tuple[Disk, ...] = ()
     parcel_disk: bool = False  # carries the files of Rig.put()
@@ -49,7 +55,8 @@ def can_nest() -> bool:
 
 
 def processor_arguments(machine: Machine) -> list[str]:
-    hidden = "" if machine.virtualization else ",vmx=off,svm=off"
+    features = [*machine.hidden_features, *([] if machine.virtualization else ["vmx", "svm"])]
+    hidden = "".join(f",{feature}=off" for feature in features)
     if can_nest() and not machine.icount:
         return ["-accel", "kvm", "-cpu", f"host{hidden}"]
     # The emulator has AMD-V with nested paging, so the appliance's own KVM is the real one.
@@ -61,14 +68,27 @@ def escape(value: str | Path) -> str:
     return str(value).replace(",", ",,")
 
 
+def firmware_file(machine: Machine, part: Literal["CODE", "VARS"]) -> Path:
+    if not OVMF.is_dir():
+        raise RigError("UEFI needs the package ovmf")
+    return OVMF / f"OVMF_{part}_4M{'.snakeoil' if machine.firmware == 'secure' else ''}.fd"
+
+
 def firmware_arguments(machine: Machine) -> list[str]:
     if machine.firmware == "bios":
         return []
-    if not OVMF.is_dir():
-        raise RigError("UEFI needs the package ovmf")
+    guarded = ["-M", "smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on"]
     return [
-        *("-drive", f"if=pflash,format=raw,readonly=on,file={OVMF}/OVMF_CODE_4M.fd"),
-        *("-drive", f"if=pflash,format=raw,snapshot=on,file={OVMF}/OVMF_VARS_4M.fd"),
+        *(guarded if machine.firmware == "secure" else []),
+        *("-drive", f"if=pflash,format=raw,readonly=on,file={firmware_file(machine, 'CODE')}"),
+        *("-drive", f"if=pflash,format=raw,file={VARIABLES}"),
+    ]
+
+
+def tpm_arguments(tpm: int) -> list[str]:
+    return [
+        *("-chardev", f"socket,id=tpm,fd={tpm}", "-tpmdev", "emulator,id=tpm,chardev=tpm"),
+        *("-device", "tpm-tis,tpmdev=tpm"),
     ]
 
 
@@ -78,10 +98,11 @@ def drive(name: str, path: Path, read_only: bool) -> list[str]:
 
 
 def storage_arguments(machine: Machine, iso: Path, disks: list[Disk]) -> list[str]:
-    has_usb = machine.medium == "usb" or any(disk.bus == "usb" for disk in disks)
+    has_usb = machine.medium != "cd" or any(disk.bus == "usb" for disk in disks)
     medium = "usb-storage" if machine.medium == "usb" else "ide-cd,bus=ide.0"
     arguments = ["-device", "qemu-xhci"] if has_usb else []
-    arguments += [*drive("iso", iso, True), "-device", f"{medium},drive=iso,bootindex=0"]
+    if machine.medium != "none":
+        arguments += [*drive("iso", iso, True), "-device", f"{medium},drive=iso,bootindex=0"]
     for number, disk in enumerate(disks, 1):
         device = {
             "virtio": "virtio-blk-pci",
@@ -90,6 +111,7 @@ def storage_arguments(machine: Machine, iso: Path, disks: list[Disk]) -> list[st
             "usb": "usb-storage",
         }[disk.bus]
         serial = f",serial={escape(disk.serial)}" if disk.serial else ""
+        device += f",logical_block_size={disk.sector_len},physical_block_size={disk.sector_len}"
         arguments += drive(f"disk{number}", disk.path, disk.read_only)
         arguments += ["-device", f"{device},drive=disk{number}{serial}"]
     return arguments
@@ -98,9 +120,16 @@ def storage_arguments(machine: Machine, iso: Path, disks: list[Disk]) -> list[st
 def network_arguments(machine: Machine, forwards: dict[int, int], tap: int | None) -> list[str]:
     options = ["user", "id=net", f"restrict={'off' if machine.open_network else 'on'}"]
     options += [f"hostfwd=tcp:127.0.0.1:{outer}-:{inner}" for inner, outer in forwards.items()]
-    if tap is not None:
-        options = ["tap", "id=net", f"fd={tap}"]
-    return ["-netdev", ",".join(options), "-device", "virtio-net-pci,netdev=net,romfile="]
+    user = ["-netdev", ",".join(options)]
+    if tap is None:
+        return [*user, "-device", "virtio-net-pci,netdev=net,romfile="]
+    arguments = ["-netdev", f"tap,id=lab,fd={tap}", "-device", "virtio-net-pci,netdev=lab,romfile="]
+    if machine.user_cards:
+        arguments += [*user, "-netdev", "hubport,id=uplink,hubid=0,netdev=net"]
+    for number in range(1, machine.user_cards + 1):
+        arguments += ["-netdev", f"hubport,id=port{number},hubid=0"]
+        arguments += ["-device", f"virtio-net-pci,id=eth{number},netdev=port{number},romfile="]
+    return arguments
 
 
 def qemu_arguments(
@@ -115,6 +144,7 @@ def qemu_arguments(
         *("-device", "VGA", "-device", "virtio-rng-pci"),
         *storage_arguments(machine, iso, disks),
         *network_arguments(machine, forwards, tap),
-        *("-serial", "file:console.log", "-serial", "unix:shell.sock,server=on,wait=off"),
+        *("-chardev", "socket,id=console,path=console.sock,server=on,wait=off,logfile=console.log"),
+        *("-serial", "chardev:console", "-serial", "unix:shell.sock,server=on,wait=off"),
         *("-qmp", "unix:monitor.sock,server=on,wait=off"),
     ]

@@ -1,12 +1,14 @@
 # build/sysroot: musl and the libraries that our programs link.
 # build/sysroot-glibc: the same libraries for the machine's own C library, which the sanitizers need.
 
-LIBRARIES := curl jansson libarchive libbpf libelf libext2fs libseccomp llhttp nghttp2 openssl \
-	sqlite util-linux zlib zstd
+LIBRARIES := cryptsetup curl devmapper jansson json-c libarchive libbpf libelf libext2fs libseccomp \
+	libsodium llhttp nghttp2 openssl sqlite tpm2-tss util-linux zlib zstd
+cryptsetup_NEEDS := devmapper json-c openssl util-linux
 curl_NEEDS := openssl
 libarchive_NEEDS := zlib zstd
 libbpf_NEEDS := libelf zlib
 libelf_NEEDS := zlib
+tpm2-tss_NEEDS := openssl
 e2fsprogs_NEEDS := util-linux
 
 recipes := rootfs-build/sysroot

@@ -11,6 +11,7 @@ printf '%s\n' MODPROBE_SMALL FEATURE_SUID FEATURE_UTMP FEATURE_NTPD_SERVER FEATU
 printf '%s\n' FEATURE_BLKID_TYPE FEATURE_MODUTILS_ALIAS FEATURE_CMDLINE_MODULE_OPTIONS |
 	cat - applets.wanted >options.on
 
+export KCONFIG_NOTIMESTAMP=1
 make defconfig
 sed 's/.*/s|^CONFIG_&=y|# CONFIG_& is not set|/' options.off | sed -i -f - .config
 sed 's/.*/s|^# CONFIG_& is not set|CONFIG_&=y|/' options.on | sed -i -f - .config

@@ -4,7 +4,6 @@
  */
 #include <string.h>
 
-#include "bytes.h"
 #include "handlers.h"
 #include "stream.h"
 
@@ -17,30 +16,6 @@ static int read_flag(const struct request *req, const char *name, bool fallback,
 	if (text && !*flag && strcmp(text, "false") != 0)
 		return fail(err, ERR_INVALID, "%s must be true or false", name);
 	return 0;
-}
-
-/* The head waits for the first bytes, so that a refusal is still an error with a message. */
-static int send_file(struct request *req, UNUSED struct error *err)
-{
-	struct call *call = &req->call;
-	const bool is_written = call->ended && !req->question;
-
-	if (!req->reply.status && (call->in.len || is_written)) {
-		reply_as_attachment(req);
-		reply_header(req, "cache-control", "no-store");
-		reply_begin(req, 200, "application/octet-stream");
-		if (!reply_has_body(req))
-			return reply_end(req);
-	}
-	if (reply_has_room(req))
-		bytes_move(&req->reply.body, &call->in, call->in.len);
-	return is_written && !call->in.len ? reply_end(req) : 0;
-}
-
-static int on_exported(UNUSED struct request *req, UNUSED const struct answer *answer,
-		       UNUSED struct error *err)
-{
-	return 0; /* send_file() ends the reply, once it has all that was written */
 }
 
 int exports_export(struct request *req, struct error *err)
@@ -58,7 +33,7 @@ int exports_export(struct request *req, struct error *err)
 		return -1;
 	message.export.disk_only = !memory;
 	message.export.with_image = image;
-	return stream_ask(req, &message, send_file, on_exported, err);
+	return stream_ask_for_file(req, &message, err);
 }
 
 static int on_imported(struct request *req, const struct answer *answer, UNUSED struct error *err)

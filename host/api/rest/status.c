@@ -31,6 +31,25 @@ int status_ca(struct request *req, UNUSED struct error *err)
 	return reply_end(req);
 }
 
+static json_t *list_lacks(const struct control_status *status)
+{
+	const struct {
+		const char *name;
+		bool is_there;
+	} protections[] = {
+		{ "installation", status->installed },
+		{ "Secure Boot", status->secure_boot },
+		{ "TPM", status->tpm },
+		{ "disk encryption", status->sealed },
+	};
+	json_t *out = json_array();
+
+	for (size_t i = 0; i < ARRAY_LEN(protections); i++)
+		if (!protections[i].is_there)
+			json_array_append_new(out, json_string(protections[i].name));
+	return out;
+}
+
 static int on_status(struct request *req, const struct answer *answer, UNUSED struct error *err)
 {
 	const struct control_status *status = &answer->reply.status;
@@ -46,6 +65,11 @@ static int on_status(struct request *req, const struct answer *answer, UNUSED st
 		{ "kvm", json_boolean(status->kvm) },
 		{ "persistent", json_boolean(status->persistent) },
 		{ "rescueShell", json_boolean(status->rescue_shell) },
+		{ "installed", json_boolean(status->installed) },
+		{ "secureBoot", json_boolean(status->secure_boot) },
+		{ "tpm", json_boolean(status->tpm) },
+		{ "diskEncrypted", json_boolean(status->sealed) },
+		{ "lacks", list_lacks(status) },
 		{ "cpus", json_of_number(status->cpus) },
 		{ "memoryTotalMB", json_of_number(status->memory_total_mib) },
 		{ "memoryAvailableMB", json_of_number(status->memory_available_mib) },
