@@ -129,7 +129,7 @@ def test_the_clock_is_set_by_hand_until_a_time_server_answers(server, services):
     wait_for(lambda: len(audited(server, "clock.set")) == 2, "both records")
 
     services.udp(SERVER, 123, tell_time)
-    server.shell("kill $(pidof ntpd busybox)")  # it has backed off, and init starts another
+    server.shell("kill $(pgrep -f 'ntpd -n')")  # it has backed off, and init starts another
     wait_for(lambda: status(server)["clockSynchronized"], "the clock to follow", 600, 1)
     assert abs(appliance_skew(server)) < 60
     assert "follows a time server" in redoubt("clock", "set").stderr

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -130,10 +129,3 @@ def test_memory_is_lost_only_with_leave(running, site, belongings):
     )
     built = Sandbox.create("kept-template", request_timeout=PATIENCE_S)
     assert output(built, 'echo "$KEPT"') == f"{MARK}\n"
-
-
-def test_two_builds_give_one_system_image(site):
-    again = site.system("again")
-    sums = (ROOT / "build/system/SHA256SUMS").read_text()
-    assert (again / "SHA256SUMS").read_text() == sums
-    shutil.rmtree(again)

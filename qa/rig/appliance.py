@@ -138,6 +138,7 @@ class Rig:
             disks.append(Disk(self.parcel, PARCEL_SERIAL, read_only=True))
         if machine.firmware != "bios" and not (self.folder / VARIABLES).exists():
             shutil.copyfile(firmware_file(machine, "VARS"), self.folder / VARIABLES)
+        self._reset_console()
         ports = self._choose_ports()
         with contextlib.ExitStack() as held:
             inherited: list[int] = []
@@ -152,6 +153,14 @@ class Rig:
                 inherited.append(held.enter_context(tpm.started(self.tpm_state)))
                 arguments += tpm_arguments(inherited[-1])
             self.qemu.start(arguments, detach, tuple(inherited))
+
+    def _reset_console(self) -> None:
+        """QEMU reads console.in and writes console.out, and makes neither."""
+        for name in ("console.in", "console.out", "console.log"):
+            (self.folder / name).unlink(missing_ok=True)
+        os.mkfifo(self.folder / "console.in")
+        (self.folder / "console.log").touch()
+        (self.folder / "console.out").symlink_to("console.log")
 
     def _ports(self) -> dict[int, int]:
         """The port on 127.0.0.1 for each of the appliance's."""

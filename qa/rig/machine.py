@@ -135,7 +135,7 @@ def network_arguments(machine: Machine, forwards: dict[int, int], tap: int | Non
 def qemu_arguments(
     machine: Machine, iso: Path, disks: list[Disk], forwards: dict[int, int], tap: int | None = None
 ) -> list[str]:
-    """The console log and the sockets are made in QEMU's working directory."""
+    """The console's two files and the sockets are in QEMU's working directory."""
     return [
         *("-M", "q35", "-nodefaults", "-no-user-config", "-display", "none"),
         *("-m", str(machine.memory_mib), "-smp", str(machine.cpus)),
@@ -144,7 +144,6 @@ def qemu_arguments(
         *("-device", "VGA", "-device", "virtio-rng-pci"),
         *storage_arguments(machine, iso, disks),
         *network_arguments(machine, forwards, tap),
-        *("-chardev", "socket,id=console,path=console.sock,server=on,wait=off,logfile=console.log"),
-        *("-serial", "chardev:console", "-serial", "unix:shell.sock,server=on,wait=off"),
+        *("-serial", "pipe:console", "-serial", "unix:shell.sock,server=on,wait=off"),
         *("-qmp", "unix:monitor.sock,server=on,wait=off"),
     ]

@@ -65,7 +65,7 @@ class Qemu:
             said = log.read_text().strip() if log.exists() else ""
             raise RigError(f"the rig in {self._folder} is not up. {said}".strip())
 
-    def command(self, name: str, **arguments: Any) -> Any:
+    def command(self, name: str, /, **arguments: Any) -> Any:
         """Runs one command of QEMU's machine protocol."""
         with connect_unix(self._folder / "monitor.sock", 60) as sock, sock.makefile() as lines:
             for request in (

@@ -1,12 +1,7 @@
 """An operator at the serial console."""
 
-import contextlib
 import re
-import socket
-import threading
 from typing import TYPE_CHECKING, Self
-
-from rig.support import connect_unix
 
 if TYPE_CHECKING:
     from rig.appliance import Rig
@@ -18,22 +13,13 @@ class Terminal:
     def __init__(self, rig: "Rig", start: int | None = None) -> None:
         self._rig = rig
         self._seen = len(rig.console()) if start is None else start
-        self._port = connect_unix(rig.folder / "console.sock", 60)
-        self._port.settimeout(None)
-        threading.Thread(target=self._drain, daemon=True).start()
+        self._keyboard = (rig.folder / "console.in").open("wb", buffering=0)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(OSError):
-            self._port.shutdown(socket.SHUT_RDWR)
-        self._port.close()
-
-    def _drain(self) -> None:
-        with contextlib.suppress(OSError):
-            while self._port.recv(1 << 16):
-                continue
+        self._keyboard.close()
 
     def expect(self, pattern: str, timeout: float = 600) -> re.Match[str]:
         """Finds `pattern` after whatever was found last."""
@@ -42,7 +28,7 @@ class Terminal:
         return match
 
     def type(self, line: str) -> None:
-        self._port.sendall(f"{line}\r".encode())
+        self._keyboard.write(f"{line}\r".encode())
 
     def answer(self, question: str, line: str) -> None:
         self.expect(question)
