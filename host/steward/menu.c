@@ -169,10 +169,11 @@ static int offer(struct error *err)
 
 void menu_serve(void)
 {
+	static char output[8 * KIB];
 	struct error err;
 
 	set_job_signals(SIG_IGN);
-	setvbuf(stdout, NULL, _IOFBF, BUFSIZ); /* a panel goes out in one write */
+	setvbuf(stdout, output, _IOFBF, sizeof(output)); /* a panel goes out in one write */
 	for (;;) {
 		screen_show_until_enter();
 		if (offer(&err) < 0) {

@@ -70,6 +70,18 @@ static size_t compose(struct buf *text)
 	return steady_len;
 }
 
+/* Moves the log down, once, so that the panel hides no new key and no cause of a failure. */
+static void make_room(void)
+{
+	static bool is_made;
+
+	for (int row = 0; row < PANEL_ROWS && !is_made; row++)
+		putchar('\n');
+	if (!is_made)
+		printf("\0337\033[H\033[%dL\0338", PANEL_ROWS);
+	is_made = true;
+}
+
 /* Lines do not wrap, and the cursor goes back to the log. */
 static void draw_panel(const struct buf *text)
 {
@@ -94,8 +106,8 @@ void screen_show_until_enter(void)
 	const bool is_display = ioctl(STDOUT_FILENO, KDGKBTYPE, &keyboard) == 0;
 	AUTO_FREE char *shown = xstrdup("");
 
-	if (is_display) /* the log goes on beneath the panel */
-		printf("\033[999;1H");
+	if (is_display)
+		make_room();
 	else /* there is little to say in the first moments */
 		poll(&input, 1, access(SERVING_FILE, F_OK) < 0 ? 2000 * SCREEN_PERIOD_S : 0);
 	do {

@@ -41,8 +41,10 @@ static int decide(UNUSED struct job *self, struct error *err)
 
 	if (!*verdict.text && !record.may_lose_memory && survey_check_fit(&why) < 0)
 		verdict = why;
-	if (*verdict.text)
+	if (*verdict.text) {
+		log_line("giving up on this update: %s", verdict.text);
 		return run_program(WORDS(STEWARD_PATH, "abandon", verdict.text), -1, -1, err);
+	}
 	if (run_program(WORDS(STEWARD_PATH, "commit"), -1, -1, err) < 0)
 		return -1;
 	survey_prune_images();

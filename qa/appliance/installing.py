@@ -11,7 +11,7 @@ from typing import Any
 
 from e2b import Sandbox, Secret, Template, Volume
 
-from appliance.releases import Site
+from appliance.releases import Site, flip
 from functional.support import OWN, PATIENCE_S, output, redoubt, redoubt_ok
 from rig import Machine, Rig
 from rig.machine import DATA_SERIAL, VARIABLES
@@ -141,3 +141,10 @@ def disk_holds(rig: Rig, wanted: bytes) -> bool:
             if view.find(wanted, start, end) >= 0:
                 return True
     return False
+
+
+def alter_kernel(rig: Rig, slot: str) -> None:
+    kernel, stored = rig.folder / "kernel.efi", f"::redoubt/{slot}.efi"
+    run_tool("mcopy", "-i", esp(rig), stored, kernel)
+    flip(kernel, kernel.read_bytes().index(b"quiet panic=10") + len("quiet panic=1"))
+    run_tool("mcopy", "-o", "-i", esp(rig), kernel, stored)

@@ -22,15 +22,8 @@ pytestmark = [pytest.mark.appliance, pytest.mark.soak]
 ASKED = "Type the recovery key"
 
 
-def alter_kernel(rig):
-    kernel = rig.folder / "a.efi"
-    run_tool("mcopy", "-i", installing.esp(rig), "::redoubt/a.efi", kernel)
-    flip(kernel, kernel.read_bytes().index(b"quiet panic=10") + len("quiet panic=1"))
-    run_tool("mcopy", "-o", "-i", installing.esp(rig), kernel, "::redoubt/a.efi")
-
-
 def test_an_altered_kernel_does_not_boot_and_without_secure_boot_gets_no_key(copy):
-    alter_kernel(copy)
+    installing.alter_kernel(copy, "a")
     copy.start(PROTECTED)
     copy.wait_console(r"(?i)a\.efi.*(access denied|security violation)")
     assert "is starting" not in copy.console()

@@ -33,6 +33,13 @@ def order(rig: Rig, bundle, **options):
     return {"id": staged["id"], **options}
 
 
+def write_and_power_off(rig: Rig, request):
+    start = len(rig.console())
+    assert rig.request("POST", f"{OWN}/update/apply", request, timeout=900)[0] == 204
+    rig.wait_console("init: restarting", start=start)
+    rig.cut_power()
+
+
 def test_saved_state_outlasts_another_kernel_from_a_stick(running, site, belongings):
     bundle = site.update("9.1.0", site.system("other", "other-kernel"))
     kernel = manifest_of(bundle)["kernel"]
@@ -65,10 +72,7 @@ def test_saved_state_outlasts_another_kernel_from_a_stick(running, site, belongi
 def test_a_system_that_cannot_boot_or_ruins_the_database_is_taken_back(running, site, belongings):
     panics = site.system("panics", scripts={"init": "exit 1"})
     ruins = site.system("ruins", scripts={"usr/bin/supervisor": "echo >/data/state.db; exit 1"})
-    helpless = site.system("helpless")
-    (helpless / "vmlinuz").write_bytes(b"no kernel")
     for bundle, cause in (
-        (site.update("9.1.5", helpless), "did not boot as far as the data disk"),
         (site.update("9.2.0", panics), "did not boot as far as the data disk"),
         (site.update("9.3.0", ruins), "its supervisor kept failing"),
     ):
@@ -78,6 +82,16 @@ def test_a_system_that_cannot_boot_or_ruins_the_database_is_taken_back(running, 
         assert cause in audited(running, "update.failed")[-1]
         assert re.search(f"the update to .* failed, and .* is back: .*{cause}", running.console())
     belongings.check(running)
+
+
+def test_a_kernel_that_the_firmware_refuses_is_taken_back(running, site):
+    write_and_power_off(running, order(running, site.update("9.0.0")))
+    installing.alter_kernel(running, "b")
+
+    installing.boot(running)
+
+    assert re.search(r'starting Boot\w+ "Redoubt, second try"', running.console())
+    assert "did not boot as far as the data disk" in last_update(running)["cause"]
 
 
 def test_a_power_cut_halfway_leaves_the_old_system(running, site, belongings):
@@ -99,10 +113,7 @@ def test_memory_is_lost_only_with_leave(running, site, belongings):
     poorer = dataclasses.replace(PROTECTED, hidden_features=("bmi2",))
 
     def update_onto_poorer(**options):
-        start, request = len(running.console()), order(running, site.update("9.0.0"), **options)
-        assert running.request("POST", f"{OWN}/update/apply", request, timeout=900)[0] == 204
-        running.wait_console("init: restarting", start=start)
-        running.cut_power()
+        write_and_power_off(running, order(running, site.update("9.0.0"), **options))
         running.start(poorer)
 
     update_onto_poorer()

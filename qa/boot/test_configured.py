@@ -47,6 +47,16 @@ class TestFirstBoot:
     def test_it_was_started_by_uefi(self, first):
         assert "efi" in first.shell("ls /sys/firmware").split()
 
+    def test_the_display_has_the_panel_above_the_whole_log_and_takes_the_keyboard(self, first):
+        def shows(pattern):
+            return lambda: re.search(pattern, first.shell("cat /dev/vcs1"))
+
+        panel = "^Redoubt .* not encrypted +Health .* Press Enter for the menu. +"
+        wait_for(shows(f"{panel}.*init: Redoubt .* is starting.*The recovery key"), "the panel")
+        for _ in range(2):
+            first.qemu.command("send-key", keys=[{"type": "qcode", "data": "ret"}])
+            wait_for(shows("open a root shell"), "the menu")
+
     def test_only_the_named_disk_is_formatted(self, first, spare):
         assert xfs_label(first.data_disk) == "REDOUBT_DATA"
         assert status(first)["persistent"] is True

@@ -15,5 +15,5 @@ LDFLAGS=-L$SYSROOT/lib PKG_CONFIG_LIBDIR=$WORK/described \
 	-D{cryptsetup,veritysetup,integritysetup,nls,udev,ssh-token,external-tokens}=false \
 	-D{luks2-reencryption,kernel_crypto,hw-opal,blkid}=false -Dasciidoc=disabled
 ninja -C build lib/libcryptsetup.a
-find build/lib -name '*.o' -exec ar rcs "$OUT/lib/libcryptsetup.a" {} +
+find build/lib -name '*.o' | LC_ALL=C sort | xargs ar rcs "$OUT/lib/libcryptsetup.a"
 cp lib/libcryptsetup.h "$OUT/include"
