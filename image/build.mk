@@ -44,7 +44,7 @@ build/redoubt.update: build/system/SHA256SUMS build/host/templates.cpio.zst buil
 	$(RELEASE) --keys $(SIGNING_KEYS) update --version $(VERSION) --built $(BUILT) $(new)
 	$(publish)
 
-build/redoubt.iso: build/redoubt.update build/host/initrd build/redoubt.spdx.json
+build/redoubt.iso: build/redoubt.update build/host/initrd build/redoubt.spdx.json build/bin/redoubt
 	$(call begin,ISO)
 	$(RELEASE) --keys $(SIGNING_KEYS) iso $(new)
 	$(publish)

@@ -6,7 +6,7 @@ from image import uki
 from image.keys import Signer, run
 
 BUNDLE = "redoubt.update"
-TOOL = "sign.pyz"
+TOOLS = ("sign.pyz", "redoubt")  # for the operator's own machine; each has a .sig
 LIVE_PATH = "::EFI/BOOT/BOOTX64.EFI"
 ISOLINUX = f"""default redoubt
 prompt 0
@@ -33,7 +33,8 @@ def write(out: Path, files: Path, bundle: Path, live: Path, signer: Signer) -> N
     (files / "boot/initrd").write_bytes(uki.section(program, ".initrd"))
     (files / "isolinux/isolinux.cfg").write_text(ISOLINUX)
     (files / "redoubt.cer").write_bytes(signer.der)
-    (files / f"{TOOL}.sig").write_bytes(signer.sign((files / TOOL).read_bytes()))
+    for name in TOOLS:
+        (files / f"{name}.sig").write_bytes(signer.sign((files / name).read_bytes()))
     make_esp(esp, live, files / "redoubt.cer")
     run(
         *("xorriso", "-report_about", "SORRY", "-as", "mkisofs", "-o", out, "-volid", "REDOUBT"),

@@ -1,7 +1,6 @@
 """Joins what the build has made into a signed update bundle, and that into the ISO."""
 
 import argparse
-import os
 import re
 import shutil
 import sys
@@ -10,40 +9,42 @@ import zipapp
 from pathlib import Path
 
 from image import bundle, medium, uki
-from image.keys import ReleaseError, Signer
+from image.keys import ReleaseError, Signer, run
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-TEMPLATES = BUILD / "host/templates.cpio.zst"
-IMAGES = {
+CONTENTS = {
+    "system": BUILD / "system",
+    "templates": BUILD / "host/templates.cpio.zst",
     "base": BUILD / "cache/template-base/image.ext4.zst",
     "interpreter": BUILD / "cache/template-code-interpreter-v1/image.ext4.zst",
 }
 SIGNING_MODULES = ("bundle", "keys", "medium", "signing", "uki")
 
 
-def describe(system: Path, version: str, built: int) -> dict[str, str]:
+def describe(contents: dict[str, Path], version: str, built: int) -> dict[str, str]:
     (data_format,) = re.findall(r"DB_VERSION (\d+)", (ROOT / "host/supervisor/db.h").read_text())
     return {
         "format": "1",
         "version": version,
         "built": str(built),
-        "kernel": (system / "release").read_text().strip(),
+        "kernel": (contents["system"] / "release").read_text().strip(),
         "data_format": data_format,
-        "templates": bundle.digest(TEMPLATES),
+        "templates": bundle.digest(contents["templates"]),
     }
 
 
 def make_update(
-    out: Path, system: Path, facts: dict[str, str], images: dict[str, Path], signer: Signer
+    out: Path, contents: dict[str, Path], facts: dict[str, str], signer: Signer
 ) -> None:
+    system, templates = contents["system"], contents["templates"].read_bytes()
     with tempfile.TemporaryDirectory() as scratch:
         boot, loader = Path(scratch, "boot"), Path(scratch, "loader")
         kernel, initrd = ((system / name).read_bytes() for name in ("vmlinuz", "initrd"))
         arguments = (system / "cmdline").read_text()
-        uki.assemble(system / "stub", kernel, initrd + TEMPLATES.read_bytes(), arguments, boot)
+        uki.assemble(system / "stub", kernel, initrd + templates, arguments, boot)
         shutil.copy(system / "loader", loader)
-        parts = {"root": system / "root", "boot": boot, "loader": loader, **images}
+        parts = {"root": system / "root", "boot": boot, "loader": loader, **contents}
         bundle.write(out, facts, parts, signer)
 
 
@@ -62,7 +63,8 @@ def make_iso(out: Path, signer: Signer) -> None:
         for name in ("isolinux.bin", "isohdpfx.bin", "ldlinux.c32"):
             shutil.copy(BUILD / "cache/loaders" / name, files / "isolinux")
         shutil.copy(BUILD / "redoubt.spdx.json", files)
-        make_signing_tool(files / medium.TOOL, Path(scratch, "tool"))
+        make_signing_tool(files / "sign.pyz", Path(scratch, "tool"))
+        run("strip", "-o", files / "redoubt", BUILD / "bin/redoubt")
         archives = (BUILD / "cache/host-kernel/microcode.cpio", BUILD / "host/initrd")
         initrd = b"".join(path.read_bytes() for path in archives)
         uki.assemble(
@@ -78,8 +80,8 @@ def main() -> None:
     update = commands.add_parser("update")
     update.add_argument("--version", required=True)
     update.add_argument("--built", type=int, required=True)
-    update.add_argument("--system", type=Path, default=BUILD / "system")
-    update.add_argument("--without-interpreter", action="store_true", help="leave its image out")
+    for name, path in CONTENTS.items():
+        update.add_argument(f"--{name}", type=Path, default=path)
     update.add_argument("out", type=Path)
     commands.add_parser("iso").add_argument("out", type=Path)
     options = parser.parse_args()
@@ -88,9 +90,9 @@ def main() -> None:
         if options.command == "iso":
             make_iso(options.out, signer)
         else:
-            facts = describe(options.system, options.version, options.built)
-            left_out = {"interpreter": Path(os.devnull)} if options.without_interpreter else {}
-            make_update(options.out, options.system, facts, IMAGES | left_out, signer)
+            contents = {name: getattr(options, name) for name in CONTENTS}
+            facts = describe(contents, options.version, options.built)
+            make_update(options.out, contents, facts, signer)
     except ReleaseError as error:
         sys.exit(str(error))
 

@@ -22,6 +22,13 @@ def sign_bundle(source: Path, out: Path, signer: Signer, publisher: Certificate)
         bundle.write(out, facts, parts, signer)
 
 
+def check_tools(files: Path, publisher: Certificate) -> None:
+    for name in medium.TOOLS:
+        signature = (files / f"{name}.sig").read_bytes()
+        if not publisher.has_signed((files / name).read_bytes(), signature):
+            raise ReleaseError(f"the ISO's {name} is not signed by {publisher.path}")
+
+
 def sign(source: Path, folder: Path, signer: Signer, publisher: Certificate) -> list[Path]:
     """Gives what it has written. Nothing gets its name until all is done."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,9 +41,7 @@ def sign(source: Path, folder: Path, signer: Signer, publisher: Certificate) -> 
             made.append(Path(scratch, "redoubt.iso"))
             medium.unpack(source, files, live)
             publisher.check_program(live)
-            tool = files / medium.TOOL
-            if not publisher.has_signed(tool.read_bytes(), Path(f"{tool}.sig").read_bytes()):
-                raise ReleaseError(f"the ISO's {medium.TOOL} is not signed by {publisher.path}")
+            check_tools(files, publisher)
             uki.unsign(live)
             sign_bundle(files / medium.BUNDLE, made[0], signer, publisher)
             (files / medium.BUNDLE).unlink()

@@ -63,7 +63,7 @@ static int command_restore(struct client *client, const struct arguments *args, 
 	    read_key(own_key_path, "recovery key of this appliance", &own, err) < 0)
 		return -1;
 	of_backup = own;
-	if ((backup_key_path || (!own_key_path && prompt_is_possible())) &&
+	if ((backup_key_path || prompt_is_possible()) &&
 	    read_key(backup_key_path, "recovery key of the backup", &of_backup, err) < 0)
 		return -1;
 	client_begin_slow(client, "POST", OWN_ROUTES "/restore");

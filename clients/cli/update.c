@@ -63,9 +63,12 @@ static char *saved_cell(const json_t *staged, const char *key)
 
 static char *memory_cell(const json_t *staged, const char *key)
 {
-	return xstrdup(is_set(staged, key)
-			       ? "whatever the new system cannot run is lost; its files are not"
-			       : "kept: if the new system cannot run it all, this one comes back");
+	return xasprintf(
+		"%s%s",
+		is_set(staged, "changesKernel") ? "not known until the new kernel has booted; "
+						: "",
+		is_set(staged, key) ? "whatever cannot run is lost, but for its files"
+				    : "if any cannot run, this system comes back with all of it");
 }
 
 static char *templates_cell(const json_t *staged, const char *key)

@@ -18,6 +18,7 @@
 #define BUILTIN_MARK "user.redoubt.builtin"
 /* Holds a file for each thing that the audit log has yet to take: text action, text detail. */
 #define NOTES_DIR DATA_DIR "/notes"
+#define SPARE_NOTES_DIR "/run/notes" /* for when that takes no more */
 #define BACKUP_DIR DATA_DIR "/backup" /* what is being backed up, linked at one instant */
 #define RESTORE_DRAFT_DIR DATA_DIR "/restore.draft"
 #define RESTORE_DIR DATA_DIR "/restore" /* takes the place of the state at the next boot */

@@ -51,6 +51,7 @@ static void post_screen(struct timer *timer)
 static int read_notes(UNUSED struct job *job, struct error *err)
 {
 	glob(NOTES_DIR "/*[0-9]", 0, NULL, &notes.files);
+	glob(SPARE_NOTES_DIR "/*[0-9]", GLOB_APPEND, NULL, &notes.files);
 	for (size_t i = 0; i < notes.files.gl_pathc; i++) {
 		const char *path = notes.files.gl_pathv[i];
 		AUTO_BUF struct buf note = { 0 };
@@ -59,7 +60,7 @@ static int read_notes(UNUSED struct job *job, struct error *err)
 		if (file_read(AT_FDCWD, path, KIB, &note, err) < 0)
 			log_line("%s", err->text);
 		r = buf_reader(&note);
-		buf_u64(&notes.taken, strtoull(path + sizeof(NOTES_DIR), NULL, 10) / 1000000);
+		buf_u64(&notes.taken, strtoull(strrchr(path, '/') + 1, NULL, 10) / 1000000);
 		buf_text(&notes.taken, reader_text(&r));
 		buf_text(&notes.taken, reader_text(&r));
 	}
@@ -141,9 +142,12 @@ int bulletin_setup(struct error *err)
 {
 	static struct timer timer;
 	AUTO_FD int dir = dir_ensure(AT_FDCWD, NOTES_DIR, err);
+	AUTO_FD int spare = dir_ensure(AT_FDCWD, SPARE_NOTES_DIR, err);
 	AUTO_FD int arrivals = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 
-	if (dir < 0 || arrivals < 0 || inotify_add_watch(arrivals, NOTES_DIR, IN_MOVED_TO) < 0)
+	if (dir < 0 || spare < 0 || arrivals < 0 ||
+	    inotify_add_watch(arrivals, NOTES_DIR, IN_MOVED_TO) < 0 ||
+	    inotify_add_watch(arrivals, SPARE_NOTES_DIR, IN_MOVED_TO) < 0)
 		return fail_errno(err, "watch " NOTES_DIR);
 	post_screen(&timer);
 	start_taking();

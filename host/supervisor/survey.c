@@ -29,7 +29,10 @@ int survey_try(const struct manifest *manifest, int dir_fd, struct error *err)
 	return result;
 }
 
-/* Adds a line to `list` for each that is unfit and not in it yet, and gives their number. */
+/*
+ * Gives the number that fail and are not in `list`. It adds those whose fault will last: one that
+ * only found the host busy must not be excused.
+ */
 static uint32_t list_unfit(struct buf *list, struct error *why)
 {
 	glob_t found = { 0 };
@@ -47,7 +50,8 @@ static uint32_t list_unfit(struct buf *list, struct error *why)
 		    (saved_read_manifest(dir, &manifest, &cause) == 0 &&
 		     survey_try(&manifest, dir, &cause) == 0))
 			continue;
-		buf_printf(list, "%s\n", name);
+		if (cause.kind == ERR_INCOMPATIBLE || cause.kind == ERR_INVALID)
+			buf_printf(list, "%s\n", name);
 		*why = cause;
 		count++;
 	}

@@ -1,6 +1,8 @@
 """Releases as a site makes them: signed again, with the key that the rig's firmware trusts."""
 
 import functools
+import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,10 @@ from rig.appliance import default_iso
 from rig.support import ROOT, run_tool
 
 FIRMWARE_KEY = Path("/usr/share/ovmf/PkKek-1-snakeoil.key")  # its password is published with it
+PROVE_TOOL = """
+openssl x509 -in redoubt.cer -pubkey -noout >publisher.pem
+openssl dgst -sha256 -verify publisher.pem -signature sign.pyz.sig sign.pyz
+"""
 HEAD_LEN = 4096
 LATER = 4_000_000_000  # than any real build
 HOST_ROOT = (ROOT / "build/cache/host-base/root.cpio.zst", ROOT / "build/host/programs.cpio.zst")
@@ -38,6 +44,11 @@ def read_part(bundle: Path, name: str) -> bytes:
         return file.read(length)
 
 
+def digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
+
+
 def flip(path: Path, offset: int) -> None:
     with path.open("r+b") as file:
         file.seek(offset)
@@ -61,20 +72,38 @@ class Site:
     @functools.cached_property
     def iso(self) -> Path:
         """Made with nothing but the published ISO, by the tool that is on it."""
-        for name in ("sign.pyz", "redoubt.cer"):
+        for name in ("sign.pyz", "sign.pyz.sig", "redoubt.cer"):
             extract = ("-extract", f"/{name}", self.folder / name)
             run_tool("xorriso", "-osirrox", "on", "-indev", default_iso(), *extract)
+        subprocess.run(["sh", "-ec", PROVE_TOOL], cwd=self.folder, check=True)
         options = ("--keys", "keys", "--publisher", "redoubt.cer")
         python("-I", "sign.pyz", "sign", *options, default_iso(), "signed", cwd=self.folder)
         return self.folder / "signed/redoubt.iso"
 
-    def update(self, version: str, system: Path = ROOT / "build/system") -> Path:
+    def update(self, version: str, system: Path = ROOT / "build/system", **contents: Path) -> Path:
+        """It has no interpreter, which would only slow the tests."""
         bundle = self.folder / f"{version}.update"
         if not bundle.exists():
-            facts = ("--version", version, "--built", str(LATER), "--system", system)
-            command = ("--keys", self.keys, "update", *facts, "--without-interpreter", bundle)
-            python("-m", "image.release", *command)
+            contents = {"system": system, "interpreter": Path(os.devnull), **contents}
+            options = [f"--{name}={path}" for name, path in contents.items()]
+            options += [f"--version={version}", f"--built={LATER}"]
+            python("-m", "image.release", "--keys", self.keys, "update", *options, bundle)
         return bundle
+
+    def other_base(self, motd: str) -> dict[str, Path]:
+        """For update(): a base template whose image has the file /motd too."""
+        image, packed = self.folder / "base.ext4", self.folder / "base.zst"
+        run_tool(
+            "cp", "--sparse=always", "--no-preserve=mode", ROOT / "build/templates/base.ext4", image
+        )
+        old = digest(image)
+        run_tool("debugfs", "-w", "-R", f"symlink /motd {motd}", image)
+        new = digest(image)
+        run_tool("zstd", "-1", "--rm", image, "-o", packed)
+        listed = subprocess.check_output(["zstd", "-dc", ROOT / "build/host/templates.cpio.zst"])
+        templates = self.folder / "templates.cpio.zst"
+        subprocess.run(["zstd", "-qo", templates], input=listed.replace(old, new), check=True)
+        return {"base": packed, "templates": templates}
 
     def system(
         self, name: str, kernel: str = "host-kernel", scripts: Mapping[str, str] | None = None

@@ -6,6 +6,7 @@ Its network has no gateway, name server or time server.
 import json
 import re
 import shutil
+import subprocess
 import tarfile
 
 import pytest
@@ -19,7 +20,7 @@ from boot.support import ADDRESS, fingerprint, status
 from functional.support import OWN, PATIENCE_S, new_key, output, redoubt, redoubt_ok
 from pointing import point_at
 from rig import Terminal
-from rig.support import ROOT
+from rig.support import ROOT, run_tool
 
 pytestmark = pytest.mark.appliance
 
@@ -35,6 +36,13 @@ def server(module_rig, site):
 
 def test_the_system_image_is_at_most_100_mb():
     assert sum(path.stat().st_size for path in (ROOT / "build/system").iterdir()) <= 100_000_000
+
+
+def test_the_iso_carries_the_cli(site, tmp_path):
+    run_tool(
+        "xorriso", "-osirrox", "on", "-indev", site.iso, "-extract", "/redoubt", tmp_path / "cli"
+    )
+    assert "selftest" in subprocess.check_output([tmp_path / "cli", "--help"], text=True)
 
 
 def test_the_firmware_starts_it_and_it_lacks_nothing(server):
@@ -71,6 +79,14 @@ def test_rescue_takes_the_recovery_key_and_is_audited(server):
         terminal.expect("(?s)This is a root shell.*# ")
         assert audited(server, "rescue.opened") == ["a root shell on /dev/ttyS0"]
         assert "/dev/mapper/root / squashfs ro" in terminal.run("cat /proc/mounts")
+        terminal.run("mount -t tmpfs -o ro full /data/notes")
+        terminal.type("exit")
+        terminal.expect("Press Enter for the menu")
+
+        terminal.choose("rescue", RECOVERY_KEY)  # with no room for its record on the disk
+        terminal.expect("(?s)This is a root shell.*# ")
+        assert len(audited(server, "rescue.opened")) == 2
+        terminal.run("umount /data/notes")
         terminal.type("exit")
         terminal.expect("Press Enter for the menu")
     assert len(audited(server, "recovery.refused")) == 1

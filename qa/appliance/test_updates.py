@@ -40,8 +40,8 @@ def write_and_power_off(rig: Rig, request):
     rig.cut_power()
 
 
-def test_saved_state_outlasts_another_kernel_from_a_stick(running, site, belongings):
-    bundle = site.update("9.1.0", site.system("other", "other-kernel"))
+def test_saved_state_outlasts_another_kernel_and_base_from_a_stick(running, site, belongings):
+    bundle = site.update("9.1.0", site.system("other", "other-kernel"), **site.other_base("new"))
     kernel = manifest_of(bundle)["kernel"]
     assert kernel != manifest_of(ROOT / "build/redoubt.update")["kernel"]
     assert "no disk has redoubt.update" in redoubt("update", "check", "--media").stderr
@@ -51,6 +51,8 @@ def test_saved_state_outlasts_another_kernel_from_a_stick(running, site, belongi
     report = redoubt_ok("update", "check", "--media")
     assert f"{kernel}, which is another" in report
     assert "1 will be ENDED" in report
+    assert "not known until the new kernel has booted" in report
+    assert "the built-in ones are new" in report
     assert "1 paused sandboxes and 1 snapshots" in report
     assert last_update(running) is None
     code, said = apply(running)
@@ -58,6 +60,7 @@ def test_saved_state_outlasts_another_kernel_from_a_stick(running, site, belongi
     assert code == 0, said
     command = f"{CLI} support - | tar -xzO support/release.txt"
     assert f"Linux version {kernel}" in subprocess.check_output(command, shell=True, text=True)
+    assert output(Sandbox.create(request_timeout=PATIENCE_S), "readlink /motd") == "new\n"
     belongings.check(running)
 
     older = site.update("9.0.0")
