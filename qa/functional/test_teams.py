@@ -220,6 +220,7 @@ def test_replies_have_the_shapes_of_the_openapi_file(rig, team):
         ("GET", "/health", None),
         ("GET", f"{OWN}/status", None),
         ("GET", f"{OWN}/whoami", None),
+        ("GET", f"{OWN}/update", None),
         ("POST", f"{OWN}/keys", {"name": "brief", "team": team.name, "expiresInSeconds": 60}),
         ("GET", f"{OWN}/keys", None),
         ("GET", f"{OWN}/teams", None),
