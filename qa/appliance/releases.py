@@ -94,7 +94,11 @@ class Site:
         """For update(): a base template whose image has the file /motd too."""
         image, packed = self.folder / "base.ext4", self.folder / "base.zst"
         run_tool(
-            "cp", "--sparse=always", "--no-preserve=mode", ROOT / "build/templates/base.ext4", image
+            "cp",
+            "--sparse=always",
+            "--no-preserve=mode",
+            ROOT / "build/cache/template-base/image.ext4",
+            image,
         )
         old = digest(image)
         run_tool("debugfs", "-w", "-R", f"symlink /motd {motd}", image)
