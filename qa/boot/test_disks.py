@@ -13,6 +13,7 @@ from boot.support import (
     xfs_label,
 )
 from rig import Disk, Machine
+from rig.appliance import DEFAULT_SETTINGS
 from rig.support import run_tool
 
 pytestmark = [pytest.mark.boot, pytest.mark.soak]
@@ -64,7 +65,7 @@ def test_a_disk_is_found_on_each_bus(private_rig, bus, name):
         ({"data_disk": "absent"}, {}, 'no disk has the serial number or path "absent"'),
         ({"data_disk": "/dev/sda", "data_disk_erase": "yes"}, {}, "it is the boot medium"),
         ({"data_disk": "/dev/vdb", "data_disk_erase": "yes"}, {}, "holds the configuration volume"),
-        ({"colour": "red"}, {}, 'line 4: there is no setting "colour"'),
+        ({"colour": "red"}, {}, f'line {len(DEFAULT_SETTINGS) + 1}: there is no setting "colour"'),
         ({"rescue_shell": "ttyS9"}, {}, "this machine has no terminal ttyS9"),
         ({}, {"redoubt.conf": None}, "it has no file named redoubt.conf"),
         ({}, {"admin.key": b"hunter2\n"}, "admin.key must hold only e2b_"),
