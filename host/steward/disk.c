@@ -142,16 +142,6 @@ void disks_scan(struct disks *disks, const char *class_dir, const char *dev_dir)
 	globfree(&found);
 }
 
-static uint64_t count_device_events(void)
-{
-	AUTO_BUF struct buf text = { 0 };
-	struct error err;
-
-	if (file_read(AT_FDCWD, "/sys/kernel/uevent_seqnum", KIB, &text, &err) < 0)
-		return 0;
-	return strtoull((char *)text.data, NULL, 10);
-}
-
 void disks_await(struct disks *disks, bool (*is_enough)(const struct disks *),
 		 bool (*is_likely)(const struct disks *))
 {
@@ -159,7 +149,7 @@ void disks_await(struct disks *disks, bool (*is_enough)(const struct disks *),
 	uint64_t seen = UINT64_MAX, changed_ms = 0;
 
 	for (; clock_mono_ms() < deadline_ms; usleep(POLL_MS * 1000)) {
-		const uint64_t events = count_device_events();
+		const uint64_t events = read_number(AT_FDCWD, "/sys/kernel/uevent_seqnum");
 
 		if (events != seen) {
 			disks_scan(disks, "/sys/class/block", "/dev");

@@ -157,7 +157,7 @@ int install_unattended(const struct disks *disks, const struct setup *setup, str
 }
 
 /* Its model and serial number are the disk's own words, and must not drive the terminal. */
-static void describe(const struct disks *disks, const struct disk *disk, const char *lead)
+static void describe(const struct disks *disks, const struct disk *disk)
 {
 	struct error content = { .text = "it is blank" }, line;
 
@@ -169,7 +169,7 @@ static void describe(const struct disks *disks, const struct disk *disk, const c
 		  disk->path, disk->size / GIB, disk->model, *disk->model ? ", " : "", disk->serial,
 		  content.text);
 	error_sanitize(&line);
-	printf("%s%s\n", lead, line.text);
+	printf("  %s\n", line.text);
 }
 
 static int ask_for_disk(struct plan *plan, struct error *err)
@@ -181,7 +181,7 @@ static int ask_for_disk(struct plan *plan, struct error *err)
 	for (const struct disk *disk = disks->all; disk < disks->all + disks->count; disk++) {
 		if (check_disk(disks, disk, LAYOUT_SYSTEM_LEN, err) < 0)
 			continue;
-		describe(disks, disk, "  ");
+		describe(disks, disk);
 		count++;
 	}
 	if (!count)
@@ -215,9 +215,9 @@ static bool ask_to_erase(const struct plan *plan)
 	char answer[ASKING_LINE_SIZE];
 
 	printf("This erases all that is on\n");
-	describe(plan->disks, plan->system, "  ");
+	describe(plan->disks, plan->system);
 	if (plan->data != plan->system)
-		describe(plan->disks, plan->data, "  ");
+		describe(plan->disks, plan->data);
 	if (!tpm_is_present())
 		printf("There is no TPM, so the data disk's key will lie on the disk, unprotected.\n");
 	else if (!efi_has_secure_boot())
