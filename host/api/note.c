@@ -8,6 +8,7 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "credential.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:=@%+,"
 #define CUT_NOTE_MAX 64
@@ -75,16 +76,22 @@ static void describe_request(struct request *req, struct buf *detail)
 	add_quoted(detail, path);
 }
 
-static struct buf begin_detail(const struct request *req)
+struct address_text note_address(const struct request *req)
 {
 	const struct in6_addr *address = &req->peer.address;
 	const bool is_v4 = IN6_IS_ADDR_V4MAPPED(address);
-	char text[INET6_ADDRSTRLEN];
+	struct address_text out;
+
+	inet_ntop(is_v4 ? AF_INET : AF_INET6, address->s6_addr + (is_v4 ? 12 : 0), out.text,
+		  sizeof(out.text));
+	return out;
+}
+
+static struct buf begin_detail(const struct request *req)
+{
 	struct buf detail = { 0 };
 
-	inet_ntop(is_v4 ? AF_INET : AF_INET6, address->s6_addr + (is_v4 ? 12 : 0), text,
-		  sizeof(text));
-	bytes_add_text(&detail, text);
+	bytes_add_text(&detail, note_address(req).text);
 	return detail;
 }
 
@@ -102,7 +109,7 @@ static void tell(const struct request *req, enum audit_note kind, struct buf *de
 	message.op = OP_AUDIT_NOTE;
 	message.note.kind = kind;
 	TEXT_COPY(message.note.subject, req->sandbox);
-	TEXT_COPY(message.note.key, pairs_text(&req->headers, "x-api-key"));
+	credential_copy(req, message.note.key);
 	buf_text(&tail, bytes_as_text(detail));
 	control_tell(&message, &tail);
 }

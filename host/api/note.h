@@ -10,3 +10,10 @@
 int note_call(struct request *req, enum frame_type type, struct reader payload, struct error *err);
 /* For a request whose key, token or role was not good enough. */
 void note_refusal(struct request *req, const struct error *cause);
+
+struct address_text {
+	char text[INET6_ADDRSTRLEN];
+};
+
+/* The client's address, as the audit log gives it. */
+struct address_text note_address(const struct request *req);

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "bytes.h"
+#include "credential.h"
 #include "reply.h"
 #include "text.h"
 
@@ -26,6 +27,7 @@ static const char *const never_to_guest[] = {
 	"e2b-traffic-access-token",
 	"expect",
 	"host",
+	CREDENTIAL_PROOF,
 	NULL,
 };
 
@@ -81,13 +83,11 @@ static void write_masked_host(struct buf *out, const char *mask, uint16_t port)
 }
 
 /* HTTP/2 may split them; HTTP/1.1 takes one line. */
-static void write_cookies(const struct pairs *headers, struct buf *out)
+static void write_cookies(const struct request *req, struct buf *out)
 {
 	AUTO_BUF struct buf all = { 0 };
 
-	PAIRS_EACH(header, headers)
-		if (strcasecmp(header.name, "cookie") == 0)
-			buf_printf(&all, "%s%s", all.len ? "; " : "", header.value);
+	credential_add_other_cookies(req, &all);
 	if (all.len)
 		write_header(out, "Cookie", bytes_as_text(&all));
 }
@@ -107,7 +107,7 @@ void port_headers_write_request(const struct request *req, const char *mask_host
 		    !text_is_among(header.name, never_to_guest) && !is_our_credential(req, header))
 			write_header(out, header.name, header.value);
 	if (req->own_origin)
-		write_cookies(headers, out);
+		write_cookies(req, out);
 	if (*mask_host && !pairs_get(headers, "x-forwarded-host"))
 		write_header(out, "X-Forwarded-Host", host);
 	if (!pairs_get(headers, "x-forwarded-proto"))

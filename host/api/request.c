@@ -10,6 +10,7 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "credential.h"
 #include "note.h"
 #include "reply.h"
 #include "route.h"
@@ -357,7 +358,7 @@ struct control_request request_message(const struct request *req, enum control_o
 
 	memset(&message, 0, sizeof(message)); /* the whole union, and the padding */
 	message.op = op;
-	TEXT_COPY(message.key, pairs_text(&req->headers, "x-api-key"));
+	credential_copy(req, message.key);
 	return message;
 }
 

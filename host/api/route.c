@@ -7,6 +7,7 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "credential.h"
 #include "lib/clock.h"
 #include "mcp/mcp.h"
 #include "reply.h"
@@ -28,6 +29,10 @@ enum {
 	MCP = 8,
 	/* Its key may be a Bearer token, for clients that can send no other header. */
 	BEARER = 16,
+	/* A browser follows a link to it, with no header: a sign-in's proof may be in the query. */
+	LINKED = 32,
+	/* It leads to a sign-in, and so is screened as one that uses a sign-in is. */
+	SIGNS_IN = 64,
 };
 
 struct route {
@@ -95,7 +100,7 @@ static const struct route routes[] = {
 	SERVED("POST",   OWN "/sandboxes/:sandbox/checkpoints/:number/fork",     MEMBER,    forks_of_checkpoint,  TAKES_JSON | SLOW),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/diff",                         MEMBER,    diff_get,             SLOW),
 
-	SERVED("GET",    OWN "/snapshots/:name/export", MEMBER, exports_export, 0),
+	SERVED("GET",    OWN "/snapshots/:name/export", MEMBER, exports_export, LINKED),
 	SERVED("POST",   OWN "/snapshots/import",       MEMBER, exports_import, 0),
 
 	SERVED("GET",    OWN "/images",       READ_ONLY, images_list,   0),
@@ -123,20 +128,26 @@ static const struct route routes[] = {
 	SERVED("DELETE", OWN "/certificate", ADMINISTRATOR, certificate_reset,       0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/ports/:port", MEMBER, tunnel_open, 0),
 
+	SERVED("GET",    OWN "/sign-in/methods",  NONE,          sign_in_methods, 0),
+	SERVED("POST",   OWN "/sign-in",          NONE,          sign_in_by_key,  TAKES_JSON | SIGNS_IN),
+	SERVED("GET",    OWN "/sign-in",          READ_ONLY,     sign_in_get,     FAST),
+	SERVED("PATCH",  OWN "/sign-in",          READ_ONLY,     sign_in_switch,  TAKES_JSON),
+	SERVED("DELETE", OWN "/sign-in",          READ_ONLY,     sign_in_end,     FAST),
+
 	SERVED("GET",    OWN "/update",        ADMINISTRATOR, updates_get,           0),
 	SERVED("PUT",    OWN "/update/bundle", ADMINISTRATOR, updates_upload,        0),
 	SERVED("POST",   OWN "/update/media",  ADMINISTRATOR, updates_read_media,    TAKES_JSON | SLOW),
 	SERVED("POST",   OWN "/update/apply",  ADMINISTRATOR, updates_apply,         TAKES_JSON | SLOW),
-	SERVED("GET",    OWN "/backup",        ADMINISTRATOR, maintenance_back_up,   0),
+	SERVED("GET",    OWN "/backup",        ADMINISTRATOR, maintenance_back_up,   LINKED),
 	SERVED("POST",   OWN "/restore",       ADMINISTRATOR, maintenance_restore,   0),
-	SERVED("GET",    OWN "/support",       ADMINISTRATOR, maintenance_support,   0),
+	SERVED("GET",    OWN "/support",       ADMINISTRATOR, maintenance_support,   LINKED),
 	SERVED("PUT",    OWN "/clock",         ADMINISTRATOR, maintenance_set_clock, TAKES_JSON),
 	SERVED("POST",   OWN "/reset",         ADMINISTRATOR, maintenance_reset,     TAKES_JSON | SLOW),
 
 	SERVED("GET",    "/metrics",               READ_ONLY,     prometheus_get,      BEARER),
-	SERVED("GET",    OWN "/sbom",              READ_ONLY,     sbom_get,            0),
+	SERVED("GET",    OWN "/sbom",              READ_ONLY,     sbom_get,            LINKED),
 	SERVED("GET",    OWN "/audit/:log",        ADMINISTRATOR, audit_list,          0),
-	SERVED("GET",    OWN "/audit/:log/export", ADMINISTRATOR, audit_export,        0),
+	SERVED("GET",    OWN "/audit/:log/export", ADMINISTRATOR, audit_export,        LINKED),
 	SERVED("GET",    OWN "/audit/:log/head",   ADMINISTRATOR, audit_head,          0),
 	SERVED("GET",    OWN "/syslog",            ADMINISTRATOR, audit_get_syslog,    0),
 	SERVED("PUT",    OWN "/syslog",            ADMINISTRATOR, audit_set_syslog,    TAKES_JSON),
@@ -283,7 +294,7 @@ static int take_bearer(struct request *req, struct error *err)
 	const char *token = text_after(pairs_text(&req->headers, "authorization"), "Bearer ");
 	AUTO_FREE char *key = token ? xstrdup(token + strspn(token, " ")) : NULL;
 
-	if (pairs_get(&req->headers, "x-api-key"))
+	if (pairs_get(&req->headers, "x-api-key") || (!key && credential_is_sign_in(req)))
 		return 0;
 	if (!key) {
 		reply_header(req, "www-authenticate", "Bearer");
@@ -298,11 +309,13 @@ static int authorize(struct request *req, struct error *err)
 {
 	struct control_request whoami = request_message(req, OP_WHOAMI);
 
+	if ((req->route->flags & SIGNS_IN || credential_is_sign_in(req)) &&
+	    credential_screen(req, err) < 0)
+		return -1;
 	if (req->route->needs == ROLE_NONE)
 		return admit(req, err);
 	if (!*whoami.key)
-		return fail(err, ERR_UNAUTHENTICATED, "the API key in X-API-Key is %s",
-			    *pairs_text(&req->headers, "x-api-key") ? "too long" : "missing");
+		return credential_refuse_missing(req, err);
 	if (req->route->flags & FAST)
 		return admit(req, err);
 	request_set_deadline(req, CONTROL_TIMEOUT_MS);
@@ -327,5 +340,9 @@ int route_request(struct request *req, struct error *err)
 	if ((req->route->flags & MCP && mcp_screen(req, err) < 0) ||
 	    (req->route->flags & BEARER && take_bearer(req, err) < 0))
 		return -1;
-	return read_target(req, &params, err) < 0 ? -1 : authorize(req, err);
+	if (read_target(req, &params, err) < 0)
+		return -1;
+	if (req->route->flags & LINKED)
+		credential_take_from_query(req);
+	return authorize(req, err);
 }

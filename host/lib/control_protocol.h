@@ -47,6 +47,7 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #include "lib/audit_control.h"
 #include "lib/image_control.h"
 #include "lib/maintenance_control.h"
+#include "lib/sign_in_control.h"
 #include "lib/template_control.h"
 
 enum role { ROLE_NONE, ROLE_READ_ONLY, ROLE_MEMBER, ROLE_ADMINISTRATOR };
@@ -234,6 +235,13 @@ enum control_op {
 	OP_SUPPORT, /* a stream socket */
 	OP_CLOCK_SET, /* time_ms */
 	OP_RESET, /* tail: text recovery key */
+
+	/* Sign-ins (sign_in_control.h). The secret of one serves as a key in any other request. */
+	OP_SIGN_IN, /* With a key of any role. tail: text client's address -> sign_in */
+	/* With a sign-in's secret. */
+	OP_SIGN_IN_GET, /* -> sign_in */
+	OP_SIGN_IN_SWITCH, /* team.name -> sign_in */
+	OP_SIGN_OUT,
 	OP_COUNT
 };
 
@@ -520,6 +528,7 @@ struct control_reply {
 		struct control_audit_page audit;
 		struct control_syslog syslog;
 		struct control_update update;
+		struct control_sign_in sign_in;
 		struct {
 			struct control_status status;
 			struct control_metrics metrics;

@@ -7,6 +7,7 @@
 #include <ftw.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 int fd_write(int fd, const void *bytes, size_t len)
@@ -139,6 +140,19 @@ static int delete_entry(const char *path, UNUSED const struct stat *file, UNUSED
 {
 	remove(path);
 	return 0;
+}
+
+void *file_map(const char *path, size_t len, struct error *err)
+{
+	AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	void *bytes = MAP_FAILED;
+
+	if (fd >= 0 && ftruncate(fd, (off_t)len) == 0)
+		bytes = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (bytes != MAP_FAILED)
+		return bytes;
+	error_set_errno(err, "map %s", path);
+	return NULL;
 }
 
 void dir_delete(const char *path)

@@ -29,6 +29,9 @@ PRINTF(4) int file_set(int dir_fd, const char *path, struct error *err, const ch
  */
 int file_replace(int dir_fd, const char *name, const void *bytes, size_t len, struct error *err);
 
+/* Maps a file of `len` bytes, shared and for good. A new one is all zeroes. NULL on failure. */
+void *file_map(const char *path, size_t len, struct error *err);
+
 /* Deletes a directory and all beneath it, as far as it can. */
 void dir_delete(const char *path);
 

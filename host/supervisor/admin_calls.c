@@ -17,6 +17,7 @@
 #include "image.h"
 #include "lib/clock.h"
 #include "network.h"
+#include "sign_in.h"
 #include "usage.h"
 #include "volume.h"
 
@@ -195,15 +196,14 @@ static void store_key_create(struct db *db)
 
 static int check_key_revoke(struct control_request *request, struct error *err)
 {
-	const struct directory *directory = directory_current();
+	const struct control_key *key;
 
 	TEXT_SEAL(request->revoke.id);
-	for (size_t i = 0; i < directory->key_count; i++)
-		if (strcmp(directory->keys[i].id, request->revoke.id) == 0)
-			change.key = directory->keys[i];
-	if (!*change.key.id)
+	key = directory_key(request->revoke.id);
+	if (!key)
 		return fail(err, ERR_NOT_FOUND, "there is no key with the id %s",
 			    request->revoke.id);
+	change.key = *key;
 	if (choose_team(change.key.team_id, err) < 0)
 		return -1;
 	return check_administrator_remains(change.key.id, err);
@@ -307,7 +307,7 @@ static void start_next(void)
 		list_remove(&call->link);
 		change.call = call;
 		/* A change ahead of it in the queue may have revoked its key. */
-		if (directory_authenticate(call->request.key, &err) &&
+		if (sign_in_authenticate(call->request.key, &err) &&
 		    kinds[call->request.op].check(&call->request, &err) == 0) {
 			job_start(&change.job, store, on_stored);
 		} else {

@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "audit.h"
-#include "directory.h"
 #include "lib/clock.h"
 #include "lib/policy.h"
 #include "sandbox.h"
+#include "sign_in.h"
 #include "volume.h"
 
 #define ACTOR_TOKEN "token"
@@ -51,7 +51,7 @@ static void identify(struct call *call)
 {
 	const char *subject = call->request.note.subject;
 	struct error ignored;
-	const struct control_key *key = directory_authenticate(call->request.note.key, &ignored);
+	const struct control_key *key = sign_in_authenticate(call->request.note.key, &ignored);
 
 	if (key)
 		call->key = *key;

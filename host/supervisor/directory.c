@@ -122,6 +122,14 @@ const struct control_team *directory_team(const char *name, struct error *err)
 	return named;
 }
 
+const struct control_key *directory_key(const char *id)
+{
+	for (size_t i = 0; i < current->key_count; i++)
+		if (strcmp(current->keys[i].id, id) == 0)
+			return &current->keys[i];
+	return NULL;
+}
+
 const struct control_key *directory_authenticate(const char *secret, struct error *err)
 {
 	const struct key_digest *found;

@@ -5,9 +5,9 @@
 #include "audit.h"
 #include "audit_notes.h"
 #include "builtin.h"
-#include "directory.h"
 #include "handlers.h"
 #include "operation.h"
+#include "sign_in_calls.h"
 #include "syslog_server.h"
 #include "trial.h"
 
@@ -124,6 +124,11 @@ static const struct route {
 			 .changes_nothing = true },
 	[OP_CLOCK_SET] = { machine_call_set_clock, ROLE_ADMINISTRATOR },
 	[OP_RESET] = { machine_call_reset, ROLE_ADMINISTRATOR },
+
+	[OP_SIGN_IN] = { sign_in_call_by_key, ROLE_READ_ONLY },
+	[OP_SIGN_IN_GET] = { sign_in_call_get, ROLE_READ_ONLY },
+	[OP_SIGN_IN_SWITCH] = { sign_in_call_switch, ROLE_READ_ONLY },
+	[OP_SIGN_OUT] = { sign_in_call_end, ROLE_READ_ONLY },
 };
 
 /* Creates that wait for a slow template must not fill a connection of api's. */
@@ -139,7 +144,7 @@ static int authorize(struct call *call, enum role needs, struct error *err)
 	TEXT_SEAL(call->request.key);
 	if (needs == ROLE_NONE && !*call->request.key)
 		return 0;
-	key = directory_authenticate(call->request.key, err);
+	key = sign_in_authenticate(call->request.key, err);
 	if (!key)
 		return -1;
 	if (key->role < needs)

@@ -4,15 +4,14 @@
  */
 #include "event.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "audit.h"
 #include "lib/clock.h"
+#include "lib/file.h"
 #include "lib/log.h"
 
 /* One entry more than is shown: the one that a killed supervisor may have left half written. */
@@ -25,12 +24,8 @@ static struct ring {
 
 int event_setup(const char *path, struct error *err)
 {
-	AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-	if (fd < 0 || ftruncate(fd, sizeof(*ring)) < 0)
-		return fail_errno(err, "open %s", path);
-	ring = mmap(NULL, sizeof(*ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	return ring == MAP_FAILED ? fail_errno(err, "map %s", path) : 0;
+	ring = file_map(path, sizeof(*ring), err);
+	return ring ? 0 : -1;
 }
 
 void event_emit(struct event_source source, const char *action, const char *fmt, ...)

@@ -30,6 +30,7 @@
 #include "pull.h"
 #include "renewal.h"
 #include "setup.h"
+#include "sign_in.h"
 #include "snapshot.h"
 #include "syslog_server.h"
 #include "trial.h"
@@ -123,6 +124,7 @@ static int start(struct error *err)
 	if (settings_read(SETTINGS_FILE, &settings, err) < 0 || vm_setup(err) < 0 ||
 	    loop_open(err) < 0 || watch_for_shutdown(err) < 0 || job_setup(err) < 0 ||
 	    event_setup(RUN_DIR "/events", err) < 0 ||
+	    sign_in_setup(RUN_DIR "/sign-ins", err) < 0 ||
 	    db_setup(DATA_DIR "/" STATE_DB_NAME, err) < 0 || setup_run(SETUP_DIR, err) < 0 ||
 	    load_directory(err) < 0 || audit_setup(&settings, on_audit_stored, err) < 0 ||
 	    identity_setup(&settings, call_push_identity, err) < 0 || bundle_setup(err) < 0 ||

@@ -15,6 +15,7 @@
 #include "handlers.h"
 #include "job.h"
 #include "pki.h"
+#include "sign_in.h"
 #include "vault.h"
 
 struct registry {
@@ -172,7 +173,7 @@ int registry_call_list(struct call *call, UNUSED struct error *err)
 
 static int check_change(struct call *call, struct error *err)
 {
-	if (!directory_authenticate(call->request.key, err)) /* revoked while it waited */
+	if (!sign_in_authenticate(call->request.key, err)) /* revoked while it waited */
 		return -1;
 	if (call->request.op == OP_REGISTRY_DELETE) {
 		TEXT_COPY(change.host, reader_text(&call->tail));

@@ -16,6 +16,7 @@
 #include "lib/clock.h"
 #include "recorder.h"
 #include "settle.h"
+#include "sign_in.h"
 #include "uplink.h"
 #include "vault.h"
 
@@ -319,7 +320,7 @@ static void start_next(void)
 	while (!change.call && !list_empty(&queue)) {
 		struct call *call = LIST_FIRST(&queue, struct call, link);
 		/* Its key may have been revoked while it waited. */
-		struct tenant *tenant = directory_authenticate(call->request.key, &err)
+		struct tenant *tenant = sign_in_authenticate(call->request.key, &err)
 						? choose_tenant(call, &err)
 						: NULL;
 

@@ -12,6 +12,7 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "credential.h"
 #include "reply.h"
 #include "text.h"
 #include "tool.h"
@@ -350,20 +351,11 @@ int mcp_serve(struct request *req, struct error *err)
 	return 0;
 }
 
-/* Under TLS the certificate vouches for the Host. Without it, a rebound name could be any site's.
- */
-static bool is_own_origin(const struct request *req, const char *origin)
-{
-	const char *host = text_after(origin, "https://");
-
-	return req->secure && host && strcasecmp(host, pairs_text(&req->headers, "host")) == 0;
-}
-
 int mcp_screen(struct request *req, struct error *err)
 {
 	const char *origin = pairs_get(&req->headers, "origin");
 
-	if (origin && !is_own_origin(req, origin))
+	if (origin && !credential_is_own_origin(req, origin))
 		return fail(err, ERR_FORBIDDEN, "a page at the Origin %.100s may not call /mcp",
 			    origin);
 	return 0;

@@ -9,6 +9,7 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "credential.h"
 #include "lib/log.h"
 #include "reply.h"
 #include "rest/handlers.h"
@@ -181,8 +182,7 @@ int tool_ask(struct tool_call *call, const char *method, const char *target, jso
 {
 	end_inner(call);
 	call->inner = inner_open(call->req, method, target);
-	pairs_add(&call->inner->req.headers, "x-api-key",
-		  pairs_text(&call->req->headers, "x-api-key"));
+	credential_pass_on(call->req, &call->inner->req);
 	tool_send_json(call, body);
 	call->on_reply = on_reply;
 	call->step = tool_collect;

@@ -40,6 +40,7 @@ step_fn audit_list, audit_export, audit_head;
 step_fn audit_get_syslog, audit_set_syslog, audit_remove_syslog;
 step_fn teams_list, teams_create, teams_update, teams_delete;
 step_fn keys_whoami, keys_list, keys_create, keys_revoke;
+step_fn sign_in_methods, sign_in_by_key, sign_in_get, sign_in_switch, sign_in_end;
 step_fn certificate_set, certificate_reset;
 step_fn network_update, network_map;
 step_fn ceiling_get, ceiling_set;
@@ -88,6 +89,9 @@ int volumes_ask(struct request *req, struct control_request message, answer_fn *
 /* Appends a create's mounts, encoded; and describes those in the tail of a sandbox. */
 void volumes_read_mounts(struct fields *f, json_t *body, struct buf *out);
 json_t *volumes_describe_mounts(struct reader tail);
+
+/* Describes a sign-in. A new one is a 201, with its cookie and its proof. */
+answer_fn sign_in_reply;
 
 /* Once, before any thread starts. */
 int sbom_load(int fd, struct error *err);
