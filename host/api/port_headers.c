@@ -21,14 +21,8 @@ static const char *const of_one_hop[] = {
 
 /* These are for us, or are written anew. */
 static const char *const never_to_guest[] = {
-	"cookie",
-	"e2b-sandbox-id",
-	"e2b-sandbox-port",
-	"e2b-traffic-access-token",
-	"expect",
-	"host",
-	CREDENTIAL_PROOF,
-	NULL,
+	"cookie", "e2b-sandbox-id", "e2b-sandbox-port", "e2b-traffic-access-token",
+	"expect", "host",	    CREDENTIAL_PROOF,	NULL,
 };
 
 /* These would act on the whole origin, outlast the reply, or undo reply_as_attachment(). */

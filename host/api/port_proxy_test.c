@@ -33,7 +33,7 @@ static void a_guest_gets_no_credential_of_ours_and_no_header_for_one_hop(UNUSED 
 		       BY_HEADERS
 		       "e2b-traffic-access-token: pass\nx-access-token: secret\n"
 		       "x-api-key: e2b_00\ncookie: console=1\nconnection: x-hop\nx-hop: 1\n"
-		       "te: trailers\nauthorization: theirs\n",
+		       "x-redoubt-proof: half\nte: trailers\nauthorization: theirs\n",
 		       "");
 	accept_dial();
 	assert_guest_got("GET /a?b=%zz HTTP/1.1\r\nHost: 80.inside:80\r\nauthorization: theirs\r\n"
@@ -52,6 +52,17 @@ static void a_body_of_unknown_length_is_chunked_and_cookies_are_joined(UNUSED vo
 	assert_guest_got("POST / HTTP/1.1\r\nHost: 80-" ID ".example.test\r\nx-api-key: theirs\r\n"
 			 "Cookie: a=1; b=2\r\nX-Forwarded-Proto: http\r\nConnection: close\r\n"
 			 "Transfer-Encoding: chunked\r\n\r\na\r\n0123456789\r\n0\r\n\r\n");
+}
+
+static void neither_half_of_a_sign_in_reaches_a_guest_on_its_own_origin(UNUSED void **state)
+{
+	client_request("GET", "/",
+		       BY_NAME "cookie: __Host-redoubt=1;a=1;\t__Host-redoubt=2\n"
+			       "cookie: __Host-redoubt=3\nX-Redoubt-Proof: 4\n",
+		       "");
+	accept_dial();
+	assert_guest_got("GET / HTTP/1.1\r\nHost: 80-" ID ".example.test\r\nCookie: a=1\r\n"
+			 "X-Forwarded-Proto: http\r\nConnection: close\r\n\r\n");
 }
 
 static void a_reply_is_framed_anew_a_byte_at_a_time(UNUSED void **state)
@@ -204,6 +215,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		world_test(a_guest_gets_no_credential_of_ours_and_no_header_for_one_hop),
 		world_test(a_body_of_unknown_length_is_chunked_and_cookies_are_joined),
+		world_test(neither_half_of_a_sign_in_reaches_a_guest_on_its_own_origin),
 		world_test(a_reply_is_framed_anew_a_byte_at_a_time),
 		world_test(nothing_after_a_reply_reaches_the_client),
 		world_test(a_guest_cannot_act_for_the_apis_origin),

@@ -15,10 +15,16 @@ static bool takes_token(const struct route *route)
 	return strstr(route->pattern, "/volumecontent/:volume/") == route->pattern;
 }
 
+static bool is_page(const struct route *route)
+{
+	return strcmp(route->pattern, "/") == 0 || text_after(route->pattern, "/console");
+}
+
 static bool is_own(const struct route *route)
 {
 	return strncmp(route->pattern, OWN, strlen(OWN)) == 0 || route->handle == prometheus_get ||
-	       (route->handle && route->needs == ROLE_NONE && !takes_token(route));
+	       (route->handle && route->needs == ROLE_NONE && !takes_token(route) &&
+		!is_page(route));
 }
 
 /* Gives the pattern with each ":name" as "{name}", and no '*'. */
@@ -49,17 +55,23 @@ static void no_route_hides_another(UNUSED void **state)
 	}
 }
 
-static void only_health_and_the_ca_are_served_without_a_key(UNUSED void **state)
+static void only_what_is_public_or_leads_to_a_sign_in_is_served_without_a_key(UNUSED void **state)
 {
 	for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
-		bool is_public = route->handle == status_health || route->handle == status_ca;
+		bool is_public = route->handle == status_health || route->handle == status_ca ||
+				 route->handle == provider_flow_methods || is_page(route);
 
+		if (route->handle == sign_in_by_key || route->handle == provider_flow_begin ||
+		    route->handle == provider_flow_finish) {
+			assert_true(route->flags & SIGNS_IN);
+			continue;
+		}
 		if (takes_token(route) || route->handle == builds_upload)
 			continue;
 		if (route->handle)
 			assert_int_equal(route->needs == ROLE_NONE, is_public);
 		if (route->handle && strcmp(route->method, "GET") != 0 &&
-		    route->handle != mcp_serve)
+		    route->handle != mcp_serve && strcmp(route->pattern, OWN "/sign-in") != 0)
 			assert_true(route->needs >= ROLE_MEMBER);
 	}
 }
@@ -115,6 +127,9 @@ static void the_openapi_file_agrees_with_the_table(UNUSED void **state)
 		assert_int_equal(json_unpack(operation, "{s{s{s{}}}}", "requestBody", "content",
 					     "application/json") == 0,
 				 (route->flags & TAKES_JSON) != 0);
+		assert_int_equal(json_object_get(operation, "security") &&
+					 route->needs != ROLE_NONE,
+				 (route->flags & LINKED) != 0);
 		served++;
 	}
 	json_object_foreach(paths, path, item)
@@ -126,7 +141,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_route_hides_another),
-		cmocka_unit_test(only_health_and_the_ca_are_served_without_a_key),
+		cmocka_unit_test(only_what_is_public_or_leads_to_a_sign_in_is_served_without_a_key),
 		cmocka_unit_test(a_path_matches_whole_segments_only),
 		cmocka_unit_test(the_openapi_file_agrees_with_the_table),
 	};

@@ -95,3 +95,15 @@ void link_finish(const struct error *failure)
 	tell(&request);
 	await(&none, NULL);
 }
+
+void link_answer(const struct buf *answer)
+{
+	const struct fetcher_request request = { .op = FETCHER_ANSWER };
+	AUTO_BUF struct buf message = { 0 };
+	struct fetcher_reply none;
+
+	buf_add(&message, &request, sizeof(request));
+	buf_add(&message, answer->data, answer->len);
+	if (fd_write(FETCHER_FD_LINK, message.data, message.len) == 0)
+		await(&none, NULL);
+}

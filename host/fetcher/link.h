@@ -1,8 +1,9 @@
 /*
- * link.h - what a pull asks of the supervisor. Every call blocks.
+ * link.h - what a pull, or a question to a provider, asks of the supervisor. Every call blocks.
  */
 #pragma once
 
+#include "lib/buf.h"
 #include "lib/error.h"
 #include "lib/image_control.h"
 
@@ -15,3 +16,5 @@ int link_dial(const char *name, uint16_t port, struct error *err);
 int link_found(const char *id, const char *digest, const char *manifest, struct error *err);
 /* Tells how it went, and waits until that has been heard. */
 void link_finish(const struct error *failure);
+/* Likewise, for a task that has worked and has an answer. */
+void link_answer(const struct buf *answer);

@@ -12,20 +12,6 @@
 #include "importer/platform.h"
 #include "lib/reference.h"
 
-json_t *manifest_parse(const struct buf *text)
-{
-	return text->len ? json_loadb((const char *)text->data, text->len, JSON_ALLOW_NUL, NULL)
-			 : NULL;
-}
-
-const char *manifest_text(const json_t *object, const char *name)
-{
-	const json_t *value = json_object_get(object, name);
-	const char *text = json_string_value(value);
-
-	return text && strlen(text) == json_string_length(value) ? text : "";
-}
-
 struct descriptor manifest_describe(const struct buf *text)
 {
 	struct descriptor out = { "sha256:", text->len };
@@ -40,7 +26,7 @@ struct descriptor manifest_describe(const struct buf *text)
 static int read_descriptor(const json_t *object, uint64_t max, struct descriptor *out,
 			   struct error *err)
 {
-	const char *digest = manifest_text(object, "digest");
+	const char *digest = document_text(object, "digest");
 	const json_t *size = json_object_get(object, "size");
 
 	if (!reference_is_digest(digest))
@@ -57,8 +43,8 @@ static int read_descriptor(const json_t *object, uint64_t max, struct descriptor
 
 static char *platform_of(const json_t *object)
 {
-	return xasprintf("%.16s/%.16s", manifest_text(object, "os"),
-			 manifest_text(object, "architecture"));
+	return xasprintf("%.16s/%.16s", document_text(object, "os"),
+			 document_text(object, "architecture"));
 }
 
 /* An entry with no platform may be a further index. */
@@ -107,10 +93,10 @@ static int read_image(const json_t *root, struct manifest *out, struct error *er
 {
 	const json_t *config = json_object_get(root, "config"),
 		     *layers = json_object_get(root, "layers");
-	const char *type = manifest_text(config, "mediaType");
+	const char *type = document_text(config, "mediaType");
 	/* As early versions of Docker pushed it. */
 	const bool is_early = strcmp(type, "application/octet-stream") == 0 &&
-			      strcmp(manifest_text(root, "mediaType"), DOCKER_MANIFEST) == 0;
+			      strcmp(document_text(root, "mediaType"), DOCKER_MANIFEST) == 0;
 	uint64_t total = 0;
 
 	if (strcmp(type, "application/vnd.oci.image.config.v1+json") != 0 &&
@@ -136,9 +122,9 @@ static int read_image(const json_t *root, struct manifest *out, struct error *er
 /* Its members tell what it is, and not the reply's Content-Type, which no digest covers. */
 int manifest_read(const struct buf *text, struct manifest *out, struct error *err)
 {
-	AUTO_JSON json_t *root = manifest_parse(text);
+	AUTO_JSON json_t *root = document_parse(text);
 	const json_t *entries = json_object_get(root, "manifests");
-	const char *type = manifest_text(root, "mediaType");
+	const char *type = document_text(root, "mediaType");
 	const json_int_t version = json_integer_value(json_object_get(root, "schemaVersion"));
 
 	*out = (struct manifest){ .is_index = entries != NULL };
@@ -159,7 +145,7 @@ int manifest_read(const struct buf *text, struct manifest *out, struct error *er
 
 int manifest_check_config(const struct buf *text, struct error *err)
 {
-	AUTO_JSON json_t *config = manifest_parse(text);
+	AUTO_JSON json_t *config = document_parse(text);
 
 	if (!json_is_object(config))
 		return fail(err, ERR_INVALID, "its configuration is not a JSON object");

@@ -3,12 +3,8 @@
  */
 #pragma once
 
-#include <jansson.h>
-
-#include "lib/buf.h"
+#include "document.h"
 #include "lib/importer_protocol.h"
-
-#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
 #define DOCUMENT_MAX (4 * MIB)
 #define OCI_INDEX "application/vnd.oci.image.index.v1+json"
@@ -35,8 +31,3 @@ int manifest_read(const struct buf *text, struct manifest *out, struct error *er
 /* Refuses the configuration of an image that no sandbox could run. */
 int manifest_check_config(const struct buf *text, struct error *err);
 struct descriptor manifest_describe(const struct buf *text);
-
-/* Gives NULL unless it is JSON. */
-json_t *manifest_parse(const struct buf *text);
-/* Gives "" unless the object has such a string. */
-const char *manifest_text(const json_t *object, const char *name);

@@ -16,16 +16,16 @@
 #define TRIES_MAX 32
 #define RETRY_MS 500 /* times the fruitless tries so far */
 
-struct collector {
-	struct sink sink;
-	struct buf *out;
-	size_t max;
+static const struct web_advice advice = {
+	.other_host = "an administrator must allow with `redoubt registry add --host`",
+	.untrusted = "`redoubt registry add --ca` names a CA",
+	.no_tls = "a registry with none needs --plain-http",
 };
 
 void source_open(struct source *source, const struct registry_source *from, const char *repository)
 {
 	*source = (struct source){
-		.web.entry = &from->entry,
+		.web = { .entry = &from->entry, .advice = &advice },
 		.repository =
 			xasprintf("%s%s%s", from->prefix, *from->prefix ? "/" : "", repository),
 	};
@@ -38,24 +38,12 @@ void source_close(struct source *source)
 	free(source->token);
 }
 
-static int collect(struct sink *sink, const void *bytes, size_t len, struct error *err)
-{
-	struct collector *collector = CONTAINER_OF(sink, struct collector, sink);
-
-	if (len > collector->max - collector->out->len)
-		return fail(err, ERR_INVALID,
-			    "it sent more than the %zu bytes that were expected at most",
-			    collector->max);
-	buf_add(collector->out, bytes, len);
-	return 0;
-}
-
 static int fail_as_refused(const struct source *source, const struct web_reply *reply,
 			   struct error *err)
 {
-	AUTO_JSON json_t *body = manifest_parse(&reply->refusal);
+	AUTO_JSON json_t *body = document_parse(&reply->refusal);
 	const char *message =
-		manifest_text(json_array_get(json_object_get(body, "errors"), 0), "message");
+		document_text(json_array_get(json_object_get(body, "errors"), 0), "message");
 	AUTO_FREE char *said =
 		xasprintf("HTTP %ld%s%.80s", reply->status, *message ? ", " : "", message);
 
@@ -86,14 +74,11 @@ static void add_parameter(struct buf *url, const char *name, const char *value)
 
 static int keep_token(struct source *source, const struct buf *text, struct error *err)
 {
-	AUTO_JSON json_t *body = manifest_parse(text);
+	AUTO_JSON json_t *body = document_parse(text);
 	const char *token =
-		manifest_text(body, *manifest_text(body, "token") ? "token" : "access_token");
-	const char *end = token;
+		document_text(body, *document_text(body, "token") ? "token" : "access_token");
 
-	while (*end > ' ' && *end <= '~')
-		end++;
-	if (end == token || *end)
+	if (!web_is_token(token))
 		return fail(err, ERR_UNAVAILABLE, "the reply holds no token that fits in a header");
 	free(source->token);
 	source->token = xstrdup(token);
@@ -106,7 +91,7 @@ static int get_token(struct source *source, const struct challenge *challenge,
 {
 	AUTO_FREE char *scope = xasprintf("repository:%s:pull", source->repository);
 	AUTO_BUF struct buf url = { 0 }, text = { 0 };
-	struct collector collector = { { .take = collect }, &text, TOKEN_REPLY_MAX };
+	struct collector collector = web_collector(&text, TOKEN_REPLY_MAX);
 	struct web_request request = { .accept = "application/json",
 				       .logs_in = *source->web.entry->user,
 				       .sink = &collector.sink };
@@ -118,7 +103,7 @@ static int get_token(struct source *source, const struct challenge *challenge,
 	add_parameter(&url, "scope", scope);
 	buf_u8(&url, '\0');
 	request.url = (const char *)url.data;
-	if (web_get(&source->web, &request, reply, err) < 0)
+	if (web_ask(&source->web, &request, reply, err) < 0)
 		return -1;
 	if (!web_is_success(reply->status))
 		return fail_as_refused(source, reply, err);
@@ -148,7 +133,7 @@ static int try_once(struct source *source, struct web_request request, struct we
 	for (bool is_fresh = false;; is_fresh = true) {
 		request.logs_in = source->logs_in;
 		request.token = source->token;
-		if (web_get(&source->web, &request, reply, err) < 0)
+		if (web_ask(&source->web, &request, reply, err) < 0)
 			return -1;
 		if (web_is_success(reply->status))
 			return 0;
@@ -197,7 +182,7 @@ static int get(struct source *source, const char *route, const char *name, struc
 int source_manifest(struct source *source, const char *name, size_t max, struct buf *out,
 		    struct error *err)
 {
-	struct collector collector = { { .take = collect }, out, max };
+	struct collector collector = web_collector(out, max);
 
 	return get(source, "manifests", name, &collector.sink, out, err);
 }
@@ -205,7 +190,7 @@ int source_manifest(struct source *source, const char *name, size_t max, struct 
 int source_small_blob(struct source *source, const char *digest, size_t max, struct buf *out,
 		      struct error *err)
 {
-	struct collector collector = { { .take = collect }, out, max };
+	struct collector collector = web_collector(out, max);
 
 	return get(source, "blobs", digest, &collector.sink, out, err);
 }

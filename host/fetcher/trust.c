@@ -1,5 +1,5 @@
 /*
- * trust.c - reads the public roots, once, and a registry's own CA.
+ * trust.c - reads the public roots, once, and a server's own CA.
  * Runs in: fetcher.
  */
 #include "trust.h"
@@ -24,6 +24,20 @@ static int add_all(X509_STORE *store, const char *pem)
 	return count;
 }
 
+X509_STORE *trust_only(const char *ca, struct error *err)
+{
+	X509_STORE *store = X509_STORE_new();
+
+	if (!store || (*ca && !add_all(store, ca))) {
+		X509_STORE_free(store);
+		error_set(err, ERR_INVALID, "its CA cannot be read");
+		return NULL;
+	}
+	/* So the CA may be an intermediate, or the server's own certificate. */
+	X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+	return store;
+}
+
 X509_STORE *trust_new(const char *ca, struct error *err)
 {
 	static struct buf roots;
@@ -31,14 +45,8 @@ X509_STORE *trust_new(const char *ca, struct error *err)
 
 	if (!roots.data && fd_read_all(FETCHER_FD_ROOTS, ROOTS_MAX, &roots, err) < 0)
 		return NULL;
-	store = X509_STORE_new();
-	if (!store || (*ca && !add_all(store, ca))) {
-		X509_STORE_free(store);
-		error_set(err, ERR_INVALID, "its CA cannot be read");
-		return NULL;
-	}
-	add_all(store, (const char *)roots.data);
-	/* So the CA may be an intermediate, or the server's own certificate. */
-	X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+	store = trust_only(ca, err);
+	if (store)
+		add_all(store, (const char *)roots.data);
 	return store;
 }

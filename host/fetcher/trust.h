@@ -1,5 +1,5 @@
 /*
- * trust.h - the certificates that a registry's servers may chain to.
+ * trust.h - the certificates that a server may chain to.
  */
 #pragma once
 
@@ -9,3 +9,5 @@
 
 /* The public roots and `ca`, which is PEM or empty; or NULL. */
 X509_STORE *trust_new(const char *ca, struct error *err);
+/* `ca` alone. */
+X509_STORE *trust_only(const char *ca, struct error *err);

@@ -54,9 +54,9 @@ static char *url_part(CURLU *url, CURLUPart part)
 	return copy;
 }
 
-static int check_origin(const struct registry_entry *entry, CURLU *url, struct origin *origin,
-			struct error *err)
+static int check_origin(const struct web *web, CURLU *url, struct origin *origin, struct error *err)
 {
+	const struct registry_entry *entry = web->entry;
 	AUTO_FREE char *scheme = url_part(url, CURLUPART_SCHEME);
 	AUTO_FREE char *host = url_part(url, CURLUPART_HOST);
 	AUTO_FREE char *port = url_part(url, CURLUPART_PORT);
@@ -69,10 +69,8 @@ static int check_origin(const struct registry_entry *entry, CURLU *url, struct o
 		return fail(err, ERR_FORBIDDEN, "it leads to %.20s://%.80s, which is not HTTPS",
 			    scheme, host);
 	if (!TEXT_COPY(origin->host, host) || !registry_entry_reaches(entry, host, origin->port))
-		return fail(
-			err, ERR_FORBIDDEN,
-			"it leads to %.80s%s%s, which an administrator must allow with `redoubt registry add --host`",
-			host, is_usual ? "" : ":", is_usual ? "" : port);
+		return fail(err, ERR_FORBIDDEN, "it leads to %.80s%s%s, which %s", host,
+			    is_usual ? "" : ":", is_usual ? "" : port, web->advice->other_host);
 	return 0;
 }
 
@@ -220,6 +218,8 @@ static void prepare(struct hop *hop, CURLU *url, const struct web_request *reque
 	CURL *curl = hop->web->curl;
 
 	SET(CURLU, url);
+	SET(POSTFIELDS, request->form);
+	SET(POST, (long)(request->form != NULL));
 	SET(RANGE, range);
 	SET(HTTPAUTH, token ? CURLAUTH_BEARER : CURLAUTH_BASIC);
 	SET(XOAUTH2_BEARER, token);
@@ -239,14 +239,12 @@ static int explain(const struct hop *hop, CURLcode code)
 	if (hop->has_failed)
 		return -1;
 	if (code == CURLE_PEER_FAILED_VERIFICATION)
-		return fail(
-			hop->err, ERR_FORBIDDEN,
-			"the certificate of %.60s is not trusted (`redoubt registry add --ca` names a CA): %s",
-			hop->origin.host, detail);
+		return fail(hop->err, ERR_FORBIDDEN,
+			    "the certificate of %.60s is not trusted (%s): %s", hop->origin.host,
+			    hop->web->advice->untrusted, detail);
 	if (code == CURLE_SSL_CONNECT_ERROR)
-		return fail(hop->err, ERR_UNAVAILABLE,
-			    "TLS with %.60s failed (a registry with none needs --plain-http): %s",
-			    hop->origin.host, detail);
+		return fail(hop->err, ERR_UNAVAILABLE, "TLS with %.60s failed (%s): %s",
+			    hop->origin.host, hop->web->advice->no_tls, detail);
 	hop->reply->is_broken = code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR ||
 				code == CURLE_SEND_ERROR || code == CURLE_GOT_NOTHING;
 	return fail(hop->err, ERR_UNAVAILABLE, "%s", detail);
@@ -294,7 +292,7 @@ static int follow(struct web *web, CURLU *url, const struct web_request *request
 				 CURLU_DISALLOW_USER | CURLU_NON_SUPPORT_SCHEME) != CURLUE_OK)
 			return fail(err, ERR_UNAVAILABLE,
 				    "it leads to a URL that is malformed, or has a login");
-		if (check_origin(web->entry, url, &hop.origin, err) < 0)
+		if (check_origin(web, url, &hop.origin, err) < 0)
 			return -1;
 		if (!count)
 			first = hop.origin;
@@ -305,7 +303,7 @@ static int follow(struct web *web, CURLU *url, const struct web_request *request
 		if (perform(&hop, url, request) < 0)
 			return -1;
 		next = reply->status / 100 == 3 ? header_of(web->curl, "Location", 0) : NULL;
-		if (!next) {
+		if (!next || request->form) {
 			keep_challenges(web->curl, reply);
 			return 0;
 		}
@@ -313,7 +311,7 @@ static int follow(struct web *web, CURLU *url, const struct web_request *request
 	return fail(err, ERR_UNAVAILABLE, "it redirects more than %d times", REDIRECTS_MAX);
 }
 
-int web_get(struct web *web, const struct web_request *request, struct web_reply *reply,
+int web_ask(struct web *web, const struct web_request *request, struct web_reply *reply,
 	    struct error *err)
 {
 	CURLU *url = curl_url();
@@ -339,4 +337,30 @@ void web_close(struct web *web)
 {
 	curl_easy_cleanup(web->curl);
 	X509_STORE_free(web->trust);
+}
+
+static int collect(struct sink *sink, const void *bytes, size_t len, struct error *err)
+{
+	struct collector *collector = CONTAINER_OF(sink, struct collector, sink);
+
+	if (len > collector->max - collector->out->len)
+		return fail(err, ERR_INVALID,
+			    "it sent more than the %zu bytes that were expected at most",
+			    collector->max);
+	buf_add(collector->out, bytes, len);
+	return 0;
+}
+
+struct collector web_collector(struct buf *out, size_t max)
+{
+	return (struct collector){ { .take = collect }, out, max };
+}
+
+bool web_is_token(const char *token)
+{
+	const char *end = token;
+
+	while (*end > ' ' && *end <= '~')
+		end++;
+	return end != token && !*end;
 }

@@ -1,5 +1,5 @@
 /*
- * web.h - GETs on behalf of one registry's entry: only to its hosts, and with its trust.
+ * web.h - requests on behalf of one registry's entry: only to its hosts, and with its trust.
  */
 #pragma once
 
@@ -15,9 +15,25 @@ struct sink {
 	uint64_t size; /* of the whole, or 0 if that is not known */
 };
 
-/* Zero it, but for the entry. */
+/* A sink that keeps a body whole. */
+struct collector {
+	struct sink sink;
+	struct buf *out;
+	size_t max;
+};
+
+struct collector web_collector(struct buf *out, size_t max);
+
+/* What an error says that an administrator can do. */
+struct web_advice {
+	const char *other_host, *untrusted, *no_tls;
+};
+
+/* Zero it, but for the first two. It takes over any `trust` that is given in place of the entry's.
+ */
 struct web {
 	const struct registry_entry *entry;
+	const struct web_advice *advice;
 	CURL *curl;
 	X509_STORE *trust;
 };
@@ -27,6 +43,7 @@ struct web_request {
 	/* Neither follows a redirect to another scheme, host or port. */
 	bool logs_in; /* with the entry's username and password */
 	const char *token;
+	const char *form; /* already encoded. It makes a POST, which follows no redirect */
 	struct sink *sink;
 };
 
@@ -39,11 +56,14 @@ struct web_reply {
 };
 
 /* Gives 0 for a reply of any status, after redirects. Free `reply` even after a failure. */
-int web_get(struct web *web, const struct web_request *request, struct web_reply *reply,
+int web_ask(struct web *web, const struct web_request *request, struct web_reply *reply,
 	    struct error *err);
 void web_reply_free(struct web_reply *reply);
 #define AUTO_REPLY __attribute__((cleanup(web_reply_free)))
 void web_close(struct web *web);
+
+/* Whether it is fit to be a request's `token`. */
+bool web_is_token(const char *token);
 
 static inline bool web_is_success(long status)
 {

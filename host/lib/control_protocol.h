@@ -242,6 +242,23 @@ enum control_op {
 	OP_SIGN_IN_GET, /* -> sign_in */
 	OP_SIGN_IN_SWITCH, /* team.name -> sign_in */
 	OP_SIGN_OUT,
+
+	/* The sign-in provider (provider_entry.h), with an administrator's key. */
+	OP_PROVIDER_GET, /* -> has_secret, tail: entry, with no secret */
+	OP_PROVIDER_SET, /* provider.keeps_secret, tail: entry -> as GET */
+	OP_PROVIDER_REMOVE,
+	/* With no key. */
+	OP_PROVIDER_LABEL, /* -> tail: text label, empty if there is no provider */
+	/*
+	 * tail: text redirect URI -> tail: text proof, text authorization endpoint, text client's
+	 * id, text scopes, text state, text nonce, the SHA-256 of the verifier
+	 */
+	OP_PROVIDER_BEGIN,
+	/*
+	 * provider.peer, tail: text redirect URI, text state, text code, text issuer (may be
+	 * empty), text client's address, text proof -> sign_in
+	 */
+	OP_PROVIDER_FINISH,
 	OP_COUNT
 };
 
@@ -370,6 +387,10 @@ struct control_request {
 		struct control_upload upload;
 		struct control_audit_page audit;
 		struct control_update_order update;
+		struct {
+			uint8_t keeps_secret; /* if the issuer and the client are as they were */
+			uint32_t peer; /* the same for all requests from one address */
+		} provider;
 		uint64_t time_ms;
 		struct {
 			uint32_t kind; /* an audit_note */
@@ -529,6 +550,7 @@ struct control_reply {
 		struct control_syslog syslog;
 		struct control_update update;
 		struct control_sign_in sign_in;
+		uint8_t has_secret; /* of a provider */
 		struct {
 			struct control_status status;
 			struct control_metrics metrics;

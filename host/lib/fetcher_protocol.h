@@ -5,6 +5,14 @@
  * connections by name and never sees a resolver, so a registry that subverts it cannot choose an
  * address. `fetcher syslog` sends the audit log on: its order is a syslog_entry, its first message
  * brings the socket, each later one is u8 audit_log and lines, and each gets a fetcher_reply.
+ *
+ * Two tasks are for a sign-in provider (provider_entry.h). They dial as a pull does, and end with
+ * FETCHER_ANSWER or FETCHER_FAILED:
+ *   `fetcher discover`: entry -> endpoints
+ *   `fetcher redeem`: entry, endpoints, text code, text verifier, text nonce, text redirect URI ->
+ *   text subject, text name, u8 whether it has the groups claim, u8 for each mapping whether the
+ *   user is in its group
+ *
  * Both programs are from one system image, so these need no version.
  */
 #pragma once
@@ -14,6 +22,7 @@
 #include "lib/registry_entry.h"
 
 #define FETCHER_ORDER_MAX MIB
+#define FETCHER_ANSWER_MAX (4 * KIB)
 #define FETCHER_ADDRESSES_MAX 4
 
 /* All that it can ever reach, but for what comes in replies. The link is SOCK_SEQPACKET. */
@@ -38,6 +47,7 @@ enum fetcher_op {
 	FETCHER_PROGRESS, /* progress */
 	FETCHER_SENT, /* all of it, or all that the stream's reader would take */
 	FETCHER_FAILED, /* error */
+	FETCHER_ANSWER, /* the answer follows the struct, in the same message */
 };
 
 struct fetcher_request {

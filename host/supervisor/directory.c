@@ -107,19 +107,24 @@ const struct directory *directory_current(void)
 	return current;
 }
 
+const struct control_team *directory_team_by_id(const char *id)
+{
+	for (size_t i = 0; i < current->team_count; i++)
+		if (strcmp(current->teams[i].id, id) == 0)
+			return &current->teams[i];
+	return NULL;
+}
+
 const struct control_team *directory_team(const char *name, struct error *err)
 {
-	const struct control_team *named = NULL;
+	const struct control_team *team = directory_team_by_id(name);
 
-	for (size_t i = 0; i < current->team_count; i++) {
-		if (strcmp(current->teams[i].id, name) == 0)
-			return &current->teams[i];
+	for (size_t i = 0; !team && i < current->team_count; i++)
 		if (strcmp(current->teams[i].name, name) == 0)
-			named = &current->teams[i];
-	}
-	if (!named)
+			team = &current->teams[i];
+	if (!team)
 		error_set(err, ERR_NOT_FOUND, "there is no team \"%s\"", name);
-	return named;
+	return team;
 }
 
 const struct control_key *directory_key(const char *id)

@@ -24,7 +24,8 @@ const struct directory *directory_current(void);
 
 /* By id, or else by name. NULL if there is none. */
 const struct control_team *directory_team(const char *name, struct error *err);
-/* By id. NULL if there is none. */
+/* By id alone. NULL if there is none. */
+const struct control_team *directory_team_by_id(const char *id);
 const struct control_key *directory_key(const char *id);
 /* NULL, with ERR_UNAUTHENTICATED, unless the key is known and has not expired. */
 const struct control_key *directory_authenticate(const char *secret, struct error *err);

@@ -7,6 +7,8 @@
 #include "builtin.h"
 #include "handlers.h"
 #include "operation.h"
+#include "provider_calls.h"
+#include "provider_flow.h"
 #include "sign_in_calls.h"
 #include "syslog_server.h"
 #include "trial.h"
@@ -129,6 +131,14 @@ static const struct route {
 	[OP_SIGN_IN_GET] = { sign_in_call_get, ROLE_READ_ONLY },
 	[OP_SIGN_IN_SWITCH] = { sign_in_call_switch, ROLE_READ_ONLY },
 	[OP_SIGN_OUT] = { sign_in_call_end, ROLE_READ_ONLY },
+
+	[OP_PROVIDER_GET] = { provider_call_get, ROLE_ADMINISTRATOR, .is_urgent = true,
+			      .changes_nothing = true },
+	[OP_PROVIDER_SET] = { provider_call_change, ROLE_ADMINISTRATOR },
+	[OP_PROVIDER_REMOVE] = { provider_call_change, ROLE_ADMINISTRATOR, .is_urgent = true },
+	[OP_PROVIDER_LABEL] = { provider_call_label, ROLE_NONE, .changes_nothing = true },
+	[OP_PROVIDER_BEGIN] = { provider_flow_begin, ROLE_NONE, .changes_nothing = true },
+	[OP_PROVIDER_FINISH] = { provider_flow_finish, ROLE_NONE, .changes_nothing = true },
 };
 
 /* Creates that wait for a slow template must not fill a connection of api's. */

@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "attempt.h"
 #include "audit.h"
 #include "audit_notes.h"
 #include "builtin.h"
@@ -27,6 +28,7 @@
 #include "network.h"
 #include "pause.h"
 #include "pool.h"
+#include "provider.h"
 #include "pull.h"
 #include "renewal.h"
 #include "setup.h"
@@ -136,6 +138,8 @@ static int start(struct error *err)
 		return -1;
 	if (image_setup(err) < 0 || cache_setup(err) < 0 || workshop_setup(err) < 0 ||
 	    pull_setup(err) < 0 || builtin_setup(&settings, on_template_settled, err) < 0)
+		return -1;
+	if (provider_setup(err) < 0 || attempt_setup(RUN_DIR "/attempts", err) < 0)
 		return -1;
 	syslog_server_setup();
 	trial_setup(renewal_start);

@@ -23,7 +23,6 @@
 #include "lib/jail.h"
 #include "lib/message.h"
 #include "lib/policy_ranges.h"
-#include "pull.h"
 
 #define FETCHER_PATH "/usr/bin/fetcher"
 #define ROOTS_PATH SYSTEM_DIR "/roots.pem"
@@ -152,7 +151,7 @@ static int start_lookup(unsigned number, const struct pull_destination *to, int 
 	}
 	if (count == 1)
 		return fail(err, ERR_UNAVAILABLE, "the appliance has no resolver within reach");
-	pidfd = spawn(PULLS_MAX + 1 + number, (char *const[]){ name, mode, host, NULL }, fds, count,
+	pidfd = spawn(SEAT_COUNT + number, (char *const[]){ name, mode, host, NULL }, fds, count,
 		      err);
 	while (--count)
 		close(fds[count]);

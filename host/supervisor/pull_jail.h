@@ -1,14 +1,25 @@
 /*
  * pull_jail.h - starting `fetcher`, and making the connections that it asks for. Every call blocks.
- * `number` is a pull's, below PULLS_MAX, or else that for syslog. No two have the same at once.
+ * `number` is a seat, which no two have at once.
  */
 #pragma once
 
 #include "lib/fetcher_protocol.h"
+#include "pull.h"
 #include "uplink.h"
 
+#define SEATS_OF_SIGN_INS 4
+
+/* Those below PULLS_MAX are pulls'. */
+enum {
+	SEAT_SYSLOG = PULLS_MAX,
+	SEAT_DISCOVERY,
+	SEAT_SIGN_IN_FIRST,
+	SEAT_COUNT = SEAT_SIGN_IN_FIRST + SEATS_OF_SIGN_INS
+};
+
 int pull_jail_setup(struct error *err);
-/* Gives a pidfd. `task` is "pull" or "syslog", and `link` is the fetcher's end. */
+/* Gives a pidfd. `task` is one of fetcher_protocol.h's, and `link` is the fetcher's end. */
 int pull_jail_start(unsigned number, const char *task, int link, const struct buf *order,
 		    struct error *err);
 /* Kills it and waits. Gives why it would have ended by itself, if it did so with no word. */

@@ -1,7 +1,7 @@
 /*
- * sign_in.c - a table of sign-ins in a shared mapping, whose pages cost nothing until they are used.
- * Runs in: supervisor. Only digests of secrets are kept. Nothing is done to a sign-in when its key,
- * team or provider goes: each use looks for them, so no crash can leave one in force.
+ * sign_in.c - a table of sign-ins in a shared mapping, whose pages cost nothing until they are
+ * used. Runs in: supervisor. Only digests of secrets are kept. Nothing is done to a sign-in when
+ * its key, team or provider goes: each use looks for them, so no crash can leave one in force.
  */
 #include "sign_in.h"
 
@@ -22,9 +22,6 @@ static struct table {
 
 static char provider_revision[UUID_SIZE];
 
-#define EACH(entry) \
-	for (struct sign_in *entry = table->entries; entry < table->entries + table->used; entry++)
-
 int sign_in_setup(const char *path, struct error *err)
 {
 	table = file_map(path, sizeof(*table), err);
@@ -39,13 +36,12 @@ void sign_in_set_provider(const char *revision)
 static const char *why_ended(const struct sign_in *sign_in)
 {
 	const struct control_key *key;
-	struct error ignored;
 
 	if (sign_in->is_signed_out)
 		return "has ended: it was signed out";
 	if (sign_in->due_ms <= clock_mono_ms())
 		return "has expired";
-	if (!directory_team(sign_in->grants[sign_in->current].team, &ignored))
+	if (!directory_team_by_id(sign_in->grants[sign_in->current].team))
 		return "has ended: its team was deleted";
 	if (*sign_in->provider)
 		return strcmp(sign_in->provider, provider_revision) != 0
@@ -62,7 +58,7 @@ static struct sign_in *find_vacant(struct error *err)
 {
 	if (table->used < SIGN_INS_MAX)
 		return &table->entries[table->used++];
-	EACH(entry)
+	for (struct sign_in *entry = table->entries; entry < table->entries + table->used; entry++)
 		if (entry->began_ms + SIGN_IN_REPLACED_AFTER_MS <= clock_mono_ms() &&
 		    why_ended(entry))
 			return entry;
@@ -76,7 +72,8 @@ static struct sign_in *find_place(const char *holder, struct error *err)
 	struct sign_in *oldest = NULL;
 	size_t count = 0;
 
-	EACH(entry) {
+	for (struct sign_in *entry = table->entries; entry < table->entries + table->used;
+	     entry++) {
 		if (strcmp(entry->holder, holder) != 0)
 			continue;
 		count++;
@@ -105,7 +102,8 @@ struct sign_in *sign_in_add(const struct sign_in *draft, uint32_t lifetime_s, ch
 	secret_name(secret, 2 * SIGN_IN_HALF_LEN + 2);
 	secret[SIGN_IN_HALF_LEN] = SIGN_IN_JOINT;
 	secret_digest(secret, made.digest);
-	/* The old secret goes first: a supervisor that is killed here must not leave it new rights. */
+	/* The old secret goes first: a supervisor that is killed here must not leave it new rights.
+	 */
 	memset(entry->digest, 0, DIGEST_LEN);
 	atomic_signal_fence(memory_order_seq_cst);
 	*entry = made;
@@ -118,7 +116,8 @@ struct sign_in *sign_in_find(const char *secret, struct error *err)
 	uint8_t digest[DIGEST_LEN];
 
 	secret_digest(secret, digest);
-	EACH(entry) {
+	for (struct sign_in *entry = table->entries; entry < table->entries + table->used;
+	     entry++) {
 		if (memcmp(entry->digest, digest, DIGEST_LEN) != 0)
 			continue;
 		why = why_ended(entry);
@@ -154,11 +153,12 @@ const struct control_key *sign_in_authenticate(const char *secret, struct error 
 	if (!*sign_in->provider)
 		return directory_key(sign_in->holder);
 	grant = &sign_in->grants[sign_in->current];
-	user = (struct control_key){ .role = grant->role, .expires_ms = sign_in_expiry_ms(sign_in) };
+	user = (struct control_key){ .role = grant->role,
+				     .expires_ms = sign_in_expiry_ms(sign_in) };
 	user.created_ms = user.expires_ms - (sign_in->due_ms - sign_in->began_ms);
 	TEXT_COPY(user.id, sign_in->holder);
 	TEXT_COPY(user.name, sign_in->name);
 	TEXT_COPY(user.team_id, grant->team);
-	TEXT_COPY(user.team_name, directory_team(grant->team, err)->name);
+	TEXT_COPY(user.team_name, directory_team_by_id(grant->team)->name);
 	return &user;
 }

@@ -12,13 +12,12 @@ static int answer(struct call *call, struct sign_in *sign_in, const char *secret
 {
 	struct control_reply reply = { .sign_in.by_provider = *sign_in->provider != '\0' };
 	AUTO_WIPE struct buf tail = { 0 };
-	struct error ignored;
 
 	reply.sign_in.expires_ms = sign_in_expiry_ms(sign_in);
 	TEXT_COPY(reply.sign_in.name, sign_in->name);
 	buf_text(&tail, secret);
 	for (uint32_t i = 0; i < sign_in->grant_count; i++) {
-		const struct control_team *team = directory_team(sign_in->grants[i].team, &ignored);
+		const struct control_team *team = directory_team_by_id(sign_in->grants[i].team);
 
 		if (!team)
 			continue;

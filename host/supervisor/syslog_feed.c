@@ -15,7 +15,6 @@
 #include "lib/file.h"
 #include "lib/message.h"
 #include "lib/syslog_entry.h"
-#include "pull.h"
 #include "pull_jail.h"
 
 #define BOOKMARK_PATH AUDIT_DIR "/sent"
@@ -24,7 +23,6 @@
 /* A server is taken to have read what lies this far back, by either measure. */
 #define UNREAD_MAX (6 * MIB)
 #define UNREAD_MS 300000
-#define SEAT PULLS_MAX /* after those of pulls */
 
 /* Never flushed: one that a power cut sets back only has records sent twice. */
 struct bookmark {
@@ -119,13 +117,13 @@ static int dial(struct syslog_feed *feed, struct error *err)
 		return -1;
 	TEXT_COPY(to.name, entry.host);
 	to.port = entry.port;
-	server = pull_jail_dial(SEAT, &to, err);
+	server = pull_jail_dial(SEAT_SYSLOG, &to, err);
 	if (server < 0)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return fail_errno(err, "start a fetcher");
 	feed->link = pair[0];
-	feed->pidfd = pull_jail_start(SEAT, "syslog", pair[1], &feed->order, err);
+	feed->pidfd = pull_jail_start(SEAT_SYSLOG, "syslog", pair[1], &feed->order, err);
 	close(pair[1]);
 	if (feed->pidfd < 0)
 		return -1;

@@ -40,7 +40,9 @@ step_fn audit_list, audit_export, audit_head;
 step_fn audit_get_syslog, audit_set_syslog, audit_remove_syslog;
 step_fn teams_list, teams_create, teams_update, teams_delete;
 step_fn keys_whoami, keys_list, keys_create, keys_revoke;
-step_fn sign_in_methods, sign_in_by_key, sign_in_get, sign_in_switch, sign_in_end;
+step_fn sign_in_by_key, sign_in_get, sign_in_switch, sign_in_end;
+step_fn provider_get, provider_set, provider_remove;
+step_fn provider_flow_methods, provider_flow_begin, provider_flow_finish;
 step_fn certificate_set, certificate_reset;
 step_fn network_update, network_map;
 step_fn ceiling_get, ceiling_set;
@@ -89,6 +91,9 @@ int volumes_ask(struct request *req, struct control_request message, answer_fn *
 /* Appends a create's mounts, encoded; and describes those in the tail of a sandbox. */
 void volumes_read_mounts(struct fields *f, json_t *body, struct buf *out);
 json_t *volumes_describe_mounts(struct reader tail);
+
+/* Reads the field `role`. Without one, it is a member's. */
+enum role keys_read_role(struct fields *f, json_t *body);
 
 /* Describes a sign-in. A new one is a 201, with its cookie and its proof. */
 answer_fn sign_in_reply;

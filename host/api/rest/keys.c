@@ -38,7 +38,7 @@ int keys_list(struct request *req, UNUSED struct error *err)
 	return request_ask_plain(req, OP_KEY_LIST, on_all);
 }
 
-static enum role read_role(struct fields *f, json_t *body)
+enum role keys_read_role(struct fields *f, json_t *body)
 {
 	const char *name = field_text(f, body, "role");
 
@@ -83,7 +83,7 @@ int keys_create(struct request *req, struct error *err)
 	/* A script's unset variable must not yield a key to the administrator's own team. */
 	if (field_get(req->json, "team") && !*message.new_key.team)
 		field_fault(&f, "team is empty; leave it out for the caller's own");
-	message.new_key.role = read_role(&f, req->json);
+	message.new_key.role = keys_read_role(&f, req->json);
 	message.new_key.expires_ms = read_expiry_ms(&f, req->json);
 	return f.bad ? -1 : request_ask(req, &message, NULL, on_created);
 }

@@ -91,8 +91,3 @@ int sign_in_end(struct request *req, UNUSED struct error *err)
 {
 	return request_ask_plain(req, OP_SIGN_OUT, on_ended);
 }
-
-int sign_in_methods(struct request *req, UNUSED struct error *err)
-{
-	return reply_json(req, 200, json_pack("{sn}", "provider"));
-}
