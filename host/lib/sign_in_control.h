@@ -12,7 +12,7 @@
 #define SIGN_IN_HALF_LEN 31 /* of [a-z2-7]: 155 random bits */
 #define SIGN_IN_JOINT '\n'
 
-#define SIGN_IN_LIFETIME_S (8 * 3600)
+#define SIGN_IN_LIFETIME_S (8UL * 3600)
 #define SIGN_IN_TEAMS_MAX 32 /* that one user may switch among */
 
 static inline bool sign_in_is_secret(const char *key)
