@@ -1,0 +1,1 @@
+"""Fuzz targets for our own parsers. See docs/fuzzing.md."""
