@@ -146,5 +146,9 @@ struct reference_text reference_format(const struct reference *reference)
 	snprintf(out.text, sizeof(out.text), "%s%s%s%c%s", is_bare ? "" : reference->registry,
 		 is_bare ? "" : "/", repository, *reference->digest ? '@' : ':',
 		 *reference->digest ? reference->digest : reference->tag);
+	/* Only capitals tell a registry with no dot and no port from an account on Docker Hub. */
+	if (!is_bare && !starts_with_registry(out.text, strlen(reference->registry)))
+		for (char *at = out.text; *at != '/'; at++)
+			*at = (char)toupper((unsigned char)*at);
 	return out;
 }

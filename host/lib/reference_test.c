@@ -17,6 +17,9 @@ static void each_spelling_has_one_short_form(UNUSED void **state)
 		{ "docker.io/a.b/c", "docker.io", "a.b/c", "docker.io/a.b/c:latest" },
 		{ "library/a/b", "docker.io", "library/a/b", "library/a/b:latest" },
 		{ "localhost/app", "localhost", "app", "localhost/app:latest" },
+		{ "Mirror/team/app", "mirror", "team/app", "MIRROR/team/app:latest" },
+		{ "mirror/team/app", "docker.io", "mirror/team/app", "mirror/team/app:latest" },
+		{ "Mirror:5000/app", "mirror:5000", "app", "mirror:5000/app:latest" },
 		{ "app:5000", "docker.io", "library/app", "app:5000" },
 		{ "Hub.Test:5000/a__b/c--d:V_1.0", "hub.test:5000", "a__b/c--d",
 		  "hub.test:5000/a__b/c--d:V_1.0" },
@@ -29,6 +32,9 @@ static void each_spelling_has_one_short_form(UNUSED void **state)
 		assert_string_equal(reference.registry, cases[i][1]);
 		assert_string_equal(reference.repository, cases[i][2]);
 		assert_string_equal(reference_format(&reference).text, cases[i][3]);
+		assert_ok(reference_parse(cases[i][3], &reference, &err));
+		assert_string_equal(reference.registry, cases[i][1]);
+		assert_string_equal(reference.repository, cases[i][2]);
 	}
 }
 

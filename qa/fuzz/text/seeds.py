@@ -31,6 +31,7 @@ SEEDS: Seeds = {
         "json": [step("j", '{"a": [1, -2.5e3, null, true, {"b": "\\u00e9\\"["}]}')],
         "range": [step("r", "bytes=1-5000"), step("r", "bytes=-7"), step("r", "bytes=4096-")],
         "reference": [step("i", "ubuntu"), step("i", f"A.test:5000/b/c_d:1.0@sha256:{DIGEST}")],
+        "short-registry": [step("i", "Mirror/a/b")],
         "release": [step("m", RELEASE)],
     },
 }
