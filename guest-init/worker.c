@@ -133,6 +133,7 @@ int worker_start(struct call *call, struct frame *request,
 	/* The request is read in place, so what follows it moves to a buffer of its own. */
 	worker->request_bytes = worker->stream.in;
 	worker->stream.in = (struct buf){ 0 };
+	buf_reserve(&worker->stream.in, 1); /* its readers move `data` on, so that is never NULL */
 	buf_add(&worker->stream.in, worker->request_bytes.data + request->len,
 		worker->request_bytes.len - request->len);
 	detach_thread(worker);

@@ -69,6 +69,7 @@ SEEDS: Seeds = {
             *(send("DATA", "data"), END, send("WORKSPACE_LIST", texts("a"))),
             *(send("WORKSPACE_READ", texts("a/b")), send("WORKSPACE_MARK", texts("m", "v")), CALL),
         ],
+        "nothing-follows": [on_path("WORKSPACE", "/w"), CALL, on_path("PLACE", "/p"), CALL],
         "template": [
             *(on_path("ADD_USER", "/home/new", texts("new")), CALL, *call("TRUST", texts("a CA"))),
             *(*call("DEFAULTS", DEFAULTS), step("O", "ready"), *call("START_STATUS")),
