@@ -62,3 +62,15 @@ struct control_metrics {
 	} audit[AUDIT_LOG_COUNT];
 	uint64_t syslog_unsent;
 };
+
+#define GAUGE_PERIOD_S 5
+#define GAUGES_KEPT 720
+
+/* The whole appliance, at the end of one period. */
+struct control_gauge {
+	uint64_t time_ms;
+	uint32_t running, paused, pooled;
+	uint32_t shared_mib, private_mib, available_mib;
+	uint32_t busy_permille; /* of all processors */
+	uint32_t creates, create_mean_us, create_max_us;
+};

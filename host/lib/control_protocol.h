@@ -11,7 +11,7 @@
 #include "lib/error.h"
 
 /* What api inherits from init. The plain listener is there only if api is given --plain. */
-enum { API_FD_GATE = 3, API_FD_TLS_LISTENER, API_FD_SBOM, API_FD_PLAIN_LISTENER };
+enum { API_FD_GATE = 3, API_FD_TLS_LISTENER, API_FD_SBOM, API_FD_CONSOLE, API_FD_PLAIN_LISTENER };
 /* What the supervisor inherits from init. */
 enum { SUPERVISOR_FD_GATE = 3 };
 
@@ -40,7 +40,7 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #define SECRETS_MAX 256 /* of one team */
 #define SECRET_VALUE_MAX (8 * KIB)
 #define SECRET_HOSTS_MAX 32
-#define FLOWS_KEPT 2048 /* of one sandbox */
+#define FLOWS_KEPT 2048 /* of one sandbox, and again of one team */
 
 #define ENVD_PORT 49983
 
@@ -141,6 +141,7 @@ enum control_op {
 	OP_NETWORK_SET, /* sandbox.id, tail: request, but for its mappings. Done once in force */
 	OP_NETWORK_MAP, /* sandbox.id, tail: a request, of which only the mappings count */
 	OP_NETWORK_LOG, /* flows -> ITEM flow..., oldest first, page.more; also after its end */
+	OP_NETWORK_TEAM_LOG, /* flows, with a team in place of an id -> as LOG */
 	OP_NETWORK_EXPLAIN, /* explain -> flow */
 	/* team.name (or id; empty for the caller's, which alone needs no administrator) */
 	OP_POLICY_GET, /* -> revision, tail: ceiling */
@@ -225,6 +226,7 @@ enum control_op {
 	 * text action, u64 count, for each
 	 */
 	OP_METRICS,
+	OP_GAUGES, /* With any key: gauges_after -> tail: each later gauge, oldest first */
 
 	/* The machine (maintenance_control.h), with an administrator's key. */
 	OP_UPDATE_GET, /* -> update */
@@ -362,6 +364,7 @@ struct control_request {
 		} revoke;
 		struct {
 			char id[SANDBOX_ID_SIZE];
+			char team[NAME_SIZE]; /* as for OP_POLICY_GET */
 			uint64_t after; /* a flow's number, or 0 */
 			uint32_t limit; /* 1 to FLOWS_KEPT */
 		} flows;
@@ -392,6 +395,7 @@ struct control_request {
 			uint32_t peer; /* the same for all requests from one address */
 		} provider;
 		uint64_t time_ms;
+		uint64_t gauges_after; /* a time, in ms */
 		struct {
 			uint32_t kind; /* an audit_note */
 			char subject[SANDBOX_ID_SIZE]; /* a sandbox or a volume; may be empty */
@@ -483,8 +487,9 @@ enum flow_kind {
 #define FLOW_KIND_NAMES { "direct", "inbound", "lookup", "proxied", "request", "unrecorded" }
 
 struct control_flow {
-	uint64_t number; /* from 1, for each sandbox: a gap shows what is no longer kept */
+	uint64_t number; /* from 1, in each log: a gap shows what is no longer kept */
 	uint64_t time_ms;
+	char sandbox[SANDBOX_ID_SIZE]; /* only in a team's log */
 	uint8_t kind, allowed;
 	uint8_t protocol; /* POLICY_TCP and so on; 0 for any other */
 	uint16_t port;

@@ -34,6 +34,7 @@ int capacity_measure(struct capacity *capacity, struct error *err)
 	*capacity = (struct capacity){
 		.memory_total_mib = meminfo_mib((const char *)meminfo.data, "MemTotal:"),
 		.memory_available_mib = meminfo_mib((const char *)meminfo.data, "MemAvailable:"),
+		.memory_mapped_mib = meminfo_mib((const char *)meminfo.data, "\nMapped:"),
 		.disk_total_mib = disk.f_blocks * disk.f_frsize / MIB,
 		.disk_available_mib = disk.f_bavail * disk.f_frsize / MIB,
 	};

@@ -7,6 +7,7 @@
 
 struct capacity {
 	uint64_t memory_total_mib, memory_available_mib, disk_total_mib, disk_available_mib;
+	uint64_t memory_mapped_mib; /* pages of files, each counted once however many map it */
 };
 
 /* Both figures are counters in the kernel, so this does not block. */

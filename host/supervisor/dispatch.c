@@ -70,6 +70,7 @@ static const struct route {
 	[OP_NETWORK_SET] = { network_call_set, ROLE_MEMBER, .takes_turn = true },
 	[OP_NETWORK_MAP] = { network_call_map, ROLE_MEMBER, .takes_turn = true },
 	[OP_NETWORK_LOG] = { network_call_log, ROLE_READ_ONLY },
+	[OP_NETWORK_TEAM_LOG] = { network_call_team_log, ROLE_READ_ONLY },
 	[OP_NETWORK_EXPLAIN] = { network_call_explain, ROLE_READ_ONLY },
 	[OP_POLICY_GET] = { tenant_call_get_policy, ROLE_READ_ONLY },
 	[OP_POLICY_SET] = { tenant_call_change, ROLE_ADMINISTRATOR },
@@ -115,6 +116,7 @@ static const struct route {
 			    .changes_nothing = true },
 	[OP_SYSLOG_SET] = { syslog_server_call_set, ROLE_ADMINISTRATOR },
 	[OP_METRICS] = { status_measure, ROLE_READ_ONLY },
+	[OP_GAUGES] = { status_list_gauges, ROLE_READ_ONLY },
 
 	[OP_UPDATE_GET] = { update_call_get, ROLE_ADMINISTRATOR, .is_urgent = true,
 			    .changes_nothing = true },

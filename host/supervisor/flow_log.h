@@ -15,6 +15,7 @@ struct flow_log {
 
 int flow_log_setup(const char *dir, struct error *err);
 
+/* With an empty `id`, the log of all the team's sandboxes. */
 struct flow_log flow_log_of(const char *team, const char *id);
 /* Fills in the record's number and time. */
 void flow_log_add(struct flow_log *log, struct control_flow *flow);

@@ -19,6 +19,7 @@ int status_check(struct error *problem);
 int status_whoami(struct call *call, struct error *err);
 int status_get(struct call *call, struct error *err);
 int status_measure(struct call *call, struct error *err);
+int status_list_gauges(struct call *call, struct error *err);
 
 /* update_calls.c, backup_calls.c, machine_calls.c */
 int update_call_get(struct call *call, struct error *err);
@@ -102,10 +103,13 @@ int network_call_get(struct call *call, struct error *err);
 int network_call_set(struct call *call, struct error *err);
 int network_call_map(struct call *call, struct error *err);
 int network_call_log(struct call *call, struct error *err);
+int network_call_team_log(struct call *call, struct error *err);
 int network_call_explain(struct call *call, struct error *err);
 
 /* tenant_calls.c */
 int tenant_call_change(struct call *call, struct error *err);
+/* By name or id; the caller's if that is empty. Another team's needs an administrator. */
+struct tenant *tenant_call_find(const struct call *call, const char *name, struct error *err);
 int tenant_call_get_policy(struct call *call, struct error *err);
 int tenant_call_get_secret(struct call *call, struct error *err);
 int tenant_call_list_secrets(struct call *call, struct error *err);

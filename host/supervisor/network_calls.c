@@ -158,6 +158,21 @@ int network_call_log(struct call *call, struct error *err)
 	return 0;
 }
 
+int network_call_team_log(struct call *call, struct error *err)
+{
+	__typeof__(call->request.flows) *asked = &call->request.flows;
+	const struct tenant *tenant;
+	int more;
+
+	TEXT_SEAL(asked->team);
+	tenant = tenant_call_find(call, asked->team, err);
+	if (!tenant)
+		return -1;
+	more = flow_log_read(tenant->team, "", asked->after, asked->limit, send_flow, call);
+	call_done(call, &(struct control_reply){ .page = { .more = more > 0 } }, NULL, -1);
+	return 0;
+}
+
 int network_call_explain(struct call *call, struct error *err)
 {
 	__typeof__(call->request.explain) *asked = &call->request.explain;

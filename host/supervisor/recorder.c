@@ -78,6 +78,8 @@ static void keep(struct attachment *attachment, struct control_flow *flow)
 {
 	flow_log_add(&attachment->log, flow);
 	audit_notes_flow(attachment->tenant->team, attachment->id, flow);
+	TEXT_COPY(flow->sandbox, attachment->id);
+	flow_log_add(&attachment->tenant->log, flow);
 }
 
 static void note_unrecorded(struct attachment *attachment, uint32_t total)

@@ -5,6 +5,7 @@
 #include "audit.h"
 #include "builtin.h"
 #include "capacity.h"
+#include "gauge.h"
 #include "handlers.h"
 #include "lib/clock.h"
 #include "lib/steward_protocol.h"
@@ -31,6 +32,7 @@ int status_setup(const struct settings *settings, struct error *err)
 	fixed.rescue_shell = *settings->rescue_shell != '\0';
 	fixed.cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
 	fixed.pool_size = pool_size();
+	gauge_setup();
 	return 0;
 }
 
@@ -102,5 +104,14 @@ int status_measure(struct call *call, struct error *err)
 	tally_describe(&reply.measured.metrics, &actions);
 	admin_send_teams(call);
 	call_done(call, &reply, &actions, -1);
+	return 0;
+}
+
+int status_list_gauges(struct call *call, UNUSED struct error *err)
+{
+	AUTO_BUF struct buf tail = { 0 };
+
+	gauge_list(call->request.gauges_after, &tail);
+	call_done(call, NULL, &tail, -1);
 	return 0;
 }

@@ -12,6 +12,7 @@ static struct count {
 } *counts;
 static size_t kind_count;
 static struct control_metrics creates;
+static struct tally_period period;
 
 void tally_action(const char *action)
 {
@@ -30,10 +31,21 @@ void tally_create(uint64_t took_ns)
 {
 	static const uint64_t bounds_ms[CREATE_BOUND_COUNT] = CREATE_BOUNDS_MS;
 
+	period.creates++;
+	period.total_ns += took_ns;
+	period.longest_ns = MAX(period.longest_ns, took_ns);
 	creates.creates++;
 	creates.create_ns += took_ns;
 	for (size_t i = 0; i < CREATE_BOUND_COUNT; i++)
 		creates.creates_within[i] += took_ns <= bounds_ms[i] * 1000000;
+}
+
+struct tally_period tally_end_period(void)
+{
+	struct tally_period ended = period;
+
+	period = (struct tally_period){ 0 };
+	return ended;
 }
 
 void tally_describe(struct control_metrics *metrics, struct buf *actions)

@@ -34,6 +34,8 @@ struct tenant *tenant_of(const char *team, struct error *err)
 	tenant->number = (uint32_t)(vacant - numbered);
 	tenant->ceiling.policy = policy_decode(reader_of(NULL, 0), POLICY_CEILING, err);
 	tenant->ceiling.revision = 1;
+	tenant->log = flow_log_of(team, "");
+	flow_log_keep(&tenant->log);
 	list_init(&tenant->secrets);
 	list_init(&tenant->attachments);
 	list_append(&tenants, &tenant->link);
@@ -50,6 +52,7 @@ void tenant_free(struct tenant *tenant)
 	LIST_EACH(secret, &tenant->secrets, struct team_secret, link)
 		team_secret_free(secret);
 	ceiling_free(&tenant->ceiling);
+	flow_log_retire(&tenant->log);
 	numbered[tenant->number] = false;
 	list_remove(&tenant->link);
 	free(tenant);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "db.h"
+#include "flow_log.h"
 #include "lib/control_protocol.h"
 #include "lib/list.h"
 #include "lib/policy.h"
@@ -32,6 +33,7 @@ struct tenant {
 	struct ceiling ceiling;
 	struct link secrets;
 	size_t secret_count;
+	struct flow_log log; /* of all its sandboxes */
 	struct link attachments; /* network.c's */
 	struct egress *egress; /* NULL until it first has a sandbox */
 };

@@ -34,26 +34,32 @@ static struct change {
 	struct team_secret *secret; /* as it is to be; or a copy of the one to delete */
 } change;
 
+struct tenant *tenant_call_find(const struct call *call, const char *name, struct error *err)
+{
+	const struct control_team *team;
+
+	if (!*name || strcmp(name, call->key.team_id) == 0 ||
+	    strcmp(name, call->key.team_name) == 0)
+		return tenant_of(call->key.team_id, err);
+	if (call->key.role < ROLE_ADMINISTRATOR) {
+		error_set(err, ERR_FORBIDDEN,
+			  "another team's network needs an administrator's key");
+		return NULL;
+	}
+	team = directory_team(name, err);
+	return team ? tenant_of(team->id, err) : NULL;
+}
+
 static struct tenant *choose_tenant(struct call *call, struct error *err)
 {
 	const uint32_t op = call->request.op;
-	char *name = call->request.team.name;
-	const struct control_team *team;
 
 	if (op != OP_POLICY_GET && op != OP_POLICY_SET) {
 		TEXT_SEAL(call->request.secret.name);
 		return tenant_of(call->key.team_id, err);
 	}
 	TEXT_SEAL(call->request.team.name);
-	if (!*name || strcmp(name, call->key.team_id) == 0 ||
-	    strcmp(name, call->key.team_name) == 0)
-		return tenant_of(call->key.team_id, err);
-	if (call->key.role < ROLE_ADMINISTRATOR) {
-		error_set(err, ERR_FORBIDDEN, "another team's policy needs an administrator's key");
-		return NULL;
-	}
-	team = directory_team(name, err);
-	return team ? tenant_of(team->id, err) : NULL;
+	return tenant_call_find(call, call->request.team.name, err);
 }
 
 static struct control_reply describe_ceiling(const struct ceiling *ceiling, struct buf *tail)

@@ -25,8 +25,8 @@ static const struct jail_rule running_rules[] = {
 	{ .call = "read" }, /* the TAP, kicks, the control stream */
 	{ .call = "readv" }, /* a stream, into the guest */
 	{ .call = "writev" }, /* a frame, to the TAP */
-	{ .call = "sendto" }, /* the control stream */
-	{ .call = "sendmsg" }, /* reports; a stream, from the guest */
+	{ "sendto", JAIL_ARG_IS(5, 0) }, /* the control stream */
+	{ "sendmsg", JAIL_ARG_LACKS(2, MSG_FASTOPEN) }, /* reports; a stream, from the guest */
 	{ .call = "recvmsg" }, /* requests; streams, from a gate */
 	{ .call = "shutdown" }, /* the guest has closed its half of a stream */
 	{ .call = "accept4" }, /* a new supervisor */
@@ -45,52 +45,51 @@ static const struct jail_rule running_rules[] = {
 	IOCTL(KVM_GET_DIRTY_LOG), /* which pages to save */
 	IOCTL(KVM_CLEAR_DIRTY_LOG), /* once they are saved or freed */
 	{ .call = "vmsplice" }, /* those pages, to the supervisor's pipe */
-	{ .call = "lseek" }, /* the sizes of files; of a layer that takes the place of private pages
-			      */
+	{ .call = "lseek" }, /* the sizes of its files and layers */
 	{ .call = "pread64" }, /* the kernel; layers' extents */
-	/* The state to save. */
-	IOCTL(KVM_GET_CLOCK),
-	IOCTL(KVM_GET_DEBUGREGS),
-	IOCTL(KVM_GET_LAPIC),
-	IOCTL(KVM_GET_MP_STATE),
-	IOCTL(KVM_GET_MSRS),
-	IOCTL(KVM_GET_REGS),
-	IOCTL(KVM_GET_SREGS),
-	IOCTL(KVM_GET_TSC_KHZ),
-	IOCTL(KVM_GET_VCPU_EVENTS),
-	IOCTL(KVM_GET_XCRS),
-	IOCTL(KVM_GET_XSAVE2),
+
+	IOCTL(KVM_GET_CLOCK), /* saving the guest's clock */
+	IOCTL(KVM_GET_DEBUGREGS), /* saving its debug registers */
+	IOCTL(KVM_GET_LAPIC), /* saving its local APICs */
+	IOCTL(KVM_GET_MP_STATE), /* saving whether each vCPU is halted */
+	IOCTL(KVM_GET_MSRS), /* saving its MSRs */
+	IOCTL(KVM_GET_REGS), /* saving its general registers */
+	IOCTL(KVM_GET_SREGS), /* saving its segment and control registers */
+	IOCTL(KVM_GET_TSC_KHZ), /* saving its TSC's rate */
+	IOCTL(KVM_GET_VCPU_EVENTS), /* saving its pending exceptions and interrupts */
+	IOCTL(KVM_GET_XCRS), /* saving which XSAVE features it has on */
+	IOCTL(KVM_GET_XSAVE2), /* saving its FPU and vector registers */
 };
 
 static const struct jail_rule launch_rules[] = {
 	{ .call = "epoll_create1" }, /* the event loop */
 	{ .call = "eventfd2" }, /* a kick for each device */
 	{ .call = "membarrier" }, /* musl, as the first thread starts */
-	/* What this host can do. */
-	IOCTL(KVM_CHECK_EXTENSION),
-	IOCTL(KVM_GET_MSR_INDEX_LIST),
-	IOCTL(KVM_GET_SUPPORTED_CPUID),
-	IOCTL(KVM_GET_VCPU_MMAP_SIZE),
-	/* Building the machine. */
-	IOCTL(KVM_CREATE_VCPU),
-	IOCTL(KVM_CREATE_VM),
-	IOCTL(KVM_ENABLE_CAP),
-	IOCTL(KVM_IOEVENTFD),
-	IOCTL(KVM_SET_TSS_ADDR),
-	IOCTL(KVM_SET_USER_MEMORY_REGION),
-	/* Its first or its saved state. */
-	IOCTL(KVM_SET_CLOCK),
-	IOCTL(KVM_SET_CPUID2),
-	IOCTL(KVM_SET_DEBUGREGS),
-	IOCTL(KVM_SET_LAPIC),
-	IOCTL(KVM_SET_MP_STATE),
-	IOCTL(KVM_SET_MSRS),
-	IOCTL(KVM_SET_REGS),
-	IOCTL(KVM_SET_SREGS),
-	IOCTL(KVM_SET_TSC_KHZ),
-	IOCTL(KVM_SET_VCPU_EVENTS),
-	IOCTL(KVM_SET_XCRS),
-	IOCTL(KVM_SET_XSAVE),
+
+	IOCTL(KVM_CHECK_EXTENSION), /* what this host's KVM can do */
+	IOCTL(KVM_GET_MSR_INDEX_LIST), /* which MSRs make up a saved state */
+	IOCTL(KVM_GET_SUPPORTED_CPUID), /* which features a guest may have */
+	IOCTL(KVM_GET_VCPU_MMAP_SIZE), /* the size of a vCPU's shared pages */
+
+	IOCTL(KVM_CREATE_VCPU), /* the machine's processors */
+	IOCTL(KVM_CREATE_VM), /* the machine */
+	IOCTL(KVM_ENABLE_CAP), /* split irqchip, no counters, a dirty log that it clears */
+	IOCTL(KVM_IOEVENTFD), /* kicks that need no exit to the vmm */
+	IOCTL(KVM_SET_TSS_ADDR), /* pages that KVM needs on Intel */
+	IOCTL(KVM_SET_USER_MEMORY_REGION), /* its memory and its image */
+
+	IOCTL(KVM_SET_CLOCK), /* restoring the guest's clock */
+	IOCTL(KVM_SET_CPUID2), /* the features that it sees */
+	IOCTL(KVM_SET_DEBUGREGS), /* restoring its debug registers */
+	IOCTL(KVM_SET_LAPIC), /* restoring its local APICs */
+	IOCTL(KVM_SET_MP_STATE), /* restoring whether each vCPU is halted */
+	IOCTL(KVM_SET_MSRS), /* its first or its saved MSRs */
+	IOCTL(KVM_SET_REGS), /* its first or its saved general registers */
+	IOCTL(KVM_SET_SREGS), /* its first or its saved segment and control registers */
+	IOCTL(KVM_SET_TSC_KHZ), /* restoring its TSC's rate */
+	IOCTL(KVM_SET_VCPU_EVENTS), /* restoring its pending exceptions and interrupts */
+	IOCTL(KVM_SET_XCRS), /* restoring which XSAVE features it has on */
+	IOCTL(KVM_SET_XSAVE), /* restoring its FPU and vector registers */
 };
 
 int vmm_policy_compile(struct buf *launch, struct buf *running, struct error *err)

@@ -50,7 +50,7 @@ static const struct jail_rule rules[] = {
 	{ .call = "epoll_pwait" }, /* waiting for them */
 	{ .call = "recvmsg" }, /* new streams, from the gate */
 	{ .call = "recvfrom" }, /* requests */
-	{ .call = "sendto" }, /* replies, without SIGPIPE */
+	{ "sendto", JAIL_ARG_IS(5, 0) }, /* replies, without SIGPIPE */
 	{ .call = "shutdown" }, /* ending a stream of which the supervisor has a copy */
 	{ .call = "pread64" }, /* its two files */
 	{ .call = "pwrite64" }, /* likewise */

@@ -30,9 +30,9 @@ static const struct jail_rule rules[] = {
 	{ .call = "lseek" }, /* uploads */
 	{ .call = "fstat" }, /* libarchive, of an upload */
 	{ .call = "poll" }, /* streams, with deadlines */
-	{ .call = "sendmsg" }, /* requests, and streams through a gate */
+	{ "sendmsg", JAIL_ARG_LACKS(2, MSG_FASTOPEN) }, /* requests; streams through a gate */
 	{ .call = "recvmsg" }, /* replies */
-	{ .call = "sendto" }, /* streams, with no SIGPIPE */
+	{ "sendto", JAIL_ARG_IS(5, 0) }, /* streams, with no SIGPIPE */
 	{ "socketpair", JAIL_ARG_IS(0, AF_UNIX) }, /* a stream to the guest */
 	{ .call = "shutdown" }, /* ending one */
 	{ .call = "fcntl" }, /* making one block, or not */

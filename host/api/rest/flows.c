@@ -1,5 +1,5 @@
 /*
- * flows.c - the record of a sandbox's traffic, and which rule would decide a flow.
+ * flows.c - the record of a sandbox's or a team's traffic, and which rule would decide a flow.
  * Trusts: the supervisor's answers, but for their texts, which guests chose.
  */
 #include <string.h>
@@ -27,6 +27,7 @@ static json_t *describe(const struct control_flow *flow)
 		json_object_set_new(out, "count", json_of_number(flow->count));
 	else if (flow->kind != FLOW_LOOKUP)
 		json_set_text(out, "protocol", policy_protocol_name(flow->protocol));
+	json_set_text(out, "sandboxID", flow->sandbox);
 	json_set_text(out, "host", flow->name);
 	if (flow->address)
 		json_object_set_new(out, "address", json_of_address(flow->address));
@@ -50,17 +51,33 @@ static int on_page(struct request *req, const struct answer *answer, UNUSED stru
 	return reply_end_items(req, "]}");
 }
 
+static int ask_page(struct request *req, struct control_request *message, struct error *err)
+{
+	uint64_t limit = FLOWS_PAGE_MAX;
+
+	if (request_query_only(req, (const char *const[]){ "after", "limit", NULL }, err) < 0 ||
+	    request_query_number(req, "after", 0, INT64_MAX, &message->flows.after, err) < 0 ||
+	    request_query_number(req, "limit", 1, FLOWS_PAGE_MAX, &limit, err) < 0)
+		return -1;
+	message->flows.limit = (uint32_t)limit;
+	return request_ask(req, message, NULL, on_page);
+}
+
 int flows_list(struct request *req, struct error *err)
 {
 	struct control_request message = request_message(req, OP_NETWORK_LOG);
-	uint64_t limit = FLOWS_PAGE_MAX;
 
 	TEXT_COPY(message.flows.id, req->sandbox);
-	if (request_query_number(req, "after", 0, INT64_MAX, &message.flows.after, err) < 0 ||
-	    request_query_number(req, "limit", 1, FLOWS_PAGE_MAX, &limit, err) < 0)
-		return -1;
-	message.flows.limit = (uint32_t)limit;
-	return request_ask(req, &message, NULL, on_page);
+	return ask_page(req, &message, err);
+}
+
+int flows_list_team(struct request *req, struct error *err)
+{
+	struct control_request message = request_message(req, OP_NETWORK_TEAM_LOG);
+
+	if (req->params[0] && !TEXT_COPY(message.flows.team, req->params[0]))
+		return fail(err, ERR_NOT_FOUND, "team \"%.64s\" does not exist", req->params[0]);
+	return ask_page(req, &message, err);
 }
 
 static int on_explained(struct request *req, const struct answer *answer, UNUSED struct error *err)

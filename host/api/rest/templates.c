@@ -383,3 +383,20 @@ int templates_inspect(struct request *req, struct error *err)
 		return -1;
 	return request_ask(req, &message, NULL, on_inspected);
 }
+
+static json_t *describe_recent(const struct control_reply *item, struct reader tail)
+{
+	return templates_describe_build(&item->template, &tail);
+}
+
+static int on_recent(struct request *req, const struct answer *answer, UNUSED struct error *err)
+{
+	return reply_items(req, answer, describe_recent);
+}
+
+int templates_list_recent(struct request *req, struct error *err)
+{
+	if (request_query_only(req, (const char *const[]){ NULL }, err) < 0)
+		return -1;
+	return request_ask_plain(req, OP_BUILD_LIST, on_recent);
+}
