@@ -11,6 +11,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 UNIT_TIMEOUT_S = 600
+# The SDKs' streams have no deadline of their own, and wait for ever on a machine that has gone.
+TEST_TIMEOUT_S = 900
 
 
 def settle(count: Counter[str], succeeded: bool) -> Counter[str]:
@@ -49,10 +51,11 @@ def outcome(case: ElementTree.Element) -> str:
     return "skipped" if "skipped" in tags else "passed"
 
 
-def run_pytest(markers: str) -> Counter[str]:
+def run_pytest(markers: str, timeout_s: int) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         options = ["-c", "qa/pytest.ini", "-m", markers, f"--junit-xml={report}"]
+        options.append(f"--timeout={timeout_s}")
         status = subprocess.call([sys.executable, "-m", "pytest", *options, "qa"])
         cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
     return settle(Counter(map(outcome, cases)), status == 0)
@@ -61,12 +64,15 @@ def run_pytest(markers: str) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--markers", help="run the tests under qa/ that this expression selects")
+    parser.add_argument(
+        "--timeout", type=int, default=TEST_TIMEOUT_S, help="seconds for each of those tests"
+    )
     parser.add_argument("programs", metavar="PROGRAM", nargs="*", help="a cmocka test program")
     args = parser.parse_args()
 
     total = sum(map(run_unit, args.programs), Counter[str]())
     if args.markers:
-        total += run_pytest(args.markers)
+        total += run_pytest(args.markers, args.timeout)
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
     return 1 if total["failed"] else 0

@@ -24,6 +24,7 @@ from rig.machine import (
     VARIABLES,
     Disk,
     Machine,
+    can_nest,
     firmware_file,
     qemu_arguments,
     tpm_arguments,
@@ -152,7 +153,9 @@ class Rig:
             if machine.tpm:
                 inherited.append(held.enter_context(tpm.started(self.tpm_state)))
                 arguments += tpm_arguments(inherited[-1])
-            self.qemu.start(arguments, detach, tuple(inherited))
+            # On the counted clock, timers fire on the processor's own thread.
+            nudged = not (machine.icount or can_nest())
+            self.qemu.start(arguments, detach, tuple(inherited), nudged)
 
     def _reset_console(self) -> None:
         """QEMU reads console.in and writes console.out, and makes neither."""
@@ -299,7 +302,7 @@ class Rig:
             return reply.status, json.loads(reply.read() or "null")
 
     def _trust_bundle(self) -> Path:
-        """SSL_CERT_FILE replaces the system's CAs, which other tools in the same shell need."""
+        """The variables replace what other tools in the same shell trust: the system's CAs."""
         bundle = self.folder / "trust.pem"
         content = self.ca_file.read_bytes() + (
             SYSTEM_CAS.read_bytes() if SYSTEM_CAS.exists() else b""
@@ -317,5 +320,5 @@ class Rig:
             "E2B_DOMAIN": self.domain,
             "E2B_API_KEY": self.key,
             "SSL_CERT_FILE": str(self._trust_bundle()),
-            "NODE_EXTRA_CA_CERTS": str(self.ca_file),
+            "NODE_EXTRA_CA_CERTS": str(self._trust_bundle()),
         }

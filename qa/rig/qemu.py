@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from rig import nudge
 from rig.support import RigError, connect_unix, find_tool, wait_for
 
 
@@ -18,6 +19,7 @@ class Qemu:
         self._folder = folder
         self._pid_file = folder / "qemu.pid"
         self._child: subprocess.Popen[bytes] | None = None
+        self._nudger: subprocess.Popen[bytes] | None = None
 
     def is_running(self) -> bool:
         if self._child:
@@ -31,18 +33,25 @@ class Qemu:
             pass
         return False
 
-    def start(self, arguments: list[str], detach: bool, inherited: tuple[int, ...] = ()) -> None:
+    def start(
+        self, arguments: list[str], detach: bool, inherited: tuple[int, ...], nudged: bool
+    ) -> None:
         """Unless it is detached, QEMU dies with the calling thread."""
         if self.is_running():
             raise RigError(f"the rig in {self._folder} is already up")
         leash = [] if detach else [find_tool("setpriv"), "--pdeathsig", "KILL"]
         (self._folder / "monitor.sock").unlink(missing_ok=True)
-        with self._pid_file.open("w") as lock, (self._folder / "qemu.log").open("w") as log:
+        self._nudger = nudge.start() if nudged else None
+        with (
+            self._pid_file.open("w") as lock,
+            (self._folder / "qemu.log").open("w") as log,
+            (self._nudger and self._nudger.stdout) or open(os.devnull, "rb") as nudges,
+        ):
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._child = subprocess.Popen(
-                [*leash, find_tool("qemu-system-x86_64"), *arguments],
+                [*leash, find_tool("qemu-system-x86_64"), *arguments, *nudge.ARGUMENTS * nudged],
                 cwd=self._folder,
-                stdin=subprocess.DEVNULL,
+                stdin=nudges,
                 stdout=log,
                 stderr=log,
                 pass_fds=[lock.fileno(), *inherited],
@@ -82,8 +91,8 @@ class Qemu:
 
     def wait_ended(self, timeout: float) -> None:
         wait_for(lambda: not self.is_running(), "the machine to power off", timeout, 0.05)
-        if self._child:
-            self._child.wait()
+        for child in filter(None, (self._child, self._nudger)):
+            child.wait()
 
     def kill(self) -> None:
         if self.is_running():
