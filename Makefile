@@ -35,6 +35,7 @@ include rootfs-build/sysroot/build.mk
 include mk/c.mk
 include mk/lint.mk
 include kernel-config/build.mk
+include host/console/build.mk
 include rootfs-build/build.mk
 include image/build.mk
 include clients/cli/install.mk
@@ -71,11 +72,11 @@ test: $(RIG) $(SDKS) $(ALL_PROGRAMS)
 endif
 
 soak: $(RIG) $(SDKS) $(ALL_PROGRAMS)
-	$(PYTHON) mk/run_tests.py --markers soak
+	$(PYTHON) mk/run_tests.py --markers soak --timeout 14400
 
 bench: $(RIG)
 	$(PYTHON) -m performance
 
 clean:
 	if [[ -d build/rig ]]; then REDOUBT_RIG=build/rig PYTHONPATH=qa /usr/bin/python3 -m rig down; fi
-	rm -rf build qa/node_modules
+	rm -rf build node_modules qa/node_modules host/console/node_modules

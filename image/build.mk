@@ -3,7 +3,7 @@
 $(eval $(call cached,loaders,image/loaders.sh))
 
 CONTENTS := $(addprefix build/cache/,host-base loaders roots sysroot template-base \
-	interpreter-packages)
+	interpreter-packages console-modules)
 
 build/version: Makefile
 	mkdir -p $(@D)

@@ -1,5 +1,6 @@
-"""Every Debian package that is on the ISO, read from the records of what was really built."""
+"""Every package that is on the ISO, read from the records of what was really built."""
 
+import json
 import posixpath
 import re
 import subprocess
@@ -13,6 +14,7 @@ from mk import debian
 
 CACHE = Path("build/cache")
 SYSTEM = "system"
+CONSOLE = "console"
 SYSTEM_ENTRIES = ("host-base", "loaders", "roots", "sysroot")
 TEMPLATE_ENTRIES = {"base": "template-base", "code-interpreter-v1": "interpreter-packages"}
 DOCUMENTS = "usr/share/doc"
@@ -25,7 +27,7 @@ class Source(NamedTuple):
 
 
 class Package(NamedTuple):
-    part: str  # SYSTEM, or a template's name
+    part: str  # SYSTEM, CONSOLE, or a template's name
     name: str
     version: str
     architecture: str  # "source" for one that we compile
@@ -33,6 +35,10 @@ class Package(NamedTuple):
     notice: str
     notice_time: int
     sha256: str = ""
+
+    @property
+    def is_from_npm(self) -> bool:
+        return self.part == CONSOLE
 
 
 def sources_of(control: dict[str, str]) -> tuple[Source, ...]:
@@ -105,9 +111,18 @@ def template_packages(template: str) -> Iterator[Package]:
                 yield binary_package(template, control, Path(root))
 
 
+def console_packages() -> Iterator[Package]:
+    entry = CACHE / "console-modules"
+    for path, locked in json.loads((entry / "package-lock.json").read_text())["packages"].items():
+        if path and not locked.get("dev"):
+            source = Source(path.rpartition("node_modules/")[2], locked["version"])
+            notice = (entry / path / "LICENSE").read_text()
+            yield Package(CONSOLE, *source, "all", (source,), notice, 0)
+
+
 def packages() -> list[Package]:
     templates = (each for template in TEMPLATE_ENTRIES for each in template_packages(template))
-    return [*system_packages(), *templates]
+    return [*system_packages(), *console_packages(), *templates]
 
 
 def common_licences() -> dict[str, str]:

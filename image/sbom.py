@@ -27,6 +27,8 @@ def identifier(prefix: str, name: str, content: str) -> str:
 
 def package_url(package: Package) -> str:
     name, version = quote(package.name), quote(package.version, safe=":")
+    if package.is_from_npm:
+        return f"pkg:npm/{name}@{version}"
     return f"pkg:deb/debian/{name}@{version}?arch={package.architecture}&distro=debian-13"
 
 
@@ -42,7 +44,7 @@ def describe(package: Package) -> Entry:
         "SPDXID": identifier("SPDXRef", package.name, url),
         "name": package.name,
         "versionInfo": package.version,
-        "supplier": "Organization: Debian",
+        "supplier": "NOASSERTION" if package.is_from_npm else "Organization: Debian",
         "downloadLocation": "NOASSERTION",
         "filesAnalyzed": False,
         "sourceInfo": f"built package from: {sources}",

@@ -1,7 +1,7 @@
 # What is slow to build lives outside the checkout: see mk/cached.
 
 # A link is only as good as its entry, and the cache may have been emptied.
-$(shell find build qa/node_modules -maxdepth 3 -xtype l -delete 2>/dev/null)
+$(shell find build node_modules {qa,host/console}/node_modules -maxdepth 3 -xtype l -delete 2>/dev/null)
 
 build/packages: mk/packages.txt
 	mk/install-packages $$(grep -v '^#' $<)

@@ -2,9 +2,10 @@
 
 CLANG_FORMAT := clang-format-19
 CLANG_TIDY := clang-tidy-19 --quiet
+PRETTIER := host/console/node_modules/.bin/prettier --log-level warn host/console
 
 folders := clients guest-init host image kernel-config mk qa rootfs-build
-suites := agents appliance boot functional network snapshots templates
+suites := agents appliance boot console functional network security snapshots templates
 is_test = $(or $(findstring /test_,$1),$(filter %/conftest.py $(foreach suite,$(suites),qa/$(suite)/%),$1))
 TYPED_PYTHON = $(foreach file,$(call under,$(folders),%.py),$(if $(call is_test,$(file)),,$(file)))
 SCRIPTS = $(shell find .ci $(folders) -type f -exec \
@@ -40,9 +41,9 @@ endef
 
 $(foreach name,$(MODULES) bpf,$(eval $(call lint_module,$(name))))
 
-.PHONY: lint lint-python lint-shell lint-javascript format format-python
+.PHONY: lint lint-python lint-shell lint-javascript format format-python format-console
 lint: $(addprefix lint-,python shell javascript $(MODULES) bpf)
-format: $(addprefix format-,python $(MODULES) bpf)
+format: $(addprefix format-,python console $(MODULES) bpf)
 
 lint-python: build/venv
 	build/venv/bin/ruff check --quiet
@@ -58,6 +59,11 @@ lint-shell: | build/packages
 	shellcheck --shell=bash $(RECIPES)
 	shellcheck $(SCRIPTS)
 
-lint-javascript: node_modules
+lint-javascript: node_modules host/console/node_modules
 	node_modules/.bin/tsc
+	node_modules/.bin/tsc -p host/console
 	node_modules/.bin/eslint --max-warnings 0 .
+	$(PRETTIER) --check
+
+format-console: host/console/node_modules
+	$(PRETTIER) --write

@@ -34,7 +34,7 @@ build/guest/initrd: $(GUEST_INIT:%=build/bin/%) rootfs-build/pack | build/packag
 # The kernel unpacks one archive after another, so a change to our code repacks only our code.
 build/host/programs.cpio.zst: build/cache/roots build/cache/sbom build/guest/initrd \
 		$(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) $(HOST_FILES) \
-		rootfs-build/build.mk
+		build/console.pack rootfs-build/build.mk
 	$(call begin,PACK)
 	$(with_tree); \
 	system=$$tree/usr/lib/redoubt; \
@@ -44,7 +44,7 @@ build/host/programs.cpio.zst: build/cache/roots build/cache/sbom build/guest/ini
 	$(if $(BPF_OBJECTS),cp $(BPF_OBJECTS) $$system/bpf;) \
 	$(if $(HOST_FILES),cp -a host/init/root/. $$tree;) \
 	cp build/guest/initrd $$system/guest; \
-	cp build/cache/roots/roots.pem build/cache/sbom/redoubt.spdx.json.gz $$system; \
+	cp build/cache/roots/roots.pem build/cache/sbom/redoubt.spdx.json.gz build/console.pack $$system; \
 	fakeroot rootfs-build/pack $$tree | zstd -q >$(new)
 	$(publish)
 

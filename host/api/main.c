@@ -15,6 +15,7 @@
 #include <sys/random.h>
 
 #include "admission.h"
+#include "console.h"
 #include "lib/control_protocol.h"
 #include "lib/log.h"
 #include "rest/handlers.h"
@@ -86,13 +87,16 @@ static void on_terminate(UNUSED int number)
 	_exit(0);
 }
 
-static void load_sbom(void)
+static void load_files(void)
 {
 	struct error err;
 
 	if (sbom_load(API_FD_SBOM, &err) < 0)
 		log_fatal("the bill of materials: %s", err.text);
 	close(API_FD_SBOM);
+	if (console_load(API_FD_CONSOLE, &err) < 0)
+		log_fatal("the console: %s", err.text);
+	close(API_FD_CONSOLE);
 }
 
 int main(int argc, char **argv)
@@ -105,7 +109,7 @@ int main(int argc, char **argv)
 	tune_listener(API_FD_TLS_LISTENER);
 	if (serves_plain_http)
 		tune_listener(API_FD_PLAIN_LISTENER);
-	load_sbom();
+	load_files();
 	start_libraries();
 	start_other_workers();
 	worker_run(serves_plain_http);

@@ -7,6 +7,7 @@
 
 #include "bounds.h"
 #include "bytes.h"
+#include "console.h"
 #include "credential.h"
 #include "lib/clock.h"
 #include "mcp/mcp.h"
@@ -84,6 +85,7 @@ static const struct route routes[] = {
 	SERVED("DELETE", "/templates/:name",                        MEMBER,    template_changes_delete,  0),
 	SERVED("GET",    "/templates/:name/tags",                   READ_ONLY, templates_list_tags,      0),
 	SERVED("GET",    "/templates/:name/builds",                 READ_ONLY, templates_list_builds,    0),
+	SERVED("GET",    OWN "/builds",                             READ_ONLY, templates_list_recent,    0),
 	SERVED("POST",   "/v3/templates",                           MEMBER,    builds_create,            TAKES_JSON),
 	SERVED("POST",   "/v2/templates/:name/builds/:build",       MEMBER,    builds_start,             TAKES_JSON),
 	SERVED("DELETE", OWN "/templates/:name/builds/:build",      MEMBER,    builds_cancel,            0),
@@ -116,6 +118,7 @@ static const struct route routes[] = {
 	SERVED("GET",    "/health",          NONE,          status_health,           0),
 	SERVED("GET",    "/ca.pem",          NONE,          status_ca,               0),
 	SERVED("GET",    OWN "/status",      READ_ONLY,     status_get,              0),
+	SERVED("GET",    OWN "/usage",       READ_ONLY,     usage_get,               0),
 	SERVED("GET",    OWN "/whoami",      READ_ONLY,     keys_whoami,             0),
 	SERVED("GET",    OWN "/teams",       ADMINISTRATOR, teams_list,              0),
 	SERVED("POST",   OWN "/teams",       ADMINISTRATOR, teams_create,            TAKES_JSON),
@@ -169,6 +172,8 @@ static const struct route routes[] = {
 	SERVED("GET",    OWN "/teams/:team/policy",          ADMINISTRATOR, ceiling_get,    0),
 	SERVED("PUT",    OWN "/teams/:team/policy",          ADMINISTRATOR, ceiling_set,    TAKES_JSON),
 	SERVED("PUT",    OWN "/sandboxes/:sandbox/mappings", MEMBER,        network_map,    TAKES_JSON | SLOW),
+	SERVED("GET",    OWN "/flows",                       READ_ONLY,     flows_list_team, 0),
+	SERVED("GET",    OWN "/teams/:team/flows",           ADMINISTRATOR, flows_list_team, 0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/flows",    READ_ONLY,     flows_list,     0),
 	SERVED("GET",    OWN "/sandboxes/:sandbox/explain",  READ_ONLY,     flows_explain,  0),
 
@@ -184,6 +189,10 @@ static const struct route routes[] = {
 	SERVED("GET",    "/volumecontent/:volume/path", NONE,      volume_content_stat,     0),
 	SERVED("PATCH",  "/volumecontent/:volume/path", NONE,      volume_content_update,   TAKES_JSON),
 	SERVED("DELETE", "/volumecontent/:volume/path", NONE,      volume_content_remove,   0),
+
+	SERVED("GET", "/",         NONE, console_redirect, 0),
+	SERVED("GET", "/console",  NONE, console_redirect, 0),
+	SERVED("GET", "/console*", NONE, console_serve,    0),
 
 	/* Each of its tools comes back through this table, with the same key. */
 	SERVED("POST",   "/mcp", READ_ONLY, mcp_serve, MCP | BEARER),

@@ -1,6 +1,7 @@
 /*
  * api_filter.c - api's allow list, beyond what jail_filter.c gives every program.
- * Nothing here opens a file, dials out or starts a process.
+ * Nothing here opens a file, dials out or starts a process. A send may name no address and may not
+ * use TCP Fast Open, by which a listener that has been shut down could dial with no connect().
  */
 #include "api_filter.h"
 
@@ -19,10 +20,10 @@ static const struct jail_rule rules[] = {
 	{ "setsockopt", JAIL_ARG_IS(1, SOL_SOCKET) }, /* keep-alive, buffer sizes */
 	{ .call = "read" }, /* clients and guest streams */
 	{ .call = "recvfrom" }, /* the same, with flags */
-	{ .call = "sendto" }, /* writing without SIGPIPE */
+	{ "sendto", JAIL_ARG_IS(5, 0) }, /* writing without SIGPIPE */
 	{ .call = "shutdown" }, /* passing on a half-close */
 	{ "socketpair", JAIL_ARG_IS(0, AF_UNIX) }, /* a connection through a gate */
-	{ .call = "sendmsg" }, /* requests to the supervisor; descriptors through a gate */
+	{ "sendmsg", JAIL_ARG_LACKS(2, MSG_FASTOPEN) }, /* requests; streams through a gate */
 	{ .call = "recvmsg" }, /* its replies, and the gates of sandboxes */
 	{ .call = "getrandom" }, /* TLS, and Jansson's hash seed */
 	{ .call = "getpid" }, /* OpenSSL notices forks by it */

@@ -57,6 +57,7 @@ static int launch_api(struct service *service, struct error *err)
 {
 	AUTO_FD int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	AUTO_FD int sbom = open(SYSTEM_DIR "/redoubt.spdx.json.gz", O_RDONLY | O_CLOEXEC);
+	AUTO_FD int console = open(SYSTEM_DIR "/console.pack", O_RDONLY | O_CLOEXEC);
 	const int fds[] = {
 		[STDIN_FILENO] = null,
 		[STDOUT_FILENO] = api.streams.out.fd,
@@ -64,6 +65,7 @@ static int launch_api(struct service *service, struct error *err)
 		[API_FD_GATE] = api.gate,
 		[API_FD_TLS_LISTENER] = api.tls_listener,
 		[API_FD_SBOM] = sbom,
+		[API_FD_CONSOLE] = console,
 		[API_FD_PLAIN_LISTENER] = api.plain_listener,
 	};
 	char *const argv[] = { ARG("api"), api.plain_listener < 0 ? NULL : ARG("--plain"), NULL };
@@ -79,8 +81,9 @@ static int launch_api(struct service *service, struct error *err)
 		.filter = &api.filter,
 	};
 	pid_t pid;
-	AUTO_FD int pidfd = null < 0 || sbom < 0 ? fail_errno(err, "open the files for api")
-						 : jail_spawn(&jail, &pid, err);
+	AUTO_FD int pidfd = null < 0 || sbom < 0 || console < 0
+				    ? fail_errno(err, "open the files for api")
+				    : jail_spawn(&jail, &pid, err);
 
 	if (pidfd < 0)
 		return -1;

@@ -48,6 +48,8 @@ static const struct {
 	{ "/proc/sys/kernel/panic", "10" },
 	{ "/proc/sys/kernel/kptr_restrict", "2" },
 	{ "/proc/sys/kernel/unprivileged_bpf_disabled", "1" },
+	/* Else a jailed program could write code into a memfd that it holds, and execute it. */
+	{ "/proc/sys/vm/memfd_noexec", "2" },
 	{ "/proc/sys/kernel/kexec_load_disabled", "1" },
 	{ "/proc/sys/kernel/sysrq", "0" },
 	{ "/proc/sys/net/ipv4/conf/all/accept_redirects", "0" },

@@ -46,3 +46,12 @@ def test_it_has_the_systems_own_parts_and_the_interpreters(rig, sbom):
     assert rig.shell("mkfs.xfs -V").split()[-1] in system["xfsprogs"]["versionInfo"]
     assert {"busybox", "ca-certificates", "isolinux", "musl", "openssl"} <= set(system)
     assert "python3-pandas" in contents(sbom, "code-interpreter-v1")
+
+
+def test_it_has_the_consoles_libraries_but_not_its_bundler(sbom):
+    console = contents(sbom, "console")
+    wanted = json.loads((ROOT / "host/console/package.json").read_text())["dependencies"]
+    assert {name: console[name]["versionInfo"] for name in wanted} == wanted
+    assert "esbuild" not in console
+    url = console["@xterm/xterm"]["externalRefs"][0]["referenceLocator"]
+    assert url == f"pkg:npm/%40xterm/xterm@{wanted['@xterm/xterm']}"

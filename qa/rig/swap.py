@@ -20,6 +20,7 @@ RESTARTS = {
     "vmm": "vmm supervisor",
     "guest-init": "vmm supervisor",
     "egress": "egress",
+    "console": "api",
     # Each of these is started for one job or one volume, and the next is the new one.
     **dict.fromkeys(("volume", "bundle", "importer", "fetcher", "builder"), ""),
 }
@@ -59,6 +60,8 @@ def swap(rig: Rig, programs: Iterable[str]) -> None:
         if program == "guest-init":
             replace_file(rig, f"{SYSTEM}/guest/initrd", (ROOT / "build/guest/initrd").read_bytes())
             change_root(rig, REHASH_GUEST)
+        elif program == "console":
+            replace_file(rig, f"{SYSTEM}/console.pack", (ROOT / "build/console.pack").read_bytes())
         else:
             replace_file(rig, f"/usr/bin/{program}", stripped(program))
         ended.update(RESTARTS[program].split())

@@ -1,0 +1,2 @@
+// The bundler gathers each imported style sheet into one.
+declare module "*.css";

@@ -1,0 +1,175 @@
+// A shell in a sandbox, on a screen. It outlasts a lost connection and a reload, since it is found
+// by a tag that this tab remembers. The terminal's library is large, so this is loaded on demand.
+import { FitAddon } from "@xterm/addon-fit";
+import { Terminal } from "@xterm/xterm";
+
+import { fromBase64, rpc, toBase64, watch } from "../../api/guest.ts";
+import { hasStatus, isPassing } from "../../api/http.ts";
+import type { Sandbox } from "../../api/types.ts";
+import { messageOf, sentence } from "../../lib/format.ts";
+import { nonce } from "../../lib/theme.ts";
+
+const RETRY_MS = 1500;
+const INPUT_MAX = 32 * 1024;
+const SHELL = {
+  cmd: "/bin/sh",
+  args: ["-c", 'exec "$(command -v bash || echo sh)" -i -l'],
+  envs: { TERM: "xterm-256color", LANG: "C.UTF-8" },
+};
+
+export interface ShellState {
+  phase: "connecting" | "connected" | "reconnecting" | "ended";
+  note?: string;
+}
+
+/** The library makes style sheets, and has no option for their nonce. */
+const documentWithNonce = new Proxy(document, {
+  get(target, name) {
+    if (name === "createElement")
+      return (tag: string) =>
+        Object.assign(target.createElement(tag), tag === "style" && { nonce });
+    const value: unknown = Reflect.get(target, name);
+    return typeof value === "function" ? (value.bind(target) as unknown) : value;
+  },
+});
+
+export class Shell {
+  readonly #sandbox: Sandbox;
+  readonly #kept: string;
+  readonly #report: (state: ShellState) => void;
+  readonly #closed = new AbortController();
+  readonly #screen = new Terminal({
+    documentOverride: documentWithNonce,
+    fontFamily: "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace",
+    fontSize: 13,
+    scrollback: 10_000,
+    theme: { background: "#0d1117", foreground: "#e2e7ee" },
+    // A guest does not get to offer links.
+    linkHandler: { activate: () => {} },
+  });
+  /** While it is connected. */
+  #process?: { pid: number };
+  #unsent: number[] = [];
+  #isSending = false;
+
+  constructor(
+    holder: HTMLElement,
+    sandbox: Sandbox,
+    report: (state: ShellState) => void,
+    leave: () => void,
+  ) {
+    const fit = new FitAddon();
+    const sizes = new ResizeObserver(() => holder.clientWidth && fit.fit());
+
+    this.#sandbox = sandbox;
+    this.#kept = `redoubt.shell.${sandbox.sandboxID}`;
+    this.#report = report;
+    this.#screen.loadAddon(fit);
+    this.#screen.open(holder);
+    fit.fit();
+    sizes.observe(holder);
+    this.#closed.signal.addEventListener("abort", () => sizes.disconnect());
+    this.#screen.onData((text) => void this.#type(new TextEncoder().encode(text)));
+    this.#screen.onBinary(
+      (text) => void this.#type(Array.from(text, (each) => each.charCodeAt(0))),
+    );
+    this.#screen.onResize(({ cols, rows }) => void this.#resize(cols, rows));
+    this.#screen.attachCustomKeyEventHandler((event) => {
+      if (event.key !== "F6" || !event.shiftKey) return true;
+      event.preventDefault();
+      leave();
+      return false;
+    });
+    this.#screen.focus();
+    void this.#serve();
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#screen.dispose();
+  }
+
+  /** If a call fails, the stream says why. */
+  async #tell(method: string, request: object): Promise<void> {
+    if (!this.#process) return;
+    const json = { process: this.#process, ...request };
+    await rpc(this.#sandbox, `/process.Process/${method}`, json, this.#closed.signal).catch(
+      () => {},
+    );
+  }
+
+  #resize = (cols: number, rows: number) => this.#tell("Update", { pty: { size: { cols, rows } } });
+
+  /** One call at a time keeps the order. What is typed with no connection is never sent late. */
+  async #type(bytes: Iterable<number>): Promise<void> {
+    // A guest can ask the terminal for replies faster than they can be sent.
+    if (!this.#process || this.#unsent.length > INPUT_MAX) return;
+    this.#unsent = [...this.#unsent, ...bytes];
+    if (this.#isSending) return;
+    for (this.#isSending = true; this.#unsent.length;) {
+      const pty = toBase64(Uint8Array.from(this.#unsent.splice(0, INPUT_MAX)));
+      await this.#tell("SendInput", { input: { pty } });
+    }
+    this.#isSending = false;
+  }
+
+  /** Gives how the shell ended. */
+  async #follow(): Promise<string> {
+    const known = sessionStorage.getItem(this.#kept);
+    const tag = known ?? `console-${crypto.randomUUID().slice(0, 8)}`;
+    const { cols, rows } = this.#screen;
+    const { signal } = this.#closed;
+    const events = known
+      ? watch(this.#sandbox, "Connect", { process: { tag } }, signal)
+      : watch(
+          this.#sandbox,
+          "Start",
+          { process: SHELL, pty: { size: { cols, rows } }, tag },
+          signal,
+        );
+
+    sessionStorage.setItem(this.#kept, tag);
+    for await (const { start, data, end } of events) {
+      if (end) return `The shell has ended: ${end.status}.`;
+      // Reading waits for the screen, which holds back a guest that writes too fast.
+      if (data?.pty)
+        await new Promise<void>((shown) => this.#screen.write(fromBase64(data.pty!), shown));
+      if (!start) continue;
+      this.#process = { pid: start.pid };
+      this.#report({
+        phase: "connected",
+        note: known ? "Attached again. What it printed meanwhile is not shown." : undefined,
+      });
+      // A change of size has a program draw itself again.
+      if (known)
+        void this.#resize(cols - 1, rows).then(() =>
+          this.#resize(this.#screen.cols, this.#screen.rows),
+        );
+    }
+    return "The shell has ended.";
+  }
+
+  async #serve(): Promise<void> {
+    let note: string | undefined;
+    while (note === undefined) {
+      try {
+        note = await this.#follow();
+      } catch (error) {
+        if (this.#closed.signal.aborted) return;
+        if (hasStatus(error, 404) && sessionStorage.getItem(this.#kept)) {
+          // It was killed, or the sandbox was rolled back to before it began.
+          sessionStorage.removeItem(this.#kept);
+          this.#screen.reset();
+        } else if (!isPassing(error)) {
+          note = sentence(messageOf(error));
+        }
+        this.#report({ phase: "reconnecting" });
+      }
+      this.#process = undefined;
+      this.#unsent = [];
+      if (note === undefined) await new Promise((later) => setTimeout(later, RETRY_MS));
+    }
+    sessionStorage.removeItem(this.#kept);
+    this.#report({ phase: "ended", note });
+  }
+}
