@@ -40,7 +40,11 @@ class Target:
         """An input that fails is kept under build/fuzz/findings/."""
         findings = BUILD / "findings"
         findings.mkdir(parents=True, exist_ok=True)
-        options = [f"-max_len={INPUT_MAX}", f"-artifact_prefix={findings}/{self.name}-"]
+        options = [
+            f"-max_len={INPUT_MAX}",
+            "-print_funcs=0",
+            f"-artifact_prefix={findings}/{self.name}-",
+        ]
         with tempfile.TemporaryDirectory() as scratch:
             return subprocess.run(
                 [build / "bin" / self.name, *options, *arguments],

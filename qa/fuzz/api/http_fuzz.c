@@ -51,11 +51,14 @@ static void on_close(struct conn *conn)
 /* Only TLS can choose HTTP/2, so the choice is made here instead. */
 const struct protocol __wrap_http1_protocol = { on_open, on_serve, on_close };
 
+/* To a tunnel, a client's end is only a half-close, so there the guest has to hang up too. */
 static void disconnect(void)
 {
 	drop_fd(&client);
 	for (int turns = 0; served; turns++) {
 		assert_in_range(turns, 0, 64);
+		if (served->is_tunnel)
+			world_step('A', reader_of("", 0));
 		replay_advance(turns < 8 ? 0 : DRAIN_TIMEOUT_MS);
 		world_settle();
 	}

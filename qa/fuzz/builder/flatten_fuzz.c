@@ -1,63 +1,32 @@
 /*
- * build_fuzz.c - what a builder reads: a guest's description of its files, and a step's arguments.
- * The tar of an accepted tree has one member for each node, and a tidied path has no way upwards.
- *
- *   F  frame   the guest's next frame
- *   R  bytes   or any bytes
- *   E  text    an argument to expand
+ * flatten_fuzz.c - a guest's description of its files, with the steps of microvm.h. The tar of an
+ * accepted tree has one member for each node.
  */
 #include "lib/test.h"
 
 #include <archive.h>
 #include <sys/socket.h>
 
-#include "common/args.h"
 #include "common/target.h"
 #include "common/wire.h"
-#include "expand.h"
 #include "flatten.h"
+#include "microvm.h"
 
 #define HOLES_MAX GIB /* libarchive is shown each hole, which takes time */
 
-static struct buf frames, tar;
-static int guest = -1;
+static struct buf tar;
 
-WRAP(int, gate_connect, UNUSED int gate, int type)
-{
-	const int fd = wire_open(type, &guest);
-
-	wire_send(guest, frames.data, frames.len);
-	shutdown(guest, SHUT_WR);
-	return fd;
-}
-
-static void check_expansion(struct reader args)
-{
-	json_t *env = json_pack("{ss ss}", "HOME", "/home/user", "EMPTY", "");
-	AUTO_FREE char *text = args_string(&args), *expanded = expand_text(text, env, &err);
-	AUTO_FREE char *path = expand_path("/work", text), *again = expand_path("/other", path);
-
-	json_decref(env);
-	if (!strchr(text, '$'))
-		assert_string_equal(expanded, text);
-	assert_true(*path == '/' && !strstr(path, "/../") && !strstr(path, "//"));
-	assert_string_equal(again, path);
-}
-
+/* With all of the answer in one part, its nodes can be counted beforehand. */
 static void step(uint8_t op, struct reader args)
 {
-	if (op == 'F')
-		args_add_frame(args, &frames);
-	else if (op == 'R')
-		buf_add(&frames, args.at, args.left);
-	else if (op == 'E')
-		check_expansion(args);
+	if (op != 'L')
+		microvm_step(op, args);
 }
 
 /* Gives -1 if one is too long to be worth the wait. */
 static int count_nodes(void)
 {
-	struct buf rest = { .data = frames.data, .len = frames.len };
+	struct buf rest = *microvm_answer();
 	struct frame frame;
 	int count = 0;
 
@@ -90,11 +59,6 @@ static int count_members(void)
 	return count;
 }
 
-static void setup(void)
-{
-	json_object_seed(1);
-}
-
 static void end(void)
 {
 	AUTO_FD int out = -1, importer = wire_open(SOCK_STREAM, &out);
@@ -104,9 +68,8 @@ static void end(void)
 		wire_receive(importer, &tar);
 		assert_int_equal(count_members(), nodes);
 	}
-	drop_fd(&guest);
-	buf_free(&frames);
+	microvm_reset();
 	buf_free(&tar);
 }
 
-const struct target target = { setup, .step = step, .end = end };
+const struct target target = { .step = step, .end = end };
