@@ -16,13 +16,16 @@ GROUPS = {
     " host/lib/policy.c host/vmm/guest_link.c host/vmm/guest_control.c host/api/call.c"
     " host/supervisor/call.c host/supervisor/vm_link.c guest-init/call.c guest-init/control.c"
     " guest-init/service.c guest-init/worker.c guest-init/process_calls.c",
-    "Snapshots and bundles": "host/vmm/layer.c host/vmm/x86_64/cpu_state.c"
+    "Snapshots and bundles": "host/vmm/layer.c host/vmm/machine.c host/vmm/x86_64/platform.c"
+    " host/vmm/x86_64/msr.c host/vmm/x86_64/cpu_state.c"
     " host/vmm/x86_64/cpuid.c host/bundle/description.c host/bundle/records.c"
     " host/bundle/seal.c host/bundle/unpack.c host/supervisor/intake.c",
-    "HTTP, Connect and multipart": "host/api/http1.c host/api/http2.c host/api/request.c"
+    "HTTP, Connect and multipart": "host/api/conn.c host/api/http1.c host/api/http2.c"
+    " host/api/request.c host/api/reply.c host/api/port_headers.c"
     " host/api/route.c host/api/sandbox_route.c host/api/port_proxy.c host/api/url.c"
     " host/api/text.c host/api/field.c host/api/envd/*.c",
     "DNS, the TLS hello and inspected HTTP": "host/egress/dns.c host/egress/query.c"
+    " host/egress/tls.c host/egress/credential.c"
     " host/egress/sniff.c host/egress/http.c host/egress/exchange.c host/egress/upstream.c",
     "Images": "host/importer/tarball.c host/importer/layer.c host/importer/tree.c"
     " host/importer/path.c host/importer/members.c host/importer/choice.c"

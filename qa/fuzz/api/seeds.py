@@ -82,6 +82,7 @@ def tool(name: str, *answers: bytes, **arguments: object) -> list[bytes]:
 def every_route() -> dict[str, list[bytes]]:
     """A bare request for each line of the router's table."""
     table = re.findall(r'SERVED\("(\w+)", +(OWN )?"(\S+)"', (HOST / "api/route.c").read_text())
+    assert table, "the table in route.c has changed its form"
     seeds = {}
     for method, own, pattern in table:
         path = "/redoubt/v1" * bool(own) + re.sub(r":\w+", "1", pattern.replace(":sandbox", ID))

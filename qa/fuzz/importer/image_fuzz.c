@@ -44,6 +44,14 @@ static struct {
 static size_t member_count;
 static char *wanted;
 
+/* The tree's table is keyed by addresses too, which differ from run to run. */
+WRAP(errcode_t, ext2fs_dirhash, int version, const char *name, int len, const __u32 *seed,
+     ext2_dirhash_t *hash, ext2_dirhash_t *minor)
+{
+	return __real_ext2fs_dirhash(version, name, len,
+				     version == EXT2_HASH_HALF_MD4 ? NULL : seed, hash, minor);
+}
+
 static void describe_entry(struct reader *args)
 {
 	struct archive_entry *entry = describe(&layer, "", reader_u32(args));

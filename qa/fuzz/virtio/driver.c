@@ -225,6 +225,8 @@ static void step(uint8_t op, struct reader args)
 	} else if (op == 'X') {
 		race.reads_left = reader_u8(&args);
 		race.changes = args;
+	} else if (op == 'N') {
+		capture_memory();
 	} else if (op == 'P') {
 		save_and_restore();
 	} else if (op == 'L') {

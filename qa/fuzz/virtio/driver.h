@@ -8,6 +8,7 @@
  *   O  u8 queue, (u64 address, u32 length, u16 flags)...   offer a chain
  *   K                                            kick
  *   X  (u8 reads to let pass, new bytes)...      race: change memory just as the device reads it
+ *   N                                            take a snapshot of memory, and go on
  *   P                                            save the device, and go on with a restored one
  *   L  bytes                                     go on with one that is restored from these
  */
