@@ -1,6 +1,6 @@
 // The frame around every page, and which page is in it.
 import type { ComponentChildren } from "preact";
-import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 
 import { reachable } from "./api/http.ts";
 import { type Session, may, resume, session, signOut, switchTeam } from "./api/session.ts";
@@ -141,7 +141,7 @@ function Console({ signedIn }: { signedIn: Session }) {
   );
   const place = link(...parts.slice(0, 2));
 
-  useEffect(() => void (isKnown && showStartOnce()), [isKnown]);
+  useLayoutEffect(() => void (isKnown && showStartOnce()), [isKnown]);
   useEffect(
     () => void (document.activeElement === document.body && main.current?.focus()),
     [place],

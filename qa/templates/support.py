@@ -94,7 +94,7 @@ def own_templates(rig: Rig, key: str) -> list[dict[str, Any]]:
 
 @contextlib.contextmanager
 def own_team(rig: Rig, **quota: int) -> Iterator[Team]:
-    """A new team, which is deleted with its sandboxes, snapshots and templates."""
+    """A new team, which is deleted with its sandboxes, snapshots, templates and volumes."""
     name = unique("team")
     status, reply = rig.request("POST", f"{OWN}/teams", {"name": name, "quota": quota})
     assert status == 201, reply
@@ -108,5 +108,7 @@ def own_team(rig: Rig, **quota: int) -> Iterator[Team]:
             Sandbox.delete_snapshot(snapshot_id, api_key=made.key)
         for template in own_templates(rig, made.key):
             Template.delete(template["templateID"], api_key=made.key)
+        for volume in rig.request("GET", "/volumes", key=made.key)[1]:
+            rig.request("DELETE", f"/volumes/{volume['volumeID']}", key=made.key)
         deleted = rig.request("DELETE", f"{OWN}/teams/{name}")
     assert deleted == (204, None)

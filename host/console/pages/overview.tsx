@@ -37,10 +37,12 @@ async function loadSamples(signal: AbortSignal, last: Sample[] = []): Promise<Sa
 }
 
 function cautions(state: Status): string[] {
+  const lacks = state.lacks.filter((name) => name !== "installation");
   return [
+    !state.installed && "It runs from its ISO.",
     !state.persistent && "It has no data disk: all is lost when it stops.",
-    state.lacks.length > 0 &&
-      `It runs without ${new Intl.ListFormat("en", { type: "disjunction" }).format(state.lacks)}.`,
+    lacks.length > 0 &&
+      `It has no ${new Intl.ListFormat("en-GB", { type: "disjunction" }).format(lacks)}.`,
     !state.clockSynchronized && "Its clock follows no time server.",
     state.rescueShell && "A rescue shell is open.",
   ].filter((text) => typeof text === "string");
@@ -126,7 +128,7 @@ export function Overview() {
       {state.problem && <Notice tone="bad">No sandbox can start. {sentence(state.problem)}</Notice>}
       {noted.length > 0 && <Notice tone="warning">{noted.join(" ")}</Notice>}
       <div class="tiles">
-        <Tile title="Running" note={`${count(state.sandboxes)} of them your team's`}>
+        <Tile title="Running" note={`${count(state.sandboxes)} in your team`}>
           <a href={link("sandboxes")}>
             {counted(Math.max(latest?.running ?? 0, state.sandboxes), "sandbox", "sandboxes")}
           </a>

@@ -49,7 +49,8 @@ async function change(team: string | undefined, edit: (policy: Policy) => void):
   }
 }
 
-const isSame = (a: Rule, b: Rule) => JSON.stringify(a) === JSON.stringify(b);
+const textOf = (rule: Rule) => JSON.stringify(rule, Object.keys(rule).sort());
+const isSame = (a: Rule, b: Rule) => textOf(a) === textOf(b);
 
 /** With a flow, the form begins as the narrowest rule that would let it pass. */
 export function allow(team?: string, flow?: Flow): Promise<boolean> {
@@ -101,7 +102,9 @@ export function allow(team?: string, flow?: Flow): Promise<boolean> {
         protocols: answers.given("protocol") ? [answers.text("protocol")] : undefined,
         methods: answers.isOn("readOnly") ? ["GET", "HEAD"] : undefined,
       };
-      await change(team, (policy) => policy.allow.push(rule));
+      await change(team, (policy) => {
+        if (!policy.allow.some((each) => isSame(each, rule))) policy.allow.push(rule);
+      });
       tell(`Allowed ${to}.`);
     },
   });

@@ -25,6 +25,11 @@ interface Props<T> {
   isDotted?: boolean;
 }
 
+const spanOf = (first = 0, last = 0): [number, number] => [
+  Math.min(first, last - SPAN_MIN_S),
+  last,
+];
+
 function options<T>(props: Props<T>, width: number): uPlot.Options {
   const axis = {
     stroke: colour("muted"),
@@ -40,7 +45,7 @@ function options<T>(props: Props<T>, width: number): uPlot.Options {
     padding: [8, 16, 0, 0],
     cursor: { y: false, drag: { x: false } },
     scales: {
-      x: { range: (_, min, max) => [Math.min(min, max - SPAN_MIN_S), max] },
+      x: { range: ({ data: [times] }) => spanOf(times?.[0], times?.[times.length - 1]) },
       y: { range: (_, __, max) => [0, Math.max((max || 0) * 1.1, props.reach ?? 4)] },
     },
     axes: [
@@ -67,7 +72,11 @@ function options<T>(props: Props<T>, width: number): uPlot.Options {
           label,
           stroke,
           width: 1.5,
-          points: { show: !!props.isDotted, size: 6, fill: stroke },
+          points: {
+            show: ({ data }) => props.isDotted || data[0].length === 1,
+            size: 8 - 3 * at,
+            fill: stroke,
+          },
           ...(props.isDotted ? { paths: () => null } : { fill: `${stroke}1c` }),
           // Away from the pointer, the legend gives the latest.
           value: (plot, value, series, index) => {

@@ -72,11 +72,11 @@ export const Select = (
 ) => (
   <Labelled {...props}>
     {(wiring) => (
-      <select {...wiring} defaultValue={props.initial}>
+      <select {...wiring}>
         {props.of.map((option) => {
           const [value, title] = typeof option === "string" ? [option, option] : option;
           return (
-            <option key={value} value={value}>
+            <option key={value} value={value} selected={value === props.initial}>
               {title}
             </option>
           );

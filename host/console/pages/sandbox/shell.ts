@@ -22,16 +22,17 @@ export interface ShellState {
   note?: string;
 }
 
-/** The library makes style sheets, and has no option for their nonce. */
-const documentWithNonce = new Proxy(document, {
-  get(target, name) {
-    if (name === "createElement")
-      return (tag: string) =>
-        Object.assign(target.createElement(tag), tag === "style" && { nonce });
-    const value: unknown = Reflect.get(target, name);
-    return typeof value === "function" ? (value.bind(target) as unknown) : value;
-  },
-});
+/** The library makes its style sheets as it opens, and has no option for their nonce. */
+function openWithNonce(screen: Terminal, holder: HTMLElement): void {
+  const create = document.createElement.bind(document);
+  document.createElement = (tag: string) =>
+    Object.assign(create(tag), tag === "style" && { nonce });
+  try {
+    screen.open(holder);
+  } finally {
+    Reflect.deleteProperty(document, "createElement");
+  }
+}
 
 export class Shell {
   readonly #sandbox: Sandbox;
@@ -39,7 +40,6 @@ export class Shell {
   readonly #report: (state: ShellState) => void;
   readonly #closed = new AbortController();
   readonly #screen = new Terminal({
-    documentOverride: documentWithNonce,
     fontFamily: "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace",
     fontSize: 13,
     scrollback: 10_000,
@@ -65,7 +65,7 @@ export class Shell {
     this.#kept = `redoubt.shell.${sandbox.sandboxID}`;
     this.#report = report;
     this.#screen.loadAddon(fit);
-    this.#screen.open(holder);
+    openWithNonce(this.#screen, holder);
     fit.fit();
     sizes.observe(holder);
     this.#closed.signal.addEventListener("abort", () => sizes.disconnect());
