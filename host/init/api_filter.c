@@ -1,7 +1,7 @@
 /*
  * api_filter.c - api's allow list, beyond what jail_filter.c gives every program.
  * Nothing here opens a file, dials out or starts a process. A send may name no address and may not
- * use TCP Fast Open, by which a listener that has been shut down could dial with no connect().
+ * use TCP Fast Open, by which a socket could dial with no connect().
  */
 #include "api_filter.h"
 
