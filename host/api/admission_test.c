@@ -40,6 +40,26 @@ static void a_refusal_names_the_limit_and_takes_nothing(UNUSED void **state)
 	assert_ok(admission_take(third, RESOURCE_HELD_BYTES, 1, &err));
 }
 
+/* Each address takes all that it may, until the server refuses. */
+static void check_counts(enum resource resource, size_t per_peer, size_t in_all)
+{
+	uint32_t slot = 0;
+
+	for (; slot < in_all / per_peer; slot++) {
+		assert_ok(admission_take((struct peer){ .slot = slot }, resource, per_peer, &err));
+		assert_fails(admission_take((struct peer){ .slot = slot }, resource, 1, &err),
+			     ERR_EXHAUSTED, "this address is at its limit");
+	}
+	assert_fails(admission_take((struct peer){ .slot = slot }, resource, 1, &err),
+		     ERR_EXHAUSTED, "the server is at its limit");
+}
+
+static void connections_and_requests_are_counted_by_address_and_in_all(UNUSED void **state)
+{
+	check_counts(RESOURCE_CONNECTIONS, 2048, 8192);
+	check_counts(RESOURCE_REQUESTS, 4096, 16384);
+}
+
 static int count_allowed(struct peer peer, uint64_t now_ns)
 {
 	int count = 0;
@@ -65,6 +85,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_peer_is_an_address_or_an_ipv6_network),
 		cmocka_unit_test(a_refusal_names_the_limit_and_takes_nothing),
+		cmocka_unit_test(connections_and_requests_are_counted_by_address_and_in_all),
 		cmocka_unit_test(a_burst_is_allowed_and_then_the_steady_rate),
 	};
 

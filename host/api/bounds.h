@@ -1,5 +1,5 @@
 /*
- * bounds.h - every limit that a client can meet. docs/api.md states them.
+ * bounds.h - every limit that a client can meet. docs/limits.md states them.
  */
 #pragma once
 

@@ -1,0 +1,2 @@
+PROGRAMS += jail-warden
+jail-warden_DIR := qa/security/warden
