@@ -15,6 +15,7 @@ import { Audit } from "./pages/audit.tsx";
 import { Keys } from "./pages/keys.tsx";
 import { Network } from "./pages/network.tsx";
 import { Overview } from "./pages/overview.tsx";
+import { SingleSignOn } from "./pages/provider.tsx";
 import { SandboxPage } from "./pages/sandbox/page.tsx";
 import { Sandboxes } from "./pages/sandboxes.tsx";
 import { Secrets } from "./pages/secrets.tsx";
@@ -62,7 +63,8 @@ const SECTIONS = new Map<string, Section>(
     secrets: { title: "Secrets", show: () => <Secrets /> },
     start: { title: "Get started", show: (tab) => <Start tab={tab} /> },
     teams: { title: "Teams", needs: "administrator", show: () => <Teams /> },
-    keys: { title: "Keys and sign-in", needs: "administrator", show: () => <Keys /> },
+    keys: { title: "Keys", needs: "administrator", show: () => <Keys /> },
+    sso: { title: "Single sign-on", needs: "administrator", show: () => <SingleSignOn /> },
     audit: {
       title: "Audit log",
       needs: "administrator",

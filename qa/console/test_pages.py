@@ -31,7 +31,7 @@ pytestmark = pytest.mark.console
 
 FIRST_LOAD_MAX = 500_000
 PAGES = ["", "sandboxes", "network", "templates", "volumes", "secrets", "start"]
-ADMINISTRATION = ["teams", "keys", "audit", "system"]
+ADMINISTRATION = ["teams", "keys", "sso", "audit", "system"]
 
 
 def test_every_page_loads_from_the_appliance_alone_within_the_budget(new_console, rig):
@@ -399,7 +399,7 @@ def provider(rig, tmp_path):
 
 
 def test_a_provider_is_set_up_and_its_user_signs_in(admin, new_console, owner, provider):
-    admin.go("keys")
+    admin.go("sso")
     admin.button("Set up").click()
     admin.button("Add a group").click()
     admin.fill(
@@ -419,7 +419,7 @@ def test_a_provider_is_set_up_and_its_user_signs_in(admin, new_console, owner, p
     admin.button("Change").click()
     admin.answer("Save", {"Seconds signed in": "3600"})
     expect(admin.row("Groups", "research")).to_contain_text(f"{owner.name}member")
-    admin.photograph("keys")
+    admin.photograph("sso")
 
     def authorize(route):
         back = provider.authorize(route.request.url, "ada", groups=["staff", "research"])

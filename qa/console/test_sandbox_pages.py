@@ -293,6 +293,7 @@ def test_a_lost_connection_is_shown_and_the_same_shell_comes_back(console):
     lost = console.page.get_by_text("The connection to the appliance is lost")
     console.context.set_offline(True)
     expect(lost).to_be_visible()
+    expect(console.field("Terminal's state")).to_contain_text("reconnecting")
     console.photograph("lost")
     console.context.set_offline(False)
     expect(lost).to_be_hidden()

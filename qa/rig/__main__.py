@@ -67,6 +67,7 @@ def up(rig: Rig, env_file: Path, testing: bool) -> None:
     env_file.touch(mode=0o600)
     env_file.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in rig.env().items()))
     print(f"Redoubt is at {rig.url}. To use it: . {shlex.quote(str(env_file))}")
+    print(f"In a browser, that is its web console. Sign in with the key in {rig.key_file}")
 
 
 def down(rig: Rig) -> None:

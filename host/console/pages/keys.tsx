@@ -1,4 +1,4 @@
-// API keys, and the provider that people sign in through.
+// The API keys of every team.
 import { OWN, call, get, path } from "../api/http.ts";
 import { session } from "../api/session.ts";
 import { type Key, ROLES, type Team } from "../api/types.ts";
@@ -8,7 +8,6 @@ import { Ago, Page, Show, Snippet } from "../ui/basics.tsx";
 import { ask, confirm } from "../ui/dialog.tsx";
 import { Field, Row, Select } from "../ui/field.tsx";
 import { Table } from "../ui/table.tsx";
-import { ProviderCard } from "./provider.tsx";
 
 const DAY_S = 86400;
 
@@ -81,7 +80,7 @@ export function Keys() {
   const keys = useLoad((signal) => get<Key[]>(`${OWN}/keys`, signal), [], SLOW_MS);
   return (
     <Page
-      title="Keys and sign-in"
+      title="Keys"
       actions={
         <Action look="primary" run={() => createAndShow(keys.reload)}>
           Create key
@@ -114,7 +113,6 @@ export function Keys() {
           />
         )}
       </Show>
-      <ProviderCard />
     </Page>
   );
 }

@@ -6,7 +6,7 @@ import { ROLES, type Role, type Team } from "../api/types.ts";
 import { duration, wordsOf } from "../lib/format.ts";
 import { useLoad } from "../lib/load.ts";
 import { Action } from "../ui/action.tsx";
-import { Card, Empty, Facts, Show, Snippet } from "../ui/basics.tsx";
+import { Card, Empty, Facts, Page, Show, Snippet } from "../ui/basics.tsx";
 import { ask, confirm } from "../ui/dialog.tsx";
 import { Field, Lines, Row, Select } from "../ui/field.tsx";
 import { Table } from "../ui/table.tsx";
@@ -140,7 +140,7 @@ async function edit(provider: Provider | null): Promise<void> {
 const remove = () =>
   confirm("Remove the provider?", ENDS_SIGN_INS, "Remove", () => call("DELETE", ROUTE));
 
-export function ProviderCard() {
+export function SingleSignOn() {
   const loaded = useLoad((signal) => find<Provider>(ROUTE, signal), []);
   const { data: provider, reload } = loaded;
   const actions = provider !== undefined && (
@@ -157,24 +157,26 @@ export function ProviderCard() {
   );
 
   return (
-    <Card title="OpenID Connect" actions={actions}>
+    <Page title="Single sign-on" actions={actions}>
       <Show of={loaded}>
         {(found) =>
           !found ? (
             <Empty>
-              People sign in with keys. With your site's provider, their groups give them a team and
-              a role.
+              People sign in with keys. With your site's OpenID Connect provider, their groups give
+              them a team and a role.
             </Empty>
           ) : (
             <>
-              <Facts
-                of={[
-                  ["Name", found.label],
-                  ["Issuer", found.issuer],
-                  ["Client ID", found.clientID],
-                  ["A sign-in lasts", duration(found.lifetimeSeconds)],
-                ]}
-              />
+              <Card title="OpenID Connect">
+                <Facts
+                  of={[
+                    ["Name", found.label],
+                    ["Issuer", found.issuer],
+                    ["Client ID", found.clientID],
+                    ["A sign-in lasts", duration(found.lifetimeSeconds)],
+                  ]}
+                />
+              </Card>
               <Table
                 label="Groups"
                 rows={found.mappings}
@@ -190,6 +192,6 @@ export function ProviderCard() {
           )
         }
       </Show>
-    </Card>
+    </Page>
   );
 }

@@ -42,7 +42,7 @@ export function Field(
         <input
           {...wiring}
           {...input}
-          type={type as "text"}
+          type={type}
           defaultValue={initial === undefined ? undefined : `${initial}`}
           autocomplete="off"
           spellcheck={false}

@@ -4,13 +4,15 @@ import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 
 import { fromBase64, rpc, toBase64, watch } from "../../api/guest.ts";
-import { hasStatus, isPassing } from "../../api/http.ts";
+import { hasStatus, isPassing, reachable } from "../../api/http.ts";
 import type { Sandbox } from "../../api/types.ts";
 import { messageOf, sentence } from "../../lib/format.ts";
 import { nonce } from "../../lib/theme.ts";
 
 const RETRY_MS = 1500;
 const INPUT_MAX = 32 * 1024;
+/** Leaves the other screen, stops reporting the mouse, and undoes all other modes. */
+const SOFT_RESET = "\x1b[?1047l\x1b[?1000l\x1b[!p";
 const SHELL = {
   cmd: "/bin/sh",
   args: ["-c", 'exec "$(command -v bash || echo sh)" -i -l'],
@@ -38,7 +40,8 @@ export class Shell {
   readonly #sandbox: Sandbox;
   readonly #kept: string;
   readonly #report: (state: ShellState) => void;
-  readonly #closed = new AbortController();
+  readonly #release: () => void;
+  #isClosed = false;
   readonly #screen = new Terminal({
     fontFamily: "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace",
     fontSize: 13,
@@ -47,6 +50,7 @@ export class Shell {
     // A guest does not get to offer links.
     linkHandler: { activate: () => {} },
   });
+  #stream = new AbortController();
   /** While it is connected. */
   #process?: { pid: number };
   #unsent: number[] = [];
@@ -68,7 +72,9 @@ export class Shell {
     openWithNonce(this.#screen, holder);
     fit.fit();
     sizes.observe(holder);
-    this.#closed.signal.addEventListener("abort", () => sizes.disconnect());
+    // A connection can die without its stream ever ending.
+    const unsubscribe = reachable.subscribe(() => reachable.value || this.#stream.abort());
+    this.#release = () => (unsubscribe(), sizes.disconnect());
     this.#screen.onData((text) => void this.#type(new TextEncoder().encode(text)));
     this.#screen.onBinary(
       (text) => void this.#type(Array.from(text, (each) => each.charCodeAt(0))),
@@ -85,17 +91,23 @@ export class Shell {
   }
 
   close(): void {
-    this.#closed.abort();
+    this.#isClosed = true;
+    this.#stream.abort();
+    this.#release();
     this.#screen.dispose();
   }
 
-  /** If a call fails, the stream says why. */
+  /** A call that fails ends the stream too, so that the user sees that it was not carried out. */
   async #tell(method: string, request: object): Promise<void> {
     if (!this.#process) return;
+    const stream = this.#stream;
     const json = { process: this.#process, ...request };
-    await rpc(this.#sandbox, `/process.Process/${method}`, json, this.#closed.signal).catch(
-      () => {},
-    );
+    try {
+      await rpc(this.#sandbox, `/process.Process/${method}`, json, stream.signal);
+    } catch (error) {
+      // The stream itself is about to say how the shell ended.
+      if (!hasStatus(error, 404)) stream.abort();
+    }
   }
 
   #resize = (cols: number, rows: number) => this.#tell("Update", { pty: { size: { cols, rows } } });
@@ -118,7 +130,7 @@ export class Shell {
     const known = sessionStorage.getItem(this.#kept);
     const tag = known ?? `console-${crypto.randomUUID().slice(0, 8)}`;
     const { cols, rows } = this.#screen;
-    const { signal } = this.#closed;
+    const { signal } = (this.#stream = new AbortController());
     const events = known
       ? watch(this.#sandbox, "Connect", { process: { tag } }, signal)
       : watch(
@@ -152,15 +164,16 @@ export class Shell {
   async #serve(): Promise<void> {
     let note: string | undefined;
     while (note === undefined) {
+      if (this.#isClosed) return;
       try {
         note = await this.#follow();
       } catch (error) {
-        if (this.#closed.signal.aborted) return;
+        if (this.#isClosed) return;
         if (hasStatus(error, 404) && sessionStorage.getItem(this.#kept)) {
           // It was killed, or the sandbox was rolled back to before it began.
           sessionStorage.removeItem(this.#kept);
-          this.#screen.reset();
-        } else if (!isPassing(error)) {
+          this.#screen.write(`${SOFT_RESET}\r\n(That shell is gone. This is a new one.)\r\n`);
+        } else if (!isPassing(error) && !this.#stream.signal.aborted) {
           note = sentence(messageOf(error));
         }
         this.#report({ phase: "reconnecting" });
