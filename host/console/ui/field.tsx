@@ -42,7 +42,7 @@ export function Field(
         <input
           {...wiring}
           {...input}
-          type={type}
+          {...({ type } as { type: "text" })}
           defaultValue={initial === undefined ? undefined : `${initial}`}
           autocomplete="off"
           spellcheck={false}
