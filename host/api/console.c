@@ -153,10 +153,12 @@ static int send_page(struct request *req, const struct file *file, struct error 
 
 int console_serve(struct request *req, struct error *err)
 {
-	const char *rest = (const char *)req->target.data + strlen(ROOT);
-	AUTO_FREE char *path = xmemdup(rest, strcspn(rest, "?"));
+	const char *rest = text_after((const char *)req->target.data, ROOT);
+	AUTO_FREE char *path = rest ? xmemdup(rest, strcspn(rest, "?")) : NULL;
 	struct file file;
 
+	if (!rest)
+		return console_redirect(req, err);
 	if (!req->secure)
 		return fail(err, ERR_FORBIDDEN, "the console is served only over HTTPS");
 	if (!find(*path ? path : "index.html", &file))

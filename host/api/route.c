@@ -191,7 +191,6 @@ static const struct route routes[] = {
 	SERVED("DELETE", "/volumecontent/:volume/path", NONE,      volume_content_remove,   0),
 
 	SERVED("GET", "/",         NONE, console_redirect, 0),
-	SERVED("GET", "/console",  NONE, console_redirect, 0),
 	SERVED("GET", "/console*", NONE, console_serve,    0),
 
 	/* Each of its tools comes back through this table, with the same key. */
