@@ -111,11 +111,19 @@ void port_headers_write_request(const struct request *req, const char *mask_host
 	write_header(out, "Connection", req->upgrade ? "Upgrade" : "close");
 }
 
+/* A browser dials the hosts in any Link, whatever the page's policy. Programs may need the header.
+ */
+static bool suits_api_origin(const struct request *req, const char *name)
+{
+	return !text_is_among(name, never_for_api_origin) &&
+	       (strcasecmp(name, "link") != 0 || !pairs_get(&req->headers, "sec-fetch-site"));
+}
+
 void port_headers_pass_reply(struct request *req, const struct pairs *from_guest)
 {
 	PAIRS_EACH(header, from_guest)
 		if (!is_for_one_hop(from_guest, header.name) &&
-		    (req->own_origin || !text_is_among(header.name, never_for_api_origin)))
+		    (req->own_origin || suits_api_origin(req, header.name)))
 			reply_header(req, header.name, header.value);
 	if (req->own_origin)
 		return;

@@ -105,6 +105,20 @@ static void a_guest_cannot_act_for_the_apis_origin(UNUSED void **state)
 	assert_int_equal(world.req.reply.headers.count, 4);
 }
 
+#define WITH_LINK "HTTP/1.1 200 OK\r\nLink: <//a.test>; rel=preconnect\r\nContent-Length: 0\r\n\r\n"
+
+static void a_browser_gets_no_link_on_the_apis_origin(UNUSED void **state)
+{
+	exchange("GET", BY_HEADERS "sec-fetch-site: same-origin\n", WITH_LINK);
+	assert_null(pairs_get(&world.req.reply.headers, "link"));
+}
+
+static void a_program_gets_a_link(UNUSED void **state)
+{
+	exchange("GET", BY_HEADERS, WITH_LINK);
+	assert_header("link", "<//a.test>; rel=preconnect");
+}
+
 static void what_is_not_http_is_a_bad_gateway(UNUSED void **state)
 {
 	static const char *const replies[] = {
@@ -219,6 +233,8 @@ int main(void)
 		world_test(a_reply_is_framed_anew_a_byte_at_a_time),
 		world_test(nothing_after_a_reply_reaches_the_client),
 		world_test(a_guest_cannot_act_for_the_apis_origin),
+		world_test(a_browser_gets_no_link_on_the_apis_origin),
+		world_test(a_program_gets_a_link),
 		world_test(what_is_not_http_is_a_bad_gateway),
 		world_test(a_reply_that_ends_with_its_connection_is_whole_only_if_the_guest_lives),
 		world_test(a_closed_port_is_named),
