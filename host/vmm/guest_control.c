@@ -53,18 +53,25 @@ static void dial(UNUSED struct timer *timer)
 		guest_link_ask(&control, greeting.data, greeting.len);
 }
 
-static void on_control_closed(void)
+static void on_control_closed(bool misspoke)
 {
 	if (booting)
 		timer_start(&retry, BOOT_RETRY_MS, dial);
+	else if (misspoke)
+		on_lost(&(struct error){ ERR_INVALID,
+					 "the guest broke the protocol on its control stream" });
 	else
 		on_lost(&(struct error){ ERR_UNAVAILABLE,
 					 "the guest's init closed its control stream" });
 }
 
-static void on_call_closed(void)
+static void on_call_closed(bool misspoke)
 {
-	answer(&(struct error){ ERR_UNAVAILABLE, "the guest dropped the call" });
+	struct error err;
+
+	error_set(&err, ERR_UNAVAILABLE, "the guest %s the call",
+		  misspoke ? "broke the protocol of" : "dropped");
+	answer(&err);
 }
 
 void guest_control_open(struct device *vsock, bool is_booting,

@@ -80,7 +80,7 @@ static void on_ready(struct watch *watch, uint32_t events)
 		buf_add(&link->in, bytes, (size_t)len);
 	if (len <= 0 || !take_frames(link)) {
 		guest_link_close(link);
-		link->closed();
+		link->closed(len > 0);
 	}
 }
 

@@ -9,7 +9,8 @@
 struct guest_link {
 	/* One request has been answered. `failure` is NULL for OK, or for an exit with 0. */
 	void (*answered)(const struct error *failure);
-	void (*closed)(void);
+	/* `misspoke`: it was not the guest that closed it, but we, for what the guest sent. */
+	void (*closed)(bool misspoke);
 
 	struct watch watch;
 	struct buf in, out;

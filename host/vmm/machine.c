@@ -71,7 +71,11 @@ static int attach_device(struct machine *machine, unsigned index, struct device 
 	struct kvm_ioeventfd doorbell = { .addr = device_gpa(index) + VIRTIO_MMIO_QUEUE_NOTIFY };
 
 	machine->devices[index] = device;
-	if (!device || device_attach(device, &machine->memory, irq, err) < 0)
+	if (!device)
+		return -1;
+	/* Linux resets no device that asks for it, so the guest would hang, and seem to run. */
+	device->on_broken = machine->vcpus.end;
+	if (device_attach(device, &machine->memory, irq, err) < 0)
 		return -1;
 	doorbell.fd = device->kick_fd;
 	return device->type->busy ? kvm_call(machine->vm_fd, KVM_IOEVENTFD, &doorbell, err) : 0;

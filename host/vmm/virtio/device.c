@@ -23,6 +23,17 @@ bool device_enter(struct device *device)
 	       !(device->regs.status & VIRTIO_CONFIG_S_NEEDS_RESET);
 }
 
+static void stop_broken(struct device *device, uint32_t queue_index)
+{
+	struct error cause;
+
+	device->regs.status |= VIRTIO_CONFIG_S_NEEDS_RESET;
+	error_set(&cause, ERR_INVALID, "the guest corrupted queue %u of its %s device", queue_index,
+		  device->type->name);
+	if (device->on_broken)
+		device->on_broken(&cause);
+}
+
 void device_leave(struct device *device)
 {
 	uint32_t causes = 0;
@@ -34,7 +45,7 @@ void device_leave(struct device *device)
 		if (queue_end_turn(queue))
 			causes |= VIRTIO_MMIO_INT_VRING;
 		if (queue->broken && !(device->regs.status & VIRTIO_CONFIG_S_NEEDS_RESET)) {
-			device->regs.status |= VIRTIO_CONFIG_S_NEEDS_RESET;
+			stop_broken(device, i);
 			causes |= VIRTIO_MMIO_INT_CONFIG;
 		}
 		again |= queue->over_budget;

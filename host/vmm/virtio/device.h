@@ -52,6 +52,8 @@ struct device {
 	struct irq irq;
 	/* May be NULL. Called on the main thread when there is news from outside for the guest. */
 	void (*on_traffic)(void);
+	/* May be NULL. Called in a turn, when a queue breaks a rule and so stops the device. */
+	void (*on_broken)(const struct error *cause);
 	int kick_fd;
 	struct watch kick_watch;
 	_Atomic uint32_t interrupts;

@@ -66,6 +66,28 @@ static void assert_broken(void)
 	assert_false(needs_reset());
 }
 
+static struct error last_cause;
+static unsigned cause_count;
+
+static void note_cause(const struct error *cause)
+{
+	last_cause = *cause;
+	cause_count++;
+}
+
+static void a_broken_queue_is_reported_once_and_by_name(UNUSED void **state)
+{
+	device->on_broken = note_cause;
+	OFFER(0, WRITES(MIB, 8));
+	device_serve(device);
+	assert_int_equal(cause_count, 0);
+	OFFER(0, WRITES(MIB, 0));
+	device_serve(device);
+	device_serve(device);
+	assert_int_equal(cause_count, 1);
+	assert_string_equal(last_cause.text, "the guest corrupted queue 0 of its rng device");
+}
+
 static void a_malformed_chain_stops_the_device_until_it_is_reset(UNUSED void **state)
 {
 	OFFER(0, WRITES(RAM_LEN - 4, 8));
@@ -215,6 +237,7 @@ int main(void)
 		TEST(a_kick_serves_a_chain_and_interrupts_once_until_acknowledged),
 		TEST(all_that_a_device_writes_is_noted_for_the_next_capture),
 		TEST(ring_indexes_wrap),
+		TEST(a_broken_queue_is_reported_once_and_by_name),
 		TEST(a_malformed_chain_stops_the_device_until_it_is_reset),
 		TEST(the_device_cannot_be_made_to_write_the_image),
 		TEST(an_unsound_queue_does_not_start),
