@@ -8,6 +8,7 @@ import pytest
 
 from rig import RigError
 from rig.__main__ import machine_from
+from rig.machine import can_nest
 from rig.support import ROOT
 
 pytestmark = pytest.mark.boot
@@ -29,6 +30,12 @@ def test_a_bad_variable_is_named(name, text):
 def test_the_network_is_closed_unless_it_is_opened():
     assert not machine_from({"NET": ""}).open_network
     assert machine_from({"NET": "open"}).open_network
+
+
+def test_an_emulated_machine_is_interrupted_even_with_no_traffic(rig):
+    script = "count() { awk '$1 == \"1:\" { print $2 }' /proc/interrupts; }; count; sleep 2; count"
+    before, after = map(int, rig.shell(script).split())
+    assert (after > before) == (not can_nest())
 
 
 @pytest.mark.soak
