@@ -75,9 +75,10 @@ const SECTIONS = new Map<string, Section>(
 );
 
 function Content({ parts: [name = "", ...rest] }: { parts: string[] }) {
-  const [fault] = useErrorBoundary() as [unknown, unknown];
+  const [fault, forget] = useErrorBoundary() as [unknown, () => void];
   const section = SECTIONS.get(name);
 
+  useEffect(() => void (fault && forget()), [link(...rest)]);
   if (fault) return <Notice tone="bad">This page cannot be shown: {messageOf(fault)}</Notice>;
   if (section && may(section.needs ?? "read-only")) return section.show(...rest);
   return (

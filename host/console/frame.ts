@@ -2,16 +2,19 @@
 
 addEventListener("message", (event: MessageEvent<unknown>) => {
   if (event.source !== parent || typeof event.data !== "string") return;
-  const { head, body } = new DOMParser().parseFromString(event.data, "text/html");
-  // A policy stops neither a refresh nor the hints that look up or dial a host.
-  for (const part of [head, body]) {
-    for (const element of part.querySelectorAll("meta, link, iframe")) element.remove();
+  // Named elements can take the place of a document's properties, but not of a fragment's.
+  const { content } = Object.assign(document.createElement("template"), { innerHTML: event.data });
+  const { body, documentElement: root } = document;
+  // A policy stops neither a refresh, nor what has a browser look up or dial a host in advance.
+  for (const element of content.querySelectorAll("meta, link, iframe, object, embed")) {
+    element.remove();
   }
-  document.body.replaceChildren(...head.querySelectorAll("style"), ...body.childNodes);
-  const root = document.documentElement;
+  for (const link of content.querySelectorAll("a, area")) link.setAttribute("href", "#");
+  body.replaceChildren(content);
   new ResizeObserver(() => parent.postMessage(root.offsetHeight, "*")).observe(root);
 });
 
-addEventListener("click", (event) => {
-  if (event.target instanceof Element && event.target.closest("a, area")) event.preventDefault();
-});
+const LINKS = [HTMLAnchorElement, HTMLAreaElement, SVGAElement];
+const isLink = (target: EventTarget) => LINKS.some((kind) => target instanceof kind);
+
+addEventListener("click", (event) => event.composedPath().some(isLink) && event.preventDefault());

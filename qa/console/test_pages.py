@@ -65,7 +65,8 @@ def test_every_page_loads_from_the_appliance_alone_within_the_budget(new_console
 
 def test_the_policy_stops_markup_even_from_the_consoles_own_code(new_console, rig):
     console = new_console()
-    console.page.goto(rig.url)
+    console.page.goto(f"{rig.url}/console")
+    assert console.page.url == console.url
     with pytest.raises(Exception, match="TrustedHTML"):
         console.page.evaluate("document.body.innerHTML = '<b>'")
     console.page.evaluate(f"fetch('{rig.plain_url}/health').catch(() => {{}})")

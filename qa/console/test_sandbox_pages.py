@@ -218,6 +218,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         open("heard", "a").write(self.path + "\\n" + str(self.headers))
         self.send_response(200)
         self.send_header("Content-Type", "text/html")
+        self.send_header("Link", "</hinted>; rel=preload; as=image")
+        if self.path == "/odd":
+            self.send_header("Location", "/one")
+            self.send_header("Location", "/two")
         self.end_headers()
         self.wfile.write(open("reply", "rb").read())
     do_POST = do_GET
@@ -243,8 +247,15 @@ def test_a_port_is_previewed_and_never_gets_the_sign_in(console):
     preview = console.page.frame_locator("iframe").get_by_role("heading")
     expect(preview).to_have_text("A page ran, apart")
     console.photograph("ports")
-    console.field("Kind of preview").select_option("still")
+    with console.page.expect_response(console.url.removesuffix("console/")) as still:
+        console.field("Kind of preview").select_option("still")
     expect(preview).to_have_text("A page")
+    # A browser acts on this header of any reply, and no policy keeps it from dialling a host.
+    assert "link" not in still.value.headers
+
+    console.field("Path").fill("odd")
+    console.button("Preview").click()
+    expect(console.main).to_contain_text("Nothing came from that port that a browser accepts")
 
     heard = sandbox.files.read("heard")
     (cookie,) = console.context.cookies()
@@ -264,10 +275,15 @@ def test_a_cells_markup_is_shown_only_in_a_frame_that_runs_and_loads_nothing(con
     leak = f"https://{sandbox.get_host(49999)}:{console.url.split(':')[2]}leak"
     ran = "<script>alarm()</script><img src=x onerror=alarm()>"
     reaching = f"<img src={leak}><meta http-equiv=refresh content='0;{leak}'><a href={leak}>go</a>"
+    # A form's fields take the place of its properties, and a form that of its document's.
+    field = f"<fieldset name=childNodes form=f>past<link rel=preconnect href={leak}></fieldset>"
+    renaming = f"<form name=body id=f></form>{field}{field}"
+    renaming += f"<a href={leak}><form><input name=closest hidden>press</form></a>"
     lines = [
         {"type": "stdout", "text": MARKUP},
         {"type": "result", "html": f"<table><td style='color:#010203'>7</table>{ran}{reaching}"},
         {"type": "result", "svg": "<svg onload='alarm()'><text y='20'>drawn</text></svg>"},
+        {"type": "result", "html": renaming},
         {"type": "result", "html": {"tag": "script"}, "text": "plain"},
         {"type": "error", "traceback": "\x1b[31mZeroDivisionError\x1b[0m: no"},
     ]
@@ -277,13 +293,107 @@ def test_a_cells_markup_is_shown_only_in_a_frame_that_runs_and_loads_nothing(con
     console.field("Cell").press("Shift+Enter")
     run = console.field("Run 2")
     expect(run.locator(".output")).to_have_text([MARKUP, "plain", "ZeroDivisionError: no"])
-    table, drawing = (run.locator("iframe").nth(at).content_frame for at in (0, 1))
+    table, drawing, renamed = (run.locator("iframe").nth(at).content_frame for at in range(3))
+    expect(renamed.get_by_text("past")).to_have_count(2)
+    assert renamed.locator("link").count() == 0
+    renamed.get_by_text("press").dispatch_event("click")
     expect(table.get_by_role("cell")).to_have_css("color", "rgb(1, 2, 3)")
     table.get_by_role("link").click()
     expect(drawing.get_by_text("drawn")).to_be_visible()
     assert table.locator("body").evaluate("() => origin") == "null"
-    assert table.locator("body").evaluate("() => location.pathname") == "/console/frame.html"
+    assert {each.url for each in console.page.frames[1:]} == {f"{console.url}frame.html"}
     assert [url for url in answered if "leak" in url or url.endswith("/x")] == []
+
+
+def test_a_cell_that_prints_much_to_both_streams_runs_to_its_end(console):
+    sandbox = open_new(console, "cells")
+    both = [{"type": kind, "text": f"a line of {kind}\n"} for kind in ("stdout", "stderr")]
+    lines = [*both * 10_000, {"type": "result", "text": "finished"}]
+    serve(sandbox, 49999, "".join(f"{json.dumps(line)}\n" for line in lines))
+    console.button("Run").click()
+    expect(console.field("Run 1").locator(".stdout")).to_contain_text("finished")
+    assert console.field("Run 1").locator(".stderr").text_content().count("stderr") == 10_000
+
+
+def test_what_was_typed_outlasts_a_pause_and_the_end_of_the_sandbox(console):
+    sandbox = open_new(console, "cells")
+    sandbox.files.write("text", "old")
+    console.field("Cell").fill("a long cell")
+    console.button("Pause").click()
+    expect(console.main).to_contain_text("The sandbox is paused")
+    expect(console.field("Cell")).to_be_hidden()
+    console.button("Resume").click()
+    console.answer("Resume")
+    expect(console.field("Cell")).to_have_text("a long cell")
+
+    console.follow("Files")
+    console.button("text").click()
+    console.field("File content").fill("an hour's work")
+    sandbox.kill()
+    expect(console.field(f"{HOME}/text")).to_have_text("an hour's work")
+    console.button("Discard").click()
+    expect(console.field(f"{HOME}/text")).to_have_count(0)
+
+
+@pytest.mark.soak
+def test_an_open_page_does_not_wake_a_sandbox_that_was_paused(console):
+    sandbox = open_new(console, "terminal", lifecycle={"on_timeout": "pause", "auto_resume": True})
+    type_line(console, "kept=$((6 * 7)); echo set$kept")
+    expect(screen(console)).to_contain_text("set42")
+    # A page in the background no longer asks after the sandbox, so it is the terminal that must.
+    console.page.evaluate("Object.defineProperty(document, 'hidden', {get: () => window.away})")
+    console.page.evaluate("window.away = true")
+    sandbox.pause()
+    expect(console.field("Terminal's state")).to_contain_text("reconnecting")
+    console.page.wait_for_timeout(5000)
+    assert sandbox.get_info().state == "paused"
+    console.page.evaluate(
+        "window.away = false; document.dispatchEvent(new Event('visibilitychange'))"
+    )
+    console.button("Resume").click()
+    console.answer("Resume")
+    type_line(console, "echo still$kept")
+    expect(screen(console)).to_contain_text(re.compile("set42.*still42"))
+
+
+@pytest.mark.soak
+def test_what_is_typed_behind_a_long_paste_arrives(console):
+    sandbox = open_new(console, "terminal")
+    type_line(console, "stty raw -echo; echo ready$((6 * 7)); head -c 300003 >pasted; stty sane")
+    expect(screen(console)).to_contain_text("ready42")
+    console.field("Terminal input").evaluate("""input => {
+        for (const text of ["x".repeat(300000), "end"]) {
+            const clipboardData = new DataTransfer();
+            clipboardData.setData("text/plain", text);
+            input.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
+        }
+    }""")
+    wait_for(lambda: sandbox.files.read("pasted") == "x" * 300_000 + "end", "all of it")
+
+
+@pytest.mark.soak
+def test_an_editor_and_a_save_recover_from_a_lost_connection(console):
+    sandbox = open_new(console, "files")
+    sandbox.files.write("text", "old")
+    console.context.set_offline(True)
+    console.follow("Cells")
+    expect(console.main).to_contain_text("The appliance does not answer")
+    console.context.set_offline(False)
+    expect(console.field("Cell")).to_be_visible()
+
+    console.follow("Files")
+    console.button("text").click()
+    console.field("File content").fill("new")
+    console.context.set_offline(True)
+    console.button("Save").click()
+    expect(console.page.get_by_text("The appliance does not answer")).to_be_visible()
+    expect(console.dialog).to_have_count(0)
+    console.context.set_offline(False)
+    for _ in range(2):
+        console.field("File content").press("Control+s")
+    expect(console.main.get_by_text("unsaved")).to_have_count(0)
+    expect(console.dialog).to_have_count(0)
+    assert sandbox.files.read("text") == "new"
 
 
 def test_a_lost_connection_is_shown_and_the_same_shell_comes_back(console):

@@ -1,6 +1,5 @@
 """Signing in by key: the cookie, the proof, and what each is worth without the other."""
 
-import time
 from datetime import datetime
 
 import httpx
@@ -46,7 +45,8 @@ def test_a_key_gives_a_sign_in_with_its_role_until_it_is_signed_out(new_visitor,
         f"{COOKIE}={visitor.cookie}; Secure; HttpOnly; SameSite=Strict; Path=/"
     )
     assert visitor.cookie not in reply.text
-    left_s = datetime.fromisoformat(session.pop("expiresAt")).timestamp() - time.time()
+    now = datetime.fromisoformat(visitor.http.get(f"{OWN}/status").json()["time"])
+    left_s = (datetime.fromisoformat(session.pop("expiresAt")) - now).total_seconds()
     assert left_s == pytest.approx(8 * 3600, abs=PATIENCE_S)
     grant = {"team": team, "role": "member"}
     assert session == {"name": key["name"], "method": "key", "teams": [grant], **grant}

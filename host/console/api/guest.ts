@@ -1,5 +1,5 @@
 // Calls into a sandbox, in the Connect protocol that E2B's SDKs use.
-import { ApiError, type Options, call, chunksOf, send } from "./http.ts";
+import { ApiError, type Options, call, chunksOf, get, path, send } from "./http.ts";
 import type { Sandbox } from "./types.ts";
 
 export const ENVD_PORT = 49983;
@@ -24,6 +24,12 @@ export function routed(sandbox: Sandbox, port = ENVD_PORT, options: Options = {}
 
 export const rpc = <T = void>(sandbox: Sandbox, name: string, json: object, signal?: AbortSignal) =>
   call<T>("POST", name, routed(sandbox, ENVD_PORT, { json, signal }));
+
+/** A call can resume a paused sandbox, so this comes before any that the user did not ask for. */
+export async function checkRunning({ sandboxID }: Sandbox, signal: AbortSignal): Promise<void> {
+  const { state } = await get<Sandbox>(path`/sandboxes/${sandboxID}`, signal);
+  if (state !== "running") throw new ApiError(503, "the sandbox is paused");
+}
 
 export interface ProcessEvent {
   start?: { pid: number };

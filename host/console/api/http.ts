@@ -3,7 +3,9 @@ import { Store } from "../lib/store.ts";
 
 export const OWN = "/redoubt/v1";
 export const PROOF_HEADER = "X-Redoubt-Proof";
-const PROOF_KEPT = "redoubt.proof";
+export const PROOF_KEPT = "redoubt.proof";
+
+export const CANCELLED = 499;
 
 export class ApiError extends Error {
   /** 0 if no answer came. */
@@ -105,7 +107,10 @@ export async function attempt(method: string, target: string, options: Options =
     reachable.value = true;
     return reply;
   } catch (error) {
-    throw options.signal?.aborted ? error : lost();
+    if (options.signal?.aborted) throw error;
+    // A guest's server can make a browser refuse its reply, which says nothing of the appliance.
+    if (!options.isAnonymous || !reachable.value) throw lost();
+    throw new ApiError(0, "nothing came from that port that a browser accepts");
   }
 }
 
@@ -211,7 +216,7 @@ export function upload<T = void>(
     for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
     request.upload.onprogress = ({ loaded, total }) => progress?.report(loaded / total);
     request.onerror = () => reject(new ApiError(0, "the upload broke off"));
-    request.onabort = () => reject(new ApiError(499, "the upload was cancelled"));
+    request.onabort = () => reject(new ApiError(CANCELLED, "the upload was cancelled"));
     request.onload = () =>
       request.status < 300
         ? resolve(JSON.parse(request.responseText || "null") as T)

@@ -1,7 +1,7 @@
 // Signing in and out.
 import { messageOf } from "../lib/format.ts";
 import { Store } from "../lib/store.ts";
-import { OWN, PROOF_HEADER, call, get, hasStatus, proof, refusal } from "./http.ts";
+import { OWN, PROOF_HEADER, PROOF_KEPT, call, get, hasStatus, proof, refusal } from "./http.ts";
 import { ROLES, type Role } from "./types.ts";
 
 export interface Session {
@@ -72,7 +72,10 @@ export async function resume(signal?: AbortSignal): Promise<void> {
   } else {
     const tried = proof.get();
     try {
+      const before = session.value;
       const found = await get<Session>(SIGN_IN, signal);
+      // It is older than a sign-out or a change of team that was made meanwhile.
+      if (session.value !== before) return;
       refusal.value = "";
       if (JSON.stringify(found) !== JSON.stringify(session.value)) session.value = found;
     } catch (error) {
@@ -81,6 +84,9 @@ export async function resume(signal?: AbortSignal): Promise<void> {
     }
   }
 }
+
+// Another tab has signed in or out.
+addEventListener("storage", ({ key }) => key === PROOF_KEPT && void resume().catch(() => {}));
 
 export async function switchTeam(team: string): Promise<void> {
   session.value = await call("PATCH", SIGN_IN, { json: { team } });

@@ -1,7 +1,7 @@
 // Data that a page shows, and keeps fresh for as long as it is on the screen.
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import { isPassing, reachable } from "../api/http.ts";
+import { isPassing, reachable, send } from "../api/http.ts";
 import { messageOf } from "./format.ts";
 
 export const LIVE_MS = 2000;
@@ -70,4 +70,20 @@ export function useLoad<T>(
   }, [key, everyMs]);
 
   return { ...(state.key === key && state), reload: () => reload.current() };
+}
+
+const libraries = new Map<() => Promise<unknown>, unknown>();
+
+/** A browser never repeats an import that has failed, so it waits until the appliance answers. */
+export function useLibrary<T>(load: () => Promise<T>): Loaded<T> {
+  return useLoad(async (signal) => {
+    if (!libraries.has(load)) {
+      await send("HEAD", location.pathname, { signal });
+      const library = await load().catch(() => {
+        throw new Error("a part of the console did not load, or has been updated: reload the page");
+      });
+      libraries.set(load, library);
+    }
+    return libraries.get(load) as T;
+  }, []);
 }

@@ -2,9 +2,10 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 
-import type { Progress } from "../api/http.ts";
+import { ApiError, CANCELLED, type Progress, hasStatus } from "../api/http.ts";
 import { messageOf, sentence } from "../lib/format.ts";
 import { Store, useStore } from "../lib/store.ts";
+import { tellFailure } from "./action.tsx";
 import { Notice } from "./basics.tsx";
 
 /** What was typed in a form's fields. */
@@ -78,7 +79,9 @@ function Dialog({ question }: { question: NonNullable<typeof asked.value> }) {
       await question.run?.(new Answers(form), { signal: work.signal, report });
       question.close(true);
     } catch (error) {
-      setState({ error: messageOf(error) });
+      // Closing the dialog stops an upload, but not a request that has been made.
+      if (!work.signal.aborted) setState({ error: messageOf(error) });
+      else if (error instanceof ApiError && !hasStatus(error, 0, CANCELLED)) tellFailure(error);
     }
   }
 

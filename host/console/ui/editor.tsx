@@ -1,9 +1,11 @@
 // An editor that begins with `text`, and has the keyboard.
 import { useEffect, useRef } from "preact/hooks";
 
-import { useLoad } from "../lib/load.ts";
+import { useLibrary } from "../lib/load.ts";
 import { Show } from "./basics.tsx";
 import type { Editing, openEditor } from "./code_mirror.ts";
+
+const loadEditor = () => import("./code_mirror.ts");
 
 function Opened({ open, editing }: { open: typeof openEditor; editing: Editing }) {
   const holder = useRef<HTMLDivElement>(null);
@@ -27,7 +29,7 @@ function Opened({ open, editing }: { open: typeof openEditor; editing: Editing }
 }
 
 export function Editor(editing: Editing) {
-  const library = useLoad(() => import("./code_mirror.ts"), []);
+  const library = useLibrary(loadEditor);
   return (
     <Show of={library}>{({ openEditor }) => <Opened open={openEditor} editing={editing} />}</Show>
   );

@@ -5,10 +5,10 @@ import type { Entry, Files } from "../api/files.ts";
 import { bytes, visible } from "../lib/format.ts";
 import { useLoad } from "../lib/load.ts";
 import { Action } from "./action.tsx";
-import { Clock, Show } from "./basics.tsx";
+import { Badge, Clock, Show } from "./basics.tsx";
 import { ask, confirm } from "./dialog.tsx";
 import { Check, Field } from "./field.tsx";
-import { FileEditor } from "./file_editor.tsx";
+import { FileEditor, draftOf } from "./file_editor.tsx";
 import { Table } from "./table.tsx";
 
 const foldersFirst = (entries: Entry[]) => entries.toSorted((a, b) => +b.isFolder - +a.isFolder);
@@ -106,7 +106,8 @@ export function FileBrowser({ files, home }: { files: Files; home: string }) {
         {visible(name)}
         {isFolder && "/"}
       </button>
-      {target && <small> → {visible(target)}</small>}
+      {target && <small> → {visible(target)}</small>}{" "}
+      {draftOf(files.id, inside(name)) && <Badge tone="warning">unsaved</Badge>}
     </>
   );
 

@@ -1,20 +1,53 @@
 // One text file, to read and change.
-import { useEffect, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 
 import type { Files } from "../api/files.ts";
-import { blobOf } from "../api/http.ts";
+import { blobOf, isPassing } from "../api/http.ts";
 import { MIB, visible } from "../lib/format.ts";
 import { useLoad } from "../lib/load.ts";
+import { Store, useStore } from "../lib/store.ts";
 import { Action, tell, tellFailure } from "./action.tsx";
-import { Badge, Show } from "./basics.tsx";
+import { Badge, Card, Show, Snippet } from "./basics.tsx";
 import { confirm } from "./dialog.tsx";
 import { Editor } from "./editor.tsx";
 
 const EDITED_MAX = 4 * MIB;
 
+interface Draft {
+  /** Of its sandbox or volume. */
+  id: string;
+  file: string;
+  saved: string;
+  text: string;
+}
+
 /** Unsaved changes outlast a visit to another page, though not a reload. */
-const drafts = new Map<string, { saved: string; text: string }>();
-addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
+const drafts = new Store<Draft[]>([]);
+addEventListener("beforeunload", (event) => drafts.value.length && event.preventDefault());
+
+export const draftOf = (id: string, file: string) =>
+  drafts.value.find((each) => each.id === id && each.file === file);
+
+function keep(draft: Draft): void {
+  const old = draftOf(draft.id, draft.file);
+  const others = drafts.value.filter((each) => each !== old);
+  drafts.value = draft.text === draft.saved ? others : [...others, draft];
+}
+
+/** For a sandbox that has ended, where they can no longer be saved. */
+export const Unsaved = ({ id }: { id: string }) =>
+  useStore(drafts)
+    .filter((draft) => draft.id === id)
+    .map((draft) => (
+      <Card
+        key={draft.file}
+        title="Changes that were not saved"
+        actions={<button onClick={() => keep({ ...draft, text: draft.saved })}>Discard</button>}
+      >
+        <code>{visible(draft.file)}</code>
+        <Snippet label={visible(draft.file)} text={draft.text} />
+      </Card>
+    ));
 
 /** Anything but UTF-8 would not survive being saved. A byte order mark stays part of the text. */
 async function readText(files: Files, file: string, signal?: AbortSignal): Promise<string> {
@@ -34,27 +67,39 @@ interface Props {
 }
 
 function Editing({ files, file, onClose, found }: Props & { found: string }) {
-  const key = `${files.id}:${file}`;
-  const [draft, setDraft] = useState(drafts.get(key) ?? { saved: found, text: found });
-  const { saved, text } = draft;
+  const { id } = files;
+  const latest = useRef(draftOf(id, file) ?? { id, file, saved: found, text: found });
+  const saving = useRef<Promise<unknown>>(Promise.resolve());
+  const { saved, text } = latest.current;
+  const change = (part: Partial<Draft>) => keep((latest.current = { ...latest.current, ...part }));
 
-  useEffect(() => void (text === saved ? drafts.delete(key) : drafts.set(key, draft)), [draft]);
+  useStore(drafts);
 
-  async function save() {
+  async function saveNow() {
+    const { saved, text } = latest.current;
     const write = async () => {
       await files.write(file, new Blob([text]));
-      setDraft((latest) => ({ ...latest, saved: text }));
+      // The file may have been opened anew meanwhile, and changed there.
+      change({ ...draftOf(id, file), saved: text });
       tell(`Saved ${visible(file)}.`);
     };
-    if ((await readText(files, file).catch(() => null)) === saved) return write();
+    const present = await readText(files, file).catch((error: unknown) => {
+      if (isPassing(error)) throw error;
+    });
+    if (present === saved || present === text) return write();
     const why = "It has changed since you opened it. Saving loses that change.";
     await confirm("Overwrite the file?", why, "Overwrite", write);
   }
 
+  /** In turn, or one would take the other's work for someone else's. */
+  const save = () => (saving.current = saving.current.then(saveNow).catch(tellFailure));
+
   async function close() {
+    await saving.current;
+    const { saved, text } = latest.current;
     const why = "They have not been saved.";
     if (text !== saved && !(await confirm("Discard your changes?", why, "Discard"))) return;
-    drafts.delete(key);
+    change({ text: latest.current.saved });
     onClose();
   }
 
@@ -74,8 +119,8 @@ function Editing({ files, file, onClose, found }: Props & { found: string }) {
         label="File content"
         text={text}
         language={file.split(".").pop() ?? ""}
-        commands={{ "Mod-s": () => void save().catch(tellFailure) }}
-        onChange={(typed) => setDraft((latest) => ({ ...latest, text: typed }))}
+        commands={{ "Mod-s": () => void save() }}
+        onChange={(typed) => change({ text: typed })}
       />
       <small>Ctrl+S saves. Escape, then Tab, leaves the editor.</small>
     </>
@@ -85,7 +130,7 @@ function Editing({ files, file, onClose, found }: Props & { found: string }) {
 export function FileEditor(props: Props) {
   const { files, file } = props;
   const content = useLoad(
-    async (signal) => drafts.get(`${files.id}:${file}`)?.saved ?? readText(files, file, signal),
+    async (signal) => draftOf(files.id, file)?.saved ?? readText(files, file, signal),
     [files.id, file],
   );
   return (

@@ -12,7 +12,8 @@ import { Markup } from "../../ui/markup.tsx";
 const INTERPRETER_PORT = 49999;
 const OUTPUT_MAX = 16 * MIB;
 const TEXT_MAX = 200_000;
-const OUTPUTS_MAX = 200;
+const RESULTS_MAX = 200;
+const DRAWN_EVERY_MS = 100;
 const RUNS_KEPT = 50;
 const LANGUAGES = [
   ["python", "Python"],
@@ -49,10 +50,14 @@ function outputOf(line: string): Output | undefined {
     : { kind: "stdout", content: `${text("text")}\n` };
 }
 
+const isText = ({ kind }: Output) => kind.startsWith("std");
+
+/** Between two results, each stream has one block. */
 function joined(outputs: Output[], more: Output): Output[] {
-  const last = outputs.at(-1);
-  if (last?.kind !== more.kind || !more.kind.startsWith("std")) return [...outputs, more];
-  return outputs.with(-1, { ...last, content: last.content + more.content });
+  const at = outputs.findLastIndex((each) => !isText(each) || each.kind === more.kind);
+  const block = outputs[at];
+  if (!block || !isText(block)) return [...outputs, more];
+  return outputs.with(at, { ...block, content: block.content + more.content });
 }
 
 async function* execute(
@@ -62,6 +67,7 @@ async function* execute(
 ): AsyncGenerator<Output[]> {
   let outputs: Output[] = [];
   let length = 0;
+  let results = 0;
   try {
     const reply = await send(
       "POST",
@@ -69,10 +75,11 @@ async function* execute(
       routed(sandbox, INTERPRETER_PORT, { json, signal }),
     );
     for await (const line of linesFrom(reply)) {
-      if ((length += line.length) > OUTPUT_MAX || outputs.length >= OUTPUTS_MAX) {
+      const output = outputOf(line);
+      if (output && !isText(output)) results++;
+      if ((length += line.length) > OUTPUT_MAX || results > RESULTS_MAX) {
         throw new Error("the cell was interrupted: it has more output than the console shows");
       }
-      const output = outputOf(line);
       if (output) yield (outputs = joined(outputs, output));
     }
   } catch (error) {
@@ -110,13 +117,19 @@ export function Cells({ sandbox }: { sandbox: Sandbox }) {
   async function run() {
     if (running) return;
     const work = new AbortController();
-    const begun = { number: (runs[0]?.number ?? 0) + 1, code: code.current, outputs: [] };
+    const begun = { number: (runs[0]?.number ?? 0) + 1, code: code.current };
     const earlier = runs.slice(0, RUNS_KEPT - 1);
+    let outputs: Output[] = [];
+    const draw = () => setRuns([{ ...begun, outputs }, ...earlier]);
+    // Lines can come far faster than they can be drawn.
+    const timer = setInterval(draw, DRAWN_EVERY_MS);
     setRunning(work);
-    setRuns([begun, ...earlier]);
-    for await (const outputs of execute(sandbox, { code: begun.code, language }, work.signal)) {
-      setRuns([{ ...begun, outputs }, ...earlier]);
+    draw();
+    for await (const latest of execute(sandbox, { code: begun.code, language }, work.signal)) {
+      outputs = latest;
     }
+    clearInterval(timer);
+    draw();
     setRunning(undefined);
   }
 

@@ -14,6 +14,7 @@ import { Badge, Empty, Page, Show, Tabs } from "../../ui/basics.tsx";
 import { ask } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
 import { FileBrowser } from "../../ui/file_browser.tsx";
+import { Unsaved } from "../../ui/file_editor.tsx";
 import { SandboxFlows } from "../flows.tsx";
 import { Cells } from "./cells.tsx";
 import { History } from "./history.tsx";
@@ -35,7 +36,7 @@ interface Tab {
   View: (props: { sandbox: Sandbox }) => ComponentChildren;
   /** It calls into the guest. */
   enters?: boolean;
-  /** What it shows cannot be had again, so it is only hidden while another tab is open. */
+  /** What it shows cannot be had again, so it is only hidden by another tab, or by a pause. */
   stays?: boolean;
 }
 
@@ -52,10 +53,13 @@ const TABS: Record<string, Tab> = {
 };
 
 function Views({ sandbox, current }: { sandbox: Sandbox; current: string }) {
-  const opened = useRef(new Set<string>()).current.add(current);
+  const opened = useRef(new Set<string>()).current;
+  const isShut = sandbox.state === "paused" && !!TABS[current]?.enters;
+  const shown = isShut ? undefined : current;
   const tabs = Object.entries(TABS).filter(([, { enters }]) => !enters || may("member"));
   const to = (name: string) => link("sandboxes", sandbox.sandboxID, name);
 
+  if (shown) opened.add(shown);
   return (
     <>
       <Tabs
@@ -63,18 +67,16 @@ function Views({ sandbox, current }: { sandbox: Sandbox; current: string }) {
         of={tabs.map(([name, { title }]) => [title, to(name)])}
         current={to(current)}
       />
-      {!tabs.some(([name]) => name === current) && (
+      {!tabs.some(([name]) => name === current) ? (
         <Empty>There is no such tab for your role.</Empty>
+      ) : (
+        isShut && <Empty>The sandbox is paused. Resume it to use this.</Empty>
       )}
       {tabs.map(
-        ([name, { View, enters, stays }]) =>
-          (name === current || (stays && opened.has(name))) && (
-            <div key={name} class="view" hidden={name !== current}>
-              {enters && sandbox.state === "paused" ? (
-                <Empty>The sandbox is paused. Resume it to use this.</Empty>
-              ) : (
-                <View sandbox={sandbox} />
-              )}
+        ([name, { View, stays }]) =>
+          (name === shown || (stays && opened.has(name))) && (
+            <div key={name} class="view" hidden={name !== shown}>
+              <View sandbox={sandbox} />
             </div>
           ),
       )}
@@ -128,7 +130,16 @@ export function SandboxPage({ id, tab = "summary" }: { id: string; tab?: string 
   return (
     <Page title={id} beside={state} actions={actions}>
       <Show of={loaded}>
-        {(found) => (found ? <Views sandbox={found} current={tab} /> : <Logs id={id} />)}
+        {(found) =>
+          found ? (
+            <Views sandbox={found} current={tab} />
+          ) : (
+            <>
+              <Unsaved id={id} />
+              <Logs id={id} />
+            </>
+          )
+        }
       </Show>
     </Page>
   );

@@ -1,7 +1,7 @@
 // The commands that were started through the API, and on request all that the guest runs.
 import { useState } from "preact/hooks";
 
-import { fromBase64, rpc, watch } from "../../api/guest.ts";
+import { checkRunning, fromBase64, rpc, watch } from "../../api/guest.ts";
 import type { Sandbox } from "../../api/types.ts";
 import { MIB, bytes } from "../../lib/format.ts";
 import { LIVE_MS, useLoad } from "../../lib/load.ts";
@@ -60,7 +60,10 @@ async function listAll(sandbox: Sandbox) {
 export function Processes({ sandbox }: { sandbox: Sandbox }) {
   const [all, setAll] = useState<Awaited<ReturnType<typeof listAll>>>();
   const commands = useLoad(
-    (signal) => rpc<{ processes?: Command[] }>(sandbox, "/process.Process/List", {}, signal),
+    async (signal) => {
+      await checkRunning(sandbox, signal);
+      return rpc<{ processes?: Command[] }>(sandbox, "/process.Process/List", {}, signal);
+    },
     [],
     LIVE_MS,
   );

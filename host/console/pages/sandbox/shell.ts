@@ -3,7 +3,7 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 
-import { fromBase64, rpc, toBase64, watch } from "../../api/guest.ts";
+import { checkRunning, fromBase64, rpc, toBase64, watch } from "../../api/guest.ts";
 import { hasStatus, isPassing, reachable } from "../../api/http.ts";
 import type { Sandbox } from "../../api/types.ts";
 import { messageOf, sentence } from "../../lib/format.ts";
@@ -11,6 +11,8 @@ import { nonce } from "../../lib/theme.ts";
 
 const RETRY_MS = 1500;
 const INPUT_MAX = 32 * 1024;
+const ESCAPE = "\x1b";
+const PASTE = "\x1b[200~";
 /** Leaves the other screen, stops reporting the mouse, and undoes all other modes. */
 const SOFT_RESET = "\x1b[?1047l\x1b[?1000l\x1b[!p";
 const SHELL = {
@@ -75,7 +77,12 @@ export class Shell {
     // A connection can die without its stream ever ending.
     const unsubscribe = reachable.subscribe(() => reachable.value || this.#stream.abort());
     this.#release = () => (unsubscribe(), sizes.disconnect());
-    this.#screen.onData((text) => void this.#type(new TextEncoder().encode(text)));
+    this.#screen.onData((text) => {
+      // A guest can ask the terminal for replies faster than they can be sent.
+      const mayBeReply = text.startsWith(ESCAPE) && !text.startsWith(PASTE);
+      if (mayBeReply && this.#unsent.length > INPUT_MAX) return;
+      void this.#type(new TextEncoder().encode(text));
+    });
     this.#screen.onBinary(
       (text) => void this.#type(Array.from(text, (each) => each.charCodeAt(0))),
     );
@@ -114,9 +121,8 @@ export class Shell {
 
   /** One call at a time keeps the order. What is typed with no connection is never sent late. */
   async #type(bytes: Iterable<number>): Promise<void> {
-    // A guest can ask the terminal for replies faster than they can be sent.
-    if (!this.#process || this.#unsent.length > INPUT_MAX) return;
-    this.#unsent = [...this.#unsent, ...bytes];
+    if (!this.#process) return;
+    for (const byte of bytes) this.#unsent.push(byte);
     if (this.#isSending) return;
     for (this.#isSending = true; this.#unsent.length;) {
       const pty = toBase64(Uint8Array.from(this.#unsent.splice(0, INPUT_MAX)));
@@ -126,11 +132,10 @@ export class Shell {
   }
 
   /** Gives how the shell ended. */
-  async #follow(): Promise<string> {
+  async #follow(signal: AbortSignal): Promise<string> {
     const known = sessionStorage.getItem(this.#kept);
     const tag = known ?? `console-${crypto.randomUUID().slice(0, 8)}`;
     const { cols, rows } = this.#screen;
-    const { signal } = (this.#stream = new AbortController());
     const events = known
       ? watch(this.#sandbox, "Connect", { process: { tag } }, signal)
       : watch(
@@ -165,15 +170,21 @@ export class Shell {
     let note: string | undefined;
     while (note === undefined) {
       if (this.#isClosed) return;
+      const { signal } = (this.#stream = new AbortController());
+      let isRunning = false;
       try {
-        note = await this.#follow();
+        await checkRunning(this.#sandbox, signal);
+        isRunning = true;
+        note = await this.#follow(signal);
       } catch (error) {
         if (this.#isClosed) return;
-        if (hasStatus(error, 404) && sessionStorage.getItem(this.#kept)) {
+        // The shell is there for the user who signs in again.
+        if (!isRunning && hasStatus(error, 401)) return;
+        if (isRunning && hasStatus(error, 404)) {
           // It was killed, or the sandbox was rolled back to before it began.
           sessionStorage.removeItem(this.#kept);
           this.#screen.write(`${SOFT_RESET}\r\n(That shell is gone. This is a new one.)\r\n`);
-        } else if (!isPassing(error) && !this.#stream.signal.aborted) {
+        } else if (!isPassing(error) && !signal.aborted) {
           note = sentence(messageOf(error));
         }
         this.#report({ phase: "reconnecting" });

@@ -2,7 +2,7 @@ import "@xterm/xterm/css/xterm.css";
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import type { Sandbox } from "../../api/types.ts";
-import { useLoad } from "../../lib/load.ts";
+import { useLibrary } from "../../lib/load.ts";
 import { Badge, Show } from "../../ui/basics.tsx";
 import type { Shell, ShellState } from "./shell.ts";
 
@@ -12,6 +12,8 @@ const TONES = {
   reconnecting: "warning",
   ended: "bad",
 } as const;
+
+const loadShell = () => import("./shell.ts");
 
 function Screen({ sandbox, library }: { sandbox: Sandbox; library: { Shell: typeof Shell } }) {
   const holder = useRef<HTMLDivElement>(null);
@@ -40,6 +42,6 @@ function Screen({ sandbox, library }: { sandbox: Sandbox; library: { Shell: type
 }
 
 export function Terminal({ sandbox }: { sandbox: Sandbox }) {
-  const loaded = useLoad(() => import("./shell.ts"), []);
+  const loaded = useLibrary(loadShell);
   return <Show of={loaded}>{(library) => <Screen sandbox={sandbox} library={library} />}</Show>;
 }
