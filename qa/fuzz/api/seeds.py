@@ -136,6 +136,7 @@ CONTROL_PLANE = {
     "mcp-command": tool(
         "run_command", STARTED, send("STDOUT", "hi"), wait(11), EXITED, command="ls"
     ),
+    "mcp-left": tool("run_command", STARTED, command="ls"),
     "mcp-list": tool("list_files", ENTRY, LAST),
     "mcp-read": tool("read_file", send("OPENED", pack("QQ", 1, 1)), send("DATA", "a"), path="a"),
 }

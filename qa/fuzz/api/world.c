@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "common/args.h"
+#include "common/replay.h"
 #include "common/target.h"
 #include "common/wire.h"
 #include "identity.h"
@@ -177,6 +178,11 @@ void world_end(void)
 {
 	const struct peer peer = { 0 };
 
+	/* An MCP tool that is left kills its command, by a request that has only its deadline. */
+	for (int i = 0; i < 2; i++) {
+		world_settle();
+		replay_advance(CAPTURE_TIMEOUT_MS);
+	}
 	drop_fd(&earlier_call);
 	world_close(NULL);
 	assert_ok(admission_take(peer, RESOURCE_REQUESTS, REQUESTS_PER_PEER, &err));
