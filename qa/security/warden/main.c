@@ -21,7 +21,7 @@ static int listen_at(int type, void *address, socklen_t len)
 {
 	const int fd = socket(((struct sockaddr *)address)->sa_family, type, 0);
 
-	if (bind(fd, address, len) < 0 || getsockname(fd, address, &len) < 0)
+	if (fd < 0 || bind(fd, address, len) < 0 || getsockname(fd, address, &len) < 0)
 		return -1;
 	return type == SOCK_STREAM ? listen(fd, SOMAXCONN) : 0;
 }
