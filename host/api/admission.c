@@ -52,19 +52,29 @@ struct peer admission_peer(const struct sockaddr_storage *address)
 	return peer;
 }
 
+/* Or else a few addresses, each within its limit, could shut all others out. */
+static size_t total_allowed(enum resource resource, size_t own)
+{
+	const size_t in_all = limits[resource].in_all;
+
+	if (own <= limits[resource].per_peer / MODEST_DIVISOR)
+		return in_all;
+	return in_all - in_all / RESERVE_DIVISOR;
+}
+
 int admission_take(struct peer peer, enum resource resource, size_t amount, struct error *err)
 {
 	size_t own = atomic_fetch_add(&slots[peer.slot].held[resource], amount) + amount;
 	size_t all = atomic_fetch_add(&totals[resource], amount) + amount;
 
-	if (own <= limits[resource].per_peer && all <= limits[resource].in_all)
+	if (own <= limits[resource].per_peer && all <= total_allowed(resource, own))
 		return 0;
 	admission_give(peer, resource, amount);
 	if (own > limits[resource].per_peer)
 		return fail(err, ERR_EXHAUSTED, "this address is at its limit of %zu %s",
 			    limits[resource].per_peer, limits[resource].name);
 	return fail(err, ERR_EXHAUSTED, "the server is at its limit of %zu %s",
-		    limits[resource].in_all, limits[resource].name);
+		    total_allowed(resource, own), limits[resource].name);
 }
 
 void admission_give(struct peer peer, enum resource resource, size_t amount)

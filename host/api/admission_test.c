@@ -33,31 +33,36 @@ static void a_refusal_names_the_limit_and_takes_nothing(UNUSED void **state)
 	assert_ok(admission_take(first, RESOURCE_HELD_BYTES, HELD_PER_PEER, &err));
 	assert_fails(admission_take(first, RESOURCE_HELD_BYTES, 1, &err), ERR_EXHAUSTED,
 		     "this address is at its limit of 67108864 bytes");
-	assert_ok(admission_take(second, RESOURCE_HELD_BYTES, HELD_MAX - HELD_PER_PEER, &err));
-	assert_fails(admission_take(third, RESOURCE_HELD_BYTES, 1, &err), ERR_EXHAUSTED,
-		     "the server is at its limit");
+	assert_ok(admission_take(second, RESOURCE_HELD_BYTES, 30 * MIB, &err));
+	assert_fails(admission_take(third, RESOURCE_HELD_BYTES, 2 * MIB + 1, &err), ERR_EXHAUSTED,
+		     "the server is at its limit of 100663296 bytes");
 	admission_give(first, RESOURCE_HELD_BYTES, 1);
-	assert_ok(admission_take(third, RESOURCE_HELD_BYTES, 1, &err));
+	assert_ok(admission_take(third, RESOURCE_HELD_BYTES, 2 * MIB + 1, &err));
 }
 
-/* Each address takes all that it may, until the server refuses. */
-static void check_counts(enum resource resource, size_t per_peer, size_t in_all)
+/* Three addresses take all that they may. It takes 64 more, and modest ones, to use the rest. */
+static void check_counts(enum resource resource, size_t per_peer, size_t modest)
 {
-	uint32_t slot = 0;
+	struct peer peer = { 0 };
 
-	for (; slot < in_all / per_peer; slot++) {
-		assert_ok(admission_take((struct peer){ .slot = slot }, resource, per_peer, &err));
-		assert_fails(admission_take((struct peer){ .slot = slot }, resource, 1, &err),
-			     ERR_EXHAUSTED, "this address is at its limit");
+	for (; peer.slot < 3; peer.slot++) {
+		assert_ok(admission_take(peer, resource, per_peer, &err));
+		assert_fails(admission_take(peer, resource, 1, &err), ERR_EXHAUSTED,
+			     "this address is at its limit");
 	}
-	assert_fails(admission_take((struct peer){ .slot = slot }, resource, 1, &err),
-		     ERR_EXHAUSTED, "the server is at its limit");
+	for (; peer.slot < 3 + 64; peer.slot++) {
+		assert_ok(admission_take(peer, resource, modest, &err));
+		assert_fails(admission_take(peer, resource, 1, &err), ERR_EXHAUSTED,
+			     "the server is at its limit");
+	}
+	assert_fails(admission_take(peer, resource, 1, &err), ERR_EXHAUSTED,
+		     "the server is at its limit");
 }
 
 static void connections_and_requests_are_counted_by_address_and_in_all(UNUSED void **state)
 {
-	check_counts(RESOURCE_CONNECTIONS, 2048, 8192);
-	check_counts(RESOURCE_REQUESTS, 4096, 16384);
+	check_counts(RESOURCE_CONNECTIONS, 2048, 32);
+	check_counts(RESOURCE_REQUESTS, 4096, 64);
 }
 
 static int count_allowed(struct peer peer, uint64_t now_ns)

@@ -40,6 +40,9 @@
 #define HELD_FREE (16 * KIB)
 #define HELD_PER_PEER (64 * MIB)
 #define HELD_MAX (128 * MIB)
+/* The last quarter of each total is kept for addresses within this fraction of their own limit. */
+#define RESERVE_DIVISOR 4
+#define MODEST_DIVISOR 64
 #define RATE_PER_S 1000
 #define RATE_BURST 2000
 
@@ -47,5 +50,5 @@
 #define CONTROL_TIMEOUT_MS 55000 /* just under the SDKs' own, so that they show our message */
 #define CAPTURE_TIMEOUT_MS 1800000 /* for a request that may save or restore a guest */
 #define REPORT_TIMEOUT_MS 15000 /* for a guest's log or metrics, where a reply can do without */
-#define DRAIN_TIMEOUT_MS 60000 /* for the rest of a body that has been answered */
+#define DRAIN_TIMEOUT_MS 60000 /* for the rest of an answered body, or to take the reply */
 #define IDLE_TIMEOUT_MS 620000 /* longer than any SDK keeps an idle connection */

@@ -281,6 +281,8 @@ static void serve(struct conn *conn)
 		relay_tunnel_input(h);
 	if (h->open && h->reply_sent)
 		end_exchange(h);
+	else if (h->open && request_is_overdue(&h->req))
+		conn_abort(conn);
 	if (conn->ended && !conn->is_tunnel) {
 		close_request(h);
 		conn_finish(conn);

@@ -126,16 +126,21 @@ static void on_changed(struct request *req)
 {
 	struct stream *stream = CONTAINER_OF(req, struct stream, req);
 	nghttp2_session *session = stream->h->session;
+	struct conn *conn = stream->h->conn;
+	const bool is_sent = nghttp2_session_get_stream_local_close(session, stream->id) == 1;
 
 	acknowledge_body(stream);
 	if (req->reply.status && !stream->head_sent)
 		send_head(stream);
 	else if (req->reply.status && (req->reply.body.len || req->reply.done))
 		nghttp2_session_resume_data(session, stream->id);
-	if (req->drain_expired && nghttp2_session_get_stream_local_close(session, stream->id) == 1)
+	if (req->drain_expired && is_sent)
 		reset(stream, NGHTTP2_NO_ERROR);
-	if (nghttp2_session_want_write(session))
-		task_wake(&stream->h->conn->task);
+	/* A client that does not read would not take a reset either. */
+	if (request_is_overdue(req) && !(is_sent && conn_has_room(conn)))
+		conn_abort(conn);
+	if (conn->aborted || nghttp2_session_want_write(session))
+		task_wake(&conn->task);
 }
 
 static bool is_request_head(const nghttp2_frame *frame)

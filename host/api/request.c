@@ -112,6 +112,11 @@ static void on_drain_timeout(struct timer *timer)
 	req->changed(req);
 }
 
+bool request_is_overdue(const struct request *req)
+{
+	return req->drain_expired && !req->has_relayed;
+}
+
 static void run(struct task *task)
 {
 	struct request *req = CONTAINER_OF(task, struct request, task);
@@ -120,6 +125,7 @@ static void run(struct task *task)
 	if (!req->reply.done && advance(req, &err) < 0)
 		handle_failure(req, &err);
 	if (!req->reply.done) {
+		req->has_relayed |= req->call.owner != NULL;
 		call_flush(&req->call);
 	} else if (req->deadline.fire != on_drain_timeout) {
 		stop_handler(req);

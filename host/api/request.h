@@ -57,6 +57,7 @@ struct request {
 	/* For the transport. */
 	struct reply reply;
 	bool drain_expired; /* the reply is done: stop waiting for the body's end */
+	bool has_relayed; /* it has had a stream, whose reader may take its time */
 
 	/* From routing. */
 	const struct route *route; /* NULL for a request that goes to a guest */
@@ -98,6 +99,8 @@ struct request {
 /* For transports. Between open and begin, fill in the head and call request_check_head(). */
 void request_open(struct request *req, struct peer peer, void (*changed)(struct request *));
 void request_close(struct request *req);
+/* Whether a reply of our own has been ready for so long that its client is not to be waited for. */
+bool request_is_overdue(const struct request *req);
 /* False if the request has been refused, because of its size now or for any earlier cause. */
 bool request_check_head(struct request *req);
 void request_begin(struct request *req);
