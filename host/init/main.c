@@ -11,6 +11,7 @@
 #include "button.h"
 #include "child.h"
 #include "console.h"
+#include "data_watch.h"
 #include "drivers.h"
 #include "lib/consoles.h"
 #include "lib/log.h"
@@ -41,6 +42,11 @@ static void request_stop(int command)
 static void on_power_button(void)
 {
 	request_stop(RB_POWER_OFF);
+}
+
+static void on_data_failure(void)
+{
+	request_stop(RB_AUTOBOOT);
 }
 
 /* BusyBox's poweroff sends SIGUSR2 and its reboot SIGTERM; Ctrl-Alt-Del is SIGINT. */
@@ -85,6 +91,7 @@ static int start_programs(struct error *err)
 	network_start(&settings);
 	if (programs_start(&settings, err) < 0)
 		return -1;
+	data_watch_start(on_data_failure);
 	if (settings_check_interpreter(&settings, DATA_DIR, err) < 0 ||
 	    start_steward(&unpacker, "interpreter", err) < 0)
 		log_line("%s", err->text);

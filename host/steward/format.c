@@ -5,15 +5,19 @@
 #include "format.h"
 
 #include <blkid/blkid.h>
+#include <errno.h>
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 
 #include "lib/file.h"
+#include "lib/log.h"
 #include "lib/run.h"
 
 /* A blank disk has this many zeros at each end, which catches data that has no signature. */
+#define MOUNT_RETRY_S 5
+#define MOUNT_PATIENCE_S 300
 #define BLANK_MARGIN (16 * MIB)
 #define CLAIM_OFFSET (8 * MIB) /* past the headers of the first allocation group */
 
@@ -102,9 +106,18 @@ int format_check_free(const struct disks *disks, const struct disk *target, uint
 
 int format_mount_data(const char *path, const char *options, struct error *err)
 {
-	if (mount(path, DATA_DIR, "xfs", MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOATIME, options) <
-	    0)
-		return fail_errno(err, "mount the data disk %s", path);
+	const unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOATIME;
+
+	/* A controller that resets, or a cable that is put back, takes a while. */
+	for (int waited_s = 0; mount(path, DATA_DIR, "xfs", flags, options) < 0;
+	     waited_s += MOUNT_RETRY_S) {
+		if (errno != EIO || waited_s >= MOUNT_PATIENCE_S)
+			return fail_errno(err, "mount the data disk %s", path);
+		if (!waited_s)
+			log_line("the data disk %s gives I/O errors; trying it for %d minutes",
+				 path, MOUNT_PATIENCE_S / 60);
+		sleep(MOUNT_RETRY_S);
+	}
 	return 0;
 }
 

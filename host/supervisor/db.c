@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "secret.h"
 
@@ -75,11 +76,24 @@ void db_refuse(struct db *db, enum error_kind kind, const char *fmt, ...)
 	va_end(args);
 }
 
+/* With no room for a journal, SQLite says only that it cannot open a file. */
+static bool is_disk_full(int status)
+{
+	struct statvfs disk;
+
+	return status == SQLITE_FULL ||
+	       (status == SQLITE_CANTOPEN && statvfs(db_path, &disk) == 0 &&
+		disk.f_bavail * disk.f_frsize < MIB);
+}
+
 static void check(struct db *db, int status)
 {
-	if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE)
-		db_refuse(db, status == SQLITE_FULL ? ERR_EXHAUSTED : ERR_INTERNAL,
-			  "the state database: %s", sqlite3_errmsg(db->sqlite));
+	if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
+		return;
+	if (is_disk_full(status))
+		db_refuse(db, ERR_EXHAUSTED, "the state database: the data disk is full");
+	else
+		db_refuse(db, ERR_INTERNAL, "the state database: %s", sqlite3_errmsg(db->sqlite));
 }
 
 static void run_script(struct db *db, const char *sql)
