@@ -1,0 +1,57 @@
+/*
+ * releases.h - runs a file's tests once for each release, in a copy of what it stored.
+ */
+#pragma once
+
+#include "lib/test.h"
+
+#include <glob.h>
+
+#include "contents.h"
+
+#define TEST(name) static void name(UNUSED void **state)
+
+static const char *release; /* its folder under stored/ */
+
+/* Opens the one file or directory that matches. */
+static inline int open_only(const char *pattern, int flags)
+{
+	glob_t found;
+	int fd;
+
+	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
+	assert_int_equal(found.gl_pathc, 1);
+	fd = open(found.gl_pathv[0], flags);
+	globfree(&found);
+	assert_ok(fd);
+	return fd;
+}
+
+static inline int run_in_copy(const struct CMUnitTest *tests, size_t count)
+{
+	AUTO_FREE char *unpack = xasprintf("tar -xf '%s/data.tar.zst'", release);
+	char copy[] = "/tmp/redoubt-test-XXXXXX";
+	int failed;
+
+	assert_non_null(mkdtemp(copy));
+	assert_ok(chdir(copy));
+	assert_int_equal(system(unpack), 0);
+	failed = _cmocka_run_group_tests(release, tests, count, NULL, NULL);
+	dir_delete(copy);
+	return failed;
+}
+
+static inline int run_for_each_release(const struct CMUnitTest *tests, size_t count)
+{
+	AUTO_FREE char *top = getcwd(NULL, 0), *pattern = xasprintf("%s/qa/formats/stored/*", top);
+	glob_t found;
+	int failed = 0;
+
+	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		release = found.gl_pathv[i];
+		failed += run_in_copy(tests, count);
+	}
+	globfree(&found);
+	return failed;
+}
