@@ -226,7 +226,11 @@ static void step(uint8_t op, struct reader args)
 
 static void setup(void)
 {
-	signal(SIGXFSZ, SIG_IGN);
+	sigset_t too_large; /* blocked, since libFuzzer would replace SIG_IGN with its handler */
+
+	sigemptyset(&too_large);
+	sigaddset(&too_large, SIGXFSZ);
+	assert_ok(sigprocmask(SIG_BLOCK, &too_large, NULL));
 	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ FILE_LEN_MAX, FILE_LEN_MAX }));
 	json_object_seed(1);
 }
