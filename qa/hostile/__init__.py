@@ -1,0 +1,1 @@
+"""Guests and clients that misbehave, and must harm only themselves."""

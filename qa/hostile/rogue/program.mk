@@ -1,0 +1,2 @@
+PROGRAMS += guest-rogue
+guest-rogue_DIR := qa/hostile/rogue
