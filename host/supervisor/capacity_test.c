@@ -4,7 +4,7 @@
 
 static void a_sandbox_is_admitted_only_if_it_could_grow_to_full_size(UNUSED void **state)
 {
-	struct capacity host = { 4096, 640, 100000, 2048 };
+	struct capacity host = { 4096, 640, 100000, 2048, 0 };
 
 	assert_ok(capacity_admit(&host, 512, 0, &err));
 	assert_fails(capacity_admit(&host, 512, 1, &err), ERR_EXHAUSTED,
@@ -13,10 +13,11 @@ static void a_sandbox_is_admitted_only_if_it_could_grow_to_full_size(UNUSED void
 
 static void the_disks_reserve_is_a_tenth_up_to_2_gib(UNUSED void **state)
 {
-	assert_fails(capacity_admit(&(struct capacity){ 4096, 4096, 100000, 2047 }, 512, 0, &err),
-		     ERR_EXHAUSTED, "short of disk space: it keeps 2048 MiB");
-	assert_ok(capacity_admit(&(struct capacity){ 4096, 4096, 1000, 100 }, 512, 0, &err));
-	assert_fails(capacity_admit(&(struct capacity){ 4096, 4096, 1000, 99 }, 512, 0, &err),
+	assert_fails(
+		capacity_admit(&(struct capacity){ 4096, 4096, 100000, 2047, 0 }, 512, 0, &err),
+		ERR_EXHAUSTED, "short of disk space: it keeps 2048 MiB");
+	assert_ok(capacity_admit(&(struct capacity){ 4096, 4096, 1000, 100, 0 }, 512, 0, &err));
+	assert_fails(capacity_admit(&(struct capacity){ 4096, 4096, 1000, 99, 0 }, 512, 0, &err),
 		     ERR_EXHAUSTED, "keeps 100 MiB");
 }
 

@@ -152,6 +152,10 @@ def test_a_denied_name_is_seen_and_turned_into_a_rule(admin, rig, owner, tmp_pat
         expect(admin.field("Chart: Memory")).to_contain_text(re.compile(r"Shared[1-9].* [MG]iB"))
         admin.photograph("overview")
 
+        of_team = f"{OWN}/teams/{owner.name}/flows"
+        assert sandbox.sandbox_id in str(rig.request("GET", of_team))
+        assert sandbox.sandbox_id not in str(rig.request("GET", f"{OWN}/flows"))
+
         admin.go("network")
         expect(admin.row("Flows", "GET /")).to_contain_text("team allow")
         admin.photograph("network")

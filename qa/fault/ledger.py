@@ -38,6 +38,7 @@ class Client:
                 headers = headers or {"X-API-Key": self.key}
                 reply = client.request(method, path, headers=headers, **options)
         except (httpx.TransportError, http.client.HTTPException, OSError) as error:
+            self.refusals.append(repr(error))
             raise UnacknowledgedError(f"{method} {path}: {error!r}") from error
         if not reply.is_success:
             assert reply.json()["message"], "a refusal names its cause"

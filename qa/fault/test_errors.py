@@ -1,7 +1,6 @@
 """A full disk, a failing disk and failing allocations give errors, and service then returns."""
 
 import resource
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -81,10 +80,8 @@ STARVE = """
 
 def test_allocations_that_all_fail(rig, ledger):
     """Under strict accounting with next to no allowance, the kernel refuses every new mapping."""
-    with ledger.busy(), ThreadPoolExecutor() as pool:
-        starving = pool.submit(rig.shell, STARVE, PATIENCE_S)
-        wait_for(lambda: ledger.client.refusals or starving.done(), "a refusal", PATIENCE_S)
-        starving.result()
+    with ledger.busy():
+        rig.shell(STARVE, PATIENCE_S)
     assert ledger.client.refusals
     check_service_returns(rig, ledger)
     host.settled_holdings(rig)
