@@ -86,6 +86,8 @@ static int send_some(struct request *req, UNUSED struct error *err)
 		const size_t len = MIN(rest->left, WINDOW);
 
 		buf_add(&req->reply.body, reader_take(rest, len), len);
+		/* A slow link has as long as it needs, but a client that takes nothing does not. */
+		request_set_deadline(req, CONTROL_TIMEOUT_MS);
 	}
 	return rest->left ? 0 : reply_end(req);
 }
@@ -102,7 +104,6 @@ static int send_asset(struct request *req, const struct file *file)
 	reply_header(req, "vary", "accept-encoding");
 	reply_header(req, "cache-control", "public, max-age=31536000, immutable");
 	req->reply.length = (int64_t)rest->left;
-	request_set_deadline(req, 0);
 	reply_begin(req, 200, file->type);
 	req->step = send_some;
 	return reply_has_body(req) ? 0 : reply_end(req);

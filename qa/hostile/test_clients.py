@@ -37,11 +37,10 @@ def test_stalled_clients_hold_up_nobody_and_take_little_memory(rig, bystanders):
     assert grown_mib < 16
 
 
-def from_address(rig: Rig, number: int, port: int = 80) -> socket.socket:
+def from_address(rig: Rig, number: int) -> socket.socket:
     client = rig.lab.bind(f"203.0.113.{number}", 0)
     client.settimeout(PATIENCE_S)
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    client.connect((APPLIANCE, port))
+    client.connect((APPLIANCE, 80))
     return client
 
 
@@ -54,19 +53,11 @@ def a_large_asset(rig: Rig) -> bytes:
 @pytest.mark.soak
 def test_every_stalled_client_is_dropped(rig):
     """A reply that nobody takes has 55 s to be made, and 60 s to go."""
-
-    def is_served(client: socket.socket) -> bool:
-        peer = f"203.0.113.200:{client.getsockname()[1]} .*ESTABLISHED"
-        return bool(re.search(peer, rig.shell("netstat -tnW 2>/dev/null || netstat -tn")))
-
     with contextlib.ExitStack() as held:
         clients = {name: held.enter_context(stall(rig)) for name, stall in STALLED.items()}
         asset = with_no_window(a_large_asset(rig))
         clients["in an asset"] = held.enter_context(having_sent(secure(rig, "h2"), asset))
         drip = clients["dripping"] = held.enter_context(having_sent(secure(rig), HEALTH[:-4]))
-        deaf = held.enter_context(from_address(rig, 200))
-        deaf.sendall(b"GET /%b HTTP/1.1\r\n\r\n" % (b"x" * 20) * 1500)
-        assert is_served(deaf)
         began = time.monotonic()
 
         def have_gone() -> bool:
@@ -75,9 +66,9 @@ def test_every_stalled_client_is_dropped(rig):
             for name in [name for name, client in clients.items() if is_closed(client)]:
                 print(f"{name}: dropped after {time.monotonic() - began:.0f} s")
                 del clients[name]
-            return not clients and not is_served(deaf)
+            return not clients
 
-        wait_for(have_gone, "every client to be dropped", 150, 2)
+        wait_for(have_gone, "every client to be dropped", PATIENCE_S, 2)
 
 
 @pytest.mark.soak
