@@ -1,6 +1,6 @@
-#include "lib/test.h"
-
 #include "gauge.c" /* NOLINT(bugprone-suspicious-include) */
+
+#include "lib/test.h"
 
 static void idle_and_waiting_time_are_not_busy(UNUSED void **state)
 {
