@@ -14,7 +14,7 @@ from rig import Rig, wait_for
 pytestmark = pytest.mark.hostile
 
 MIB = 1 << 20
-DISK_MIB = 8192
+MEMORY_MIB, VMM_MIB, DISK_MIB = 512, 192, 8192
 WORKLOAD = "/sys/fs/cgroup/workload"
 LONG_S = 600
 
@@ -41,6 +41,21 @@ def test_beside_a_fork_bomb(rig, guest, bystanders):
     wait_for(has_spread, "more processes than guest-init allows", LONG_S, 1)
     bystanders.expect_answers()
     assert of_cgroup(rig, slot, "pids.current") <= 5  # to the host they are all one vCPU
+
+
+@pytest.mark.soak
+def test_beside_a_memory_hog(rig, guest, bystanders):
+    slot = slot_of(rig, guest)
+    held = f"grep RssAnon /proc/{host.vmm_pid(rig, guest.sandbox_id)}/status"
+    let_loose(guest, f"dd if=/dev/zero bs=430M count=1 | sleep {LONG_S}")
+
+    def has_filled() -> bool:
+        bystanders.expect_answers()
+        return int(rig.shell(held).split()[1]) > 430 * 1024
+
+    wait_for(has_filled, "the guest to fill its memory", LONG_S, 1)
+    bystanders.expect_answers()
+    assert of_cgroup(rig, slot, "memory.current") < (MEMORY_MIB + VMM_MIB) * MIB
 
 
 @pytest.mark.soak
