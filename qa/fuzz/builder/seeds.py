@@ -39,6 +39,7 @@ SEEDS: Seeds = {
             node("/null", stat.S_IFCHR),
             send("END"),
         ],
+        "only-slashes": [node(path, stat.S_IFDIR) for path in ("//", "/.", "/././")],
         "refused": [send("ERROR", pack("I", 1), texts("no"))],
     },
     "steps": {

@@ -77,10 +77,16 @@ static void describe_entry(struct reader *args)
 		archive_entry_xattr_add_entry(entry, name, value, strlen(value));
 }
 
+/* libarchive's pax writer reads before the start of a name such as "/" or "/.". */
+static bool is_writable(const char *name)
+{
+	return *name && (*name != '/' || name[strspn(name, "/.")]);
+}
+
 static void add_entry(struct reader args)
 {
 	describe_entry(&args);
-	if (*archive_entry_pathname(layer.entry) &&
+	if (is_writable(archive_entry_pathname(layer.entry)) &&
 	    archive_write_header(layer.tar, layer.entry) >= ARCHIVE_WARN)
 		archive_write_data(layer.tar, args.at, args.left);
 }
@@ -96,7 +102,7 @@ static void add_member(const char *name, struct reader bytes)
 	digest_finish(&hash, digest);
 	members[member_count++ % MEMBERS_KEPT].len = bytes.left;
 	blob = xasprintf("blobs/sha256/%s", digest + strlen(DIGEST_PREFIX));
-	archive_entry_set_size(describe(&archive, *name ? name : blob, AE_IFREG),
+	archive_entry_set_size(describe(&archive, is_writable(name) ? name : blob, AE_IFREG),
 			       (la_int64_t)bytes.left);
 	if (archive_write_header(archive.tar, archive.entry) >= ARCHIVE_WARN)
 		archive_write_data(archive.tar, bytes.at, bytes.left);
@@ -131,7 +137,7 @@ static void add_to_archive(uint8_t op, struct reader args)
 	AUTO_FREE char *name = args_string(&args);
 	AUTO_BUF struct buf bytes = { 0 };
 
-	if (op == 'K' && *name) {
+	if (op == 'K' && is_writable(name)) {
 		AUTO_FREE char *link = args_string(&args);
 
 		archive_entry_copy_symlink(describe(&archive, name, AE_IFLNK), link);
