@@ -252,7 +252,8 @@ static int store(UNUSED struct job *job, struct error *err)
 	struct db db = db_begin(err);
 
 	kinds[change.call->request.op].store(&db);
-	change.directory = directory_load(&db);
+	if (change.call->request.op != OP_KEY_CREATE)
+		change.directory = directory_load(&db);
 	return db_commit(&db);
 }
 
@@ -264,7 +265,10 @@ static void put_in_force(void)
 	struct control_reply reply = { .team = change.team };
 	AUTO_BUF struct buf tail = { 0 };
 
-	directory_install(change.directory);
+	if (change.directory)
+		directory_install(change.directory);
+	else
+		directory_install_key(&change.key, change.secret);
 	network_forget_teams();
 	image_forget_teams();
 	build_tidy();

@@ -102,6 +102,21 @@ void directory_install(struct directory *directory)
 	current = directory;
 }
 
+void directory_install_key(const struct control_key *key, const char *secret)
+{
+	const size_t count = current->key_count++;
+	struct key_digest added = { .key = count };
+	size_t at = count;
+
+	secret_digest(secret, added.digest);
+	current->keys = xreallocarray(current->keys, count + 1, sizeof(*current->keys));
+	current->digests = xreallocarray(current->digests, count + 1, sizeof(added));
+	current->keys[count] = *key;
+	for (; at && compare_digests(&current->digests[at - 1], &added) > 0; at--)
+		current->digests[at] = current->digests[at - 1];
+	current->digests[at] = added;
+}
+
 const struct directory *directory_current(void)
 {
 	return current;

@@ -1,6 +1,6 @@
 /*
  * directory.h - the teams and keys, as the database had them after its last change.
- * It is read whole and replaced whole, so checking a key never waits for the disk.
+ * It is held whole in memory, so checking a key never waits for the disk.
  */
 #pragma once
 
@@ -20,6 +20,8 @@ void directory_free(struct directory *directory);
 
 /* The rest are for the event loop's thread, and their results last until it next waits. */
 void directory_install(struct directory *directory);
+/* For a key whose row has just been committed. It spares reading every other key again. */
+void directory_install_key(const struct control_key *key, const char *secret);
 const struct directory *directory_current(void);
 
 /* By id, or else by name. NULL if there is none. */

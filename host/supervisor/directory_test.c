@@ -1,5 +1,7 @@
 #include "lib/test.h"
 
+#include <stdio.h>
+
 #include "directory.h"
 #include "lib/clock.h"
 
@@ -62,6 +64,25 @@ static void a_key_leads_to_its_team_and_is_not_in_the_file(UNUSED void **state)
 	assert_null(memmem(file.data, file.len, "0123456789abcdef", 16));
 }
 
+static void keys_that_are_installed_one_by_one_are_each_found(UNUSED void **state)
+{
+	enum { COUNT = 100 };
+	char secret[KEY_SIZE];
+
+	assert_ok(add_key(0));
+	for (uint64_t i = 0; i < COUNT; i++) {
+		snprintf(secret, sizeof(secret), "e2b_%040lx", i);
+		directory_install_key(&(struct control_key){ .created_ms = i }, secret);
+	}
+	for (uint64_t i = 0; i < COUNT; i++) {
+		snprintf(secret, sizeof(secret), "e2b_%040lx", i);
+		assert_ok(authenticate(secret));
+		assert_int_equal(directory_authenticate(secret, &err)->created_ms, i);
+		assert_int_equal(directory_current()->keys[i + 1].created_ms, i);
+	}
+	assert_ok(authenticate(SECRET));
+}
+
 static void an_expired_key_is_refused_as_such(UNUSED void **state)
 {
 	assert_ok(add_key(clock_wall_ms()));
@@ -105,6 +126,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_key_leads_to_its_team_and_is_not_in_the_file),
+		TEST(keys_that_are_installed_one_by_one_are_each_found),
 		TEST(an_expired_key_is_refused_as_such),
 		TEST(deleting_a_team_takes_its_keys),
 		TEST(a_transaction_that_is_refused_changes_nothing),
