@@ -47,10 +47,10 @@ def change_root(rig: Rig, script: str) -> None:
     )
 
 
-def replace_file(rig: Rig, path: str, content: bytes) -> None:
+def replace_file(rig: Rig, path: str, content: bytes, mode: str = "644") -> None:
     rig.put("/run/swap", content)
     target = shlex.quote(path)
-    change_root(rig, f"rm -f {target}; mv /run/swap {target}; chmod 755 {target}")
+    change_root(rig, f"rm -f {target}; mv /run/swap {target}; chmod {mode} {target}")
 
 
 def swap(rig: Rig, programs: Iterable[str]) -> None:
@@ -63,7 +63,7 @@ def swap(rig: Rig, programs: Iterable[str]) -> None:
         elif program == "console":
             replace_file(rig, f"{SYSTEM}/console.pack", (ROOT / "build/console.pack").read_bytes())
         else:
-            replace_file(rig, f"/usr/bin/{program}", stripped(program))
+            replace_file(rig, f"/usr/bin/{program}", stripped(program), "755")
         ended.update(RESTARTS[program].split())
     if ended:
         rig.shell(f"kill -9 $(pidof {' '.join(ended)}) || true")
