@@ -180,7 +180,7 @@ def test_a_secret_is_in_no_memory_disk_or_log(rig, allow, site, value, new_sandb
     output(sandbox, f"({fetch}; env; echo {canary}) >~/kept 2>&1 && sync")
     assert value in site.allowed.transcript() and literal in site.allowed.transcript()
 
-    replace_file(rig, "/usr/bin/guest-scan", stripped("guest-scan"))
+    replace_file(rig, "/usr/bin/guest-scan", stripped("guest-scan"), "755")
     slot, texts = slot_of(rig, sandbox), f"{value} {literal} {canary}"
     vmm = f"/proc/$(cat /sys/fs/cgroup/sandboxes/{slot}/cgroup.procs)"
     assert rig.shell(f"guest-scan memory {vmm} {texts}", 600).split() == [canary]
