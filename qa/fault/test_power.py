@@ -26,7 +26,7 @@ def ledger(rig):
 
 
 @pytest.mark.parametrize("seed", range(rounds("POWER_CUTS", 50)))
-def test_a_power_cut_loses_nothing_that_was_acknowledged(rig, ledger, seed, tmp_path):
+def test_a_power_cut_loses_nothing_acknowledged(rig, ledger, seed, tmp_path):
     with ledger.busy():
         time.sleep(random.Random(seed).uniform(0, LONGEST_S))
         rig.cut_power()
