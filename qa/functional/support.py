@@ -5,6 +5,7 @@ import secrets
 import ssl
 import struct
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from json import dumps, loads
@@ -146,12 +147,28 @@ def redoubt_ok(*arguments: str | Path, **options: Any) -> str:
 
 
 def self_signed(folder: Path, names: str) -> tuple[Path, Path]:
-    """Makes a certificate for `names`, such as IP:127.0.0.1, and its key."""
+    """Makes a certificate for `names`, such as IP:127.0.0.1, and its key.
+
+    It starts in the past, since the appliance's clock may be a second behind this machine's.
+    """
     stem = unique("server")
     certificate, key = folder / f"{stem}.pem", folder / f"{stem}.key"
-    run_tool(
-        *("openssl", "req", "-x509", "-noenc", "-days", "2", "-config", "/dev/null"),
-        *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-subj", f"/CN={stem}"),
-        *("-addext", f"subjectAltName={names}", "-keyout", key, "-out", certificate),
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        request, config, index = (Path(scratch, name) for name in ("request", "config", "index"))
+        index.touch()
+        config.write_text(
+            f"[own]\ndatabase={index}\nrand_serial=yes\ncopy_extensions=copy\n"
+            "x509_extensions=more\n[more]\nsubjectKeyIdentifier=hash\n[any]\ncommonName=supplied\n"
+        )
+        run_tool(
+            *("openssl", "req", "-new", "-noenc", "-config", "/dev/null", "-subj", f"/CN={stem}"),
+            *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+            *("-addext", f"subjectAltName={names}", "-keyout", key, "-out", request),
+        )
+        run_tool(
+            *("openssl", "ca", "-config", config, "-name", "own", "-policy", "any", "-batch"),
+            *("-selfsign", "-keyfile", key, "-md", "sha256", "-outdir", scratch),
+            *("-startdate", "20200101000000Z", "-days", "2"),
+            *("-in", request, "-notext", "-out", certificate),
+        )
     return certificate, key

@@ -1,0 +1,1 @@
+"""The `console` suite: the web console in a browser, and signing in."""
