@@ -46,7 +46,7 @@ def defined_tests() -> set[str]:
     names = set()
     for path in (ROOT / "qa").glob("*/test_*.py"):
         names.update(re.findall(r"(?m)^(?:async )?def (test_\w+)", path.read_text()))
-    for folder in ("host", "guest-init", "clients"):
+    for folder in ("host", "guest-init", "clients", "qa/formats"):
         for path in (ROOT / folder).rglob("*_test.c"):
             case = r"(?m)^TEST\((\w+)\)|^static void\s+(\w+)\((?:UNUSED )?void \*\*state\)"
             names.update(map("".join, re.findall(case, path.read_text())))
