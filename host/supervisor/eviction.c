@@ -1,28 +1,19 @@
 /*
- * eviction.c - the last step under pressure, and telling when the kernel took it first.
+ * eviction.c - the last step under pressure.
  * Runs in: supervisor.
  */
 #include "eviction.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
-#include "cgroup.h"
 #include "directory.h"
 #include "handlers.h"
-#include "lib/file.h"
 #include "pause.h"
-#include "slot.h"
 
 #define CAUSE "the appliance ran short of memory, and it was the largest sandbox"
 
 static struct watch departure; /* of the evicted vmm */
-static uint32_t *kills_told; /* for each slot, since a cgroup's count outlives its vmms */
-
-int eviction_setup(struct error *err)
-{
-	kills_told = file_map(RUN_DIR "/kills", SLOTS_MAX * sizeof(*kills_told), err);
-	return kills_told ? 0 : -1;
-}
 
 static void on_departed(struct watch *watch, UNUSED uint32_t events)
 {
@@ -73,17 +64,4 @@ void eviction_start(struct sandbox *sandbox, uint64_t private_mib)
 		   CAUSE ", with %" PRIu64 " MiB", private_mib);
 	sandbox->is_evicted = true;
 	eviction_tidy(sandbox);
-}
-
-void eviction_explain(const struct vm *vm, struct error *cause)
-{
-	uint32_t kills;
-
-	if (!vm_exists(vm) || !vm->is_broken)
-		return;
-	kills = (uint32_t)cgroup_read(slot_path(vm->slot, SLOT_CGROUP).text, "memory.events",
-				      "oom_kill");
-	if (kills > kills_told[vm->slot])
-		error_set(cause, ERR_EXHAUSTED, "memory ran out, and the host's kernel ended it");
-	kills_told[vm->slot] = kills;
 }

@@ -6,13 +6,8 @@
 
 #include "sandbox.h"
 
-int eviction_setup(struct error *err);
-
 void eviction_start(struct sandbox *sandbox, uint64_t private_mib);
 /* Until the last one's memory is free. */
 bool eviction_is_pending(void);
 /* After each operation, since an eviction waits for the one in progress and for no other. */
 void eviction_tidy(struct sandbox *sandbox);
-
-/* For a vmm that has broken off: if the kernel ended it for its memory, `cause` now says so. */
-void eviction_explain(const struct vm *vm, struct error *cause);

@@ -20,7 +20,6 @@
 #include "copies.h"
 #include "directory.h"
 #include "event.h"
-#include "eviction.h"
 #include "handlers.h"
 #include "identity.h"
 #include "image.h"
@@ -75,7 +74,7 @@ static bool is_stored(const char *saved)
 /* What no row or record names was being made or deleted when the last supervisor ended. */
 static int load_sandboxes(struct error *err)
 {
-	if (eviction_setup(err) < 0 || copies_setup(err) < 0)
+	if (copies_setup(err) < 0)
 		return -1;
 	sandbox_setup();
 	if (pause_setup(err) < 0 || snapshot_setup(err) < 0 || catalogue_setup(err) < 0)

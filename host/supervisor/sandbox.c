@@ -11,7 +11,6 @@
 
 #include "claim.h"
 #include "disk_rate.h"
-#include "eviction.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "merge.h"
@@ -233,9 +232,8 @@ void sandbox_kill(struct sandbox *sandbox, const char *actor, const char *why)
 void sandbox_fail(struct sandbox *sandbox, const struct error *cause)
 {
 	const enum sandbox_state was = sandbox->state;
-	struct error copy = *cause; /* it may be the vm's own */
+	const struct error copy = *cause; /* it may be the vm's own */
 
-	eviction_explain(&sandbox->vm, &copy);
 	event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, true),
 		   was == SB_RUNNING ? "sandbox.ended" : "sandbox.failed", "%s", copy.text);
 	sandbox_stop(sandbox);

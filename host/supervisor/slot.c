@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cgroup.h"
 #include "lib/file.h"
 #include "saved.h"
 
@@ -134,6 +135,11 @@ pid_t slot_occupant(uint32_t slot)
 	if (file_read(AT_FDCWD, path, 4 * KIB, &pids, &err) < 0)
 		return 0;
 	return (pid_t)strtol((const char *)pids.data, NULL, 10);
+}
+
+uint64_t slot_oom_kills(uint32_t slot)
+{
+	return cgroup_read(slot_path(slot, SLOT_CGROUP).text, "memory.events", "oom_kill");
 }
 
 void slot_clear(uint32_t slot)

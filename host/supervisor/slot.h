@@ -31,6 +31,8 @@ void slot_give_back(uint32_t slot);
 int slot_open_cgroup(uint32_t slot, uint32_t vcpus, uint32_t memory_mib, struct error *err);
 /* Gives the process that is in the slot's cgroup, or 0. */
 pid_t slot_occupant(uint32_t slot);
+/* How many of its vmms the kernel has ended for their memory, since the appliance booted. */
+uint64_t slot_oom_kills(uint32_t slot);
 /* Calls `visit` for each slot that has been used since the appliance booted. */
 void slot_each_used(void (*visit)(uint32_t slot));
 /* Deletes its files, once its process has ended. */

@@ -145,6 +145,7 @@ static int spawn(struct vm *vm, const struct builtin_template *machine,
 		.filter = &launch_filter,
 	};
 
+	vm->earlier_oom_kills = slot_oom_kills(vm->slot);
 	vm->pidfd = cgroup < 0 ? -1 : jail_spawn(&jail, &vm->pid, err);
 	if (vm->pidfd < 0)
 		return -1;
@@ -241,6 +242,7 @@ int vm_merge(struct vm *vm, const struct builtin_template *machine, const int *l
 
 int vm_adopt(struct vm *vm, struct error *err)
 {
+	vm->earlier_oom_kills = slot_oom_kills(vm->slot);
 	vm->pid = slot_occupant(vm->slot);
 	vm->pidfd = vm->pid > 0 ? (int)syscall(SYS_pidfd_open, vm->pid, 0) : -1;
 	if (slot_occupant(vm->slot) != vm->pid) /* it ended, and the number may now be another's */

@@ -24,6 +24,7 @@ struct vm {
 	char copies_team[UUID_SIZE]; /* for vm_start(): see copies.h. Usually empty */
 	enum { VM_UNMETERED, VM_METERED, VM_METER_UNKNOWN } meter; /* see disk_rate.h */
 	uint64_t unreclaimed_mib; /* what the last reclaim left it */
+	uint64_t earlier_oom_kills; /* in its slot */
 	int working_set_fd; /* for vm_start(): borrowed, or 0 */
 	_Atomic bool asleep; /* in standby */
 	bool is_broken; /* it can take no more requests, because of `fault` */
@@ -59,7 +60,7 @@ void vm_shut_gate(const struct vm *vm);
 void vm_kill(const struct vm *vm);
 /* Does that, waits until all that it held is free, and gives the signal that had ended it. */
 int vm_release(struct vm *vm);
-/* Marks it broken, unless it is already. */
+/* Marks it broken, unless it is already. An end for want of memory replaces `cause`. */
 void vm_break(struct vm *vm, const struct error *cause);
 
 /* A file for a guest's console, which cannot grow. */

@@ -9,14 +9,19 @@
 #include <poll.h>
 
 #include "lib/message.h"
+#include "slot.h"
 
 #define PIPE_LEN MIB
 
 void vm_break(struct vm *vm, const struct error *cause)
 {
-	if (!vm->is_broken)
-		vm->fault = *cause;
+	if (vm->is_broken)
+		return;
 	vm->is_broken = true;
+	vm->fault = *cause;
+	if (vm->pidfd >= 0 && slot_oom_kills(vm->slot) > vm->earlier_oom_kills)
+		error_set(&vm->fault, ERR_EXHAUSTED,
+			  "memory ran out, and the host's kernel ended it");
 }
 
 static int fail_broken(struct vm *vm, struct error *err, const char *why)

@@ -14,6 +14,7 @@ from hostile.support import expect_ended, lasting_programs
 from rig import Rig, wait_for
 from sharing.support import LIFETIME_S, POOL_SIZE, create
 from snapshots.support import details, events
+from templates.support import Order
 
 pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 
@@ -21,6 +22,7 @@ pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 FOR_POOLS_MIB, FOR_RECLAIM_MIB, FOR_REFUSAL_MIB, NEAR_THE_END_MIB = 710, 660, 500, 220
 STEPS = ["pools", "reclaiming", "refusing", "evicting"]
 CAUSE = "the appliance ran short of memory, and it was the largest sandbox"
+KERNELS_CAUSE = "memory ran out, and the host's kernel ended it"
 TAKE = "fallocate -l {} $(mktemp -p /run/ballast)"
 
 
@@ -156,6 +158,23 @@ def test_with_no_supervisor_to_act_the_kernel_ends_a_guest_and_no_program(rig, n
         leave(rig, 64)
         bite = TAKE.format(2 << 20)
         rig.shell(f"while grep -q RssAnon /proc/{vmm}/status; do {bite}; done", PATIENCE_S)
-    expect_ended(rig, hog, "memory ran out, and the host's kernel ended it")
+    expect_ended(rig, hog, KERNELS_CAUSE)
     assert re.findall(r"Killed process \d+ \((\w+)\)", rig.shell("dmesg")) == ["vmm"]
     assert output(small, "echo unharmed") == "unharmed\n"
+
+
+def test_only_the_vmm_that_the_kernel_ended_is_said_to_have_run_out_of_memory(rig, new_team):
+    team = new_team()
+    order = Order(rig, team.key)
+    steps = [{"type": "RUN", "args": ["echo begun; sleep 600"]}]
+    assert order.start(fromTemplate="base", steps=steps)[0] == 202
+    order.await_line("begun")
+    slots = "/sys/fs/cgroup/sandboxes/*/memory.max"
+    rig.shell(f"for limit in {slots}; do echo 0 >$limit; done", PATIENCE_S)
+    wait_for(lambda: order.status()["status"] == "error", "the build to fail", PATIENCE_S)
+    assert f"The microVM ended: {KERNELS_CAUSE}" in order.log()
+
+    successors = [create(team) for _ in range(POOL_SIZE + 1)]
+    for sandbox in successors:
+        rig.shell(f"kill -9 {host.vmm_pid(rig, sandbox.sandbox_id)}")
+        expect_ended(rig, sandbox, "killed, or crashed")

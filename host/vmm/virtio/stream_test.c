@@ -23,7 +23,23 @@ static bool has_ended(int fd)
 	return poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, 0) > 0;
 }
 
-static void a_stream_too_many_to_a_guest_is_closed_at_once(UNUSED void **state)
+static void expect_refusal(int fd, const char *text)
+{
+	AUTO_BUF struct buf in = { 0 };
+	uint8_t bytes[512];
+	const ssize_t len = recv(fd, bytes, sizeof(bytes), 0);
+	struct frame frame;
+
+	assert_true(len > 0);
+	buf_add(&in, bytes, (size_t)len);
+	assert_int_equal(frame_parse(&in, &frame, &err), 1);
+	assert_int_equal(frame.type, FRAME_ERROR);
+	frame_fail(&frame, &err);
+	assert_int_equal(err.kind, ERR_EXHAUSTED);
+	assert_string_equal(err.text, text);
+}
+
+static void a_stream_too_many_to_a_guest_is_told_the_limit(UNUSED void **state)
 {
 	int streams[1024 + 1];
 
@@ -32,6 +48,7 @@ static void a_stream_too_many_to_a_guest_is_closed_at_once(UNUSED void **state)
 	start();
 	for (size_t i = 0; i < ARRAY_LEN(streams); i++)
 		streams[i] = dial();
+	expect_refusal(streams[1024], "the sandbox is at its limit of 1024 open streams");
 	for (size_t i = 0; i < ARRAY_LEN(streams); i++) {
 		assert_int_equal(has_ended(streams[i]), i == 1024);
 		close(streams[i]);
@@ -43,7 +60,7 @@ static void a_stream_too_many_to_a_guest_is_closed_at_once(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_stream_too_many_to_a_guest_is_closed_at_once),
+		cmocka_unit_test(a_stream_too_many_to_a_guest_is_told_the_limit),
 	};
 
 	test_allow_many_files();

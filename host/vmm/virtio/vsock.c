@@ -6,6 +6,7 @@
  * Ports go on counting from where they were, so no late packet is taken for a new stream's.
  */
 #include <linux/virtio_ids.h>
+#include <sys/socket.h>
 
 #include "lib/guest_protocol.h"
 #include "lib/vmm_protocol.h"
@@ -161,15 +162,35 @@ static uint32_t choose_port(struct vsock *vsock)
 	return vsock->next_port;
 }
 
+/* A call is told why, as a guest would tell it. */
+static void refuse_stream(int fd, bool is_call, const struct error *why)
+{
+	AUTO_BUF struct buf frame = { 0 };
+
+	if (is_call) {
+		frame_add_error(&frame, why);
+		send(fd, frame.data, frame.len, MSG_DONTWAIT | MSG_NOSIGNAL);
+	}
+	close(fd);
+}
+
+static int check_room(const struct vsock *vsock, struct error *err)
+{
+	if (vsock->stream_count < VMM_STREAMS_MAX)
+		return 0;
+	return fail(err, ERR_EXHAUSTED, "the sandbox is at its limit of %d open streams",
+		    VMM_STREAMS_MAX);
+}
+
 void vsock_connect(struct device *device, int fd, uint32_t port, bool is_call)
 {
 	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
 	struct stream *stream = xcalloc(1, sizeof(*stream));
 	struct error err;
 
-	if (vsock->stream_count == VMM_STREAMS_MAX ||
+	if (check_room(vsock, &err) < 0 ||
 	    watch_start(&stream->socket, fd, EPOLLIN | EPOLLOUT | EPOLLET, on_socket, &err) < 0) {
-		close(fd);
+		refuse_stream(fd, is_call, &err);
 		free(stream);
 		return;
 	}
