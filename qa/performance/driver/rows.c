@@ -12,6 +12,7 @@
 
 #define TRANSFER_MIB 64 /* as in peers.py */
 #define SETTLE_LOOKS 3000
+#define CROWDED_LOOKS 150 /* idle runsc sandboxes never leave an emulated CPU idle */
 #define LOOK_MS 200
 #define QUIET_SHARE 0.25 /* idle time is told in hundredths of a second */
 
@@ -125,7 +126,8 @@ static int row_idle_memory(const struct subject *subject, size_t count, json_t *
 	for (size_t i = 0; i < count; i++)
 		if (subject->start(i, NULL, err) < 0)
 			return fail_wrap(err, "sandbox %zu", i);
-	if (row_read_memory(subject, &after_mib, err) < 0)
+	if (row_try_settle(subject, CROWDED_LOOKS, err) < 0 ||
+	    meter_available_mib(&after_mib, err) < 0)
 		return -1;
 	for (size_t i = 0; i < count; i++)
 		if (subject->exec(i, err) < 0 || subject->stop(i, err) < 0)
