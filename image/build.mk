@@ -2,7 +2,7 @@
 
 $(eval $(call cached,loaders,image/loaders.sh))
 
-CONTENTS := $(addprefix build/cache/,host-base loaders roots sysroot template-base \
+CONTENTS := $(addprefix build/cache/,etcd host-base loaders roots sysroot template-base \
 	interpreter-packages console-modules)
 
 build/version: Makefile

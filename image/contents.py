@@ -15,7 +15,7 @@ from mk import debian
 CACHE = Path("build/cache")
 SYSTEM = "system"
 CONSOLE = "console"
-SYSTEM_ENTRIES = ("host-base", "loaders", "roots", "sysroot")
+SYSTEM_ENTRIES = ("etcd", "host-base", "loaders", "roots", "sysroot")
 TEMPLATE_ENTRIES = {"base": "template-base", "code-interpreter-v1": "interpreter-packages"}
 DOCUMENTS = "usr/share/doc"
 LICENCES = "usr/share/common-licenses"

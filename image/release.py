@@ -63,6 +63,7 @@ def make_iso(out: Path, signer: Signer) -> None:
         for name in ("isolinux.bin", "isohdpfx.bin", "ldlinux.c32"):
             shutil.copy(BUILD / "cache/loaders" / name, files / "isolinux")
         shutil.copy(BUILD / "redoubt.spdx.json", files)
+        shutil.copy(BUILD / "cache/etcd/etcd.tar.gz", files)
         make_signing_tool(files / "sign.pyz", Path(scratch, "tool"))
         run("strip", "-o", files / "redoubt", BUILD / "bin/redoubt")
         archives = (BUILD / "cache/host-kernel/microcode.cpio", BUILD / "host/initrd")

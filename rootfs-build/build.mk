@@ -1,7 +1,7 @@
 # The guest's initrd, the built-in templates and the host's root.
 
 HOST_PROGRAMS := $(filter supervisor vmm api egress volume bundle builder importer fetcher \
-	steward,$(PROGRAMS))
+	cluster steward,$(PROGRAMS))
 TEMPLATES := base code-interpreter-v1
 INIT := $(filter init,$(PROGRAMS))
 GUEST_INIT := $(filter guest-init,$(PROGRAMS))
@@ -17,6 +17,7 @@ $(eval $(call cached,template-code-interpreter-v1,rootfs-build/templates/interpr
 	build/cache/interpreter-packages $(addprefix rootfs-build/templates/,make-image code-interpreter) \
 	$(call under,rootfs-build/templates/interpreter,%.py %.cjs %.c %.sh)))
 
+$(eval $(call cached,etcd,image/etcd.sh))
 $(eval $(call cached,roots,rootfs-build/roots.sh))
 $(eval $(call cached,host-base,rootfs-build/host-base.sh rootfs-build/pack \
 	$(addprefix build/cache/,guest-kernel host-kernel busybox e2fsprogs)))
@@ -32,7 +33,7 @@ build/guest/initrd: $(GUEST_INIT:%=build/bin/%) rootfs-build/pack | build/packag
 	$(publish)
 
 # The kernel unpacks one archive after another, so a change to our code repacks only our code.
-build/host/programs.cpio.zst: build/cache/roots build/cache/sbom build/guest/initrd \
+build/host/programs.cpio.zst: build/cache/etcd build/cache/roots build/cache/sbom build/guest/initrd \
 		$(addprefix build/bin/,$(INIT) $(HOST_PROGRAMS)) $(BPF_OBJECTS) $(HOST_FILES) \
 		build/console.pack rootfs-build/build.mk
 	$(call begin,PACK)
@@ -44,6 +45,7 @@ build/host/programs.cpio.zst: build/cache/roots build/cache/sbom build/guest/ini
 	$(if $(BPF_OBJECTS),cp $(BPF_OBJECTS) $$system/bpf;) \
 	$(if $(HOST_FILES),cp -a host/init/root/. $$tree;) \
 	cp build/guest/initrd $$system/guest; \
+	cp build/cache/etcd/etcd.sha256 $$system; \
 	cp build/cache/roots/roots.pem build/cache/sbom/redoubt.spdx.json.gz build/console.pack $$system; \
 	fakeroot rootfs-build/pack $$tree | zstd -q >$(new)
 	$(publish)

@@ -49,6 +49,7 @@ void client_open(struct client *client, const struct server *server)
 		    strcmp(a->prefix, b->prefix) == 0;
 
 	client->server = server;
+	client->node = NULL;
 	http_open(&client->api, a, server->trust);
 	http_open(&client->separate, b, server->trust);
 	client->sandboxes = same ? &client->api : &client->separate;
@@ -200,6 +201,8 @@ void client_begin(struct client *client, const char *method, const char *target)
 {
 	http_begin(&client->api, method, target);
 	http_header(&client->api, "X-API-Key", "%s", client->server->key);
+	if (client->node)
+		http_header(&client->api, "X-Redoubt-Node", "%s", client->node);
 }
 
 void client_begin_slow(struct client *client, const char *method, const char *target)

@@ -22,6 +22,7 @@ struct client {
 	const struct server *server;
 	struct http api, separate;
 	struct http *sandboxes;
+	const char *node; /* of a cluster, that its calls are about; or NULL */
 };
 
 /* Reads E2B_API_URL, E2B_API_KEY, E2B_SANDBOX_URL and SSL_CERT_FILE. */

@@ -2,6 +2,8 @@
  * maintenance.c - the commands backup, restore, support, clock set and reset.
  * Runs in: redoubt. A recovery key is never an argument, which other users could read.
  */
+#include "maintenance.h"
+
 #include <fcntl.h>
 #include <string.h>
 #include <time.h>
@@ -9,18 +11,18 @@
 #include "command.h"
 #include "download.h"
 #include "lib/file.h"
-#include "lib/recovery.h"
 #include "prompt.h"
 #include "secret.h"
 #include "text.h"
 
-static const struct flag opt_recovery_key = { 0, "recovery-key-file", "FILE",
-					      "has this appliance's recovery key (default: ask)" };
+const struct flag opt_recovery_key = { 0, "recovery-key-file", "FILE",
+				       "has this appliance's recovery key (default: ask)" };
 static const struct flag opt_backup_key = {
 	0, "backup-key-file", "FILE", "has the recovery key of the appliance that made the backup"
 };
 
-static int read_key(const char *path, const char *name, struct recovery_key *key, struct error *err)
+int maintenance_read_key(const char *path, const char *name, struct recovery_key *key,
+			 struct error *err)
 {
 	AUTO_JSON json_t *typed = json_object();
 	AUTO_BUF struct buf text = { 0 };
@@ -60,11 +62,12 @@ static int command_restore(struct client *client, const struct arguments *args, 
 	if (prompt_consent(
 		    args, "Replace all teams, keys, sandboxes, templates and volumes, and restart?",
 		    err) < 0 ||
-	    read_key(own_key_path, "recovery key of this appliance", &own, err) < 0)
+	    maintenance_read_key(own_key_path, "recovery key of this appliance", &own, err) < 0)
 		return -1;
 	of_backup = own;
 	if ((backup_key_path || prompt_is_possible()) &&
-	    read_key(backup_key_path, "recovery key of the backup", &of_backup, err) < 0)
+	    maintenance_read_key(backup_key_path, "recovery key of the backup", &of_backup, err) <
+		    0)
 		return -1;
 	client_begin_slow(client, "POST", OWN_ROUTES "/restore");
 	http_header(&client->api, "X-Recovery-Key", "%s", own.digits);
@@ -96,7 +99,8 @@ static int command_reset(struct client *client, const struct arguments *args, st
 	if (prompt_consent(args,
 			   "Destroy all of the appliance's data, its settings and its audit log?",
 			   err) < 0 ||
-	    read_key(arguments_get(args, &opt_recovery_key), "recovery key", &key, err) < 0)
+	    maintenance_read_key(arguments_get(args, &opt_recovery_key), "recovery key", &key,
+				 err) < 0)
 		return -1;
 	request = json_pack("{ss}", "recoveryKey", key.digits);
 	if (client_call_slow(client, "POST", OWN_ROUTES "/reset", request, NULL, err) < 0)

@@ -2,6 +2,8 @@
  * update.c - the commands update check, update apply and update status.
  * Runs in: redoubt. It moves a bundle's bytes, and reads none of them.
  */
+#include "update.h"
+
 #include <fcntl.h>
 #include <string.h>
 
@@ -16,11 +18,11 @@
 #define RETURN_MINUTES 60 /* it may pause sandboxes, boot, fail and boot again */
 #define POLL_S 2
 
-static const struct flag opt_media = {
+const struct flag opt_media = {
 	0, "media", NULL, "take redoubt.update from a disk that is attached to the appliance"
 };
-static const struct flag opt_downgrade = { 0, "allow-downgrade", NULL, "even if it is older" };
-static const struct flag opt_memory_loss = {
+const struct flag opt_downgrade = { 0, "allow-downgrade", NULL, "even if it is older" };
+const struct flag opt_memory_loss = {
 	0, "allow-memory-loss", NULL,
 	"even if it cannot run the memory of paused sandboxes and snapshots"
 };
@@ -126,6 +128,19 @@ static int stage(struct client *client, const struct arguments *args, json_t **r
 	return 0;
 }
 
+json_t *update_stage(struct client *client, const struct arguments *args, struct error *err)
+{
+	AUTO_JSON json_t *reply = NULL;
+
+	if (stage(client, args, &reply, err) < 0)
+		return NULL;
+	if (!json_is_object(json_object_get(reply, "staged")))
+		error_set(err, ERR_INVALID, "the server did not say what is staged");
+	return json_is_object(json_object_get(reply, "staged"))
+		       ? json_incref(json_object_get(reply, "staged"))
+		       : NULL;
+}
+
 static int command_check(struct client *client, const struct arguments *args, struct error *err)
 {
 	AUTO_JSON json_t *reply = NULL;
@@ -162,11 +177,37 @@ static json_t *await_outcome(struct client *client, struct error *err)
 	return NULL;
 }
 
-static int conclude(struct client *client, const struct arguments *args, struct error *err)
+int update_review(const struct arguments *args, json_t *staged, struct error *err)
 {
-	AUTO_JSON json_t *last = await_outcome(client, err);
+	json_object_set_new(staged, "allowMemoryLoss",
+			    json_boolean(arguments_get(args, &opt_memory_loss)));
+	show_report(stderr, staged);
+	if (is_set(staged, "downgrade") && !arguments_get(args, &opt_downgrade))
+		return fail(err, ERR_CONFLICT, "that is a downgrade; --allow-downgrade applies it");
+	return 0;
+}
 
-	if (!last)
+json_t *update_apply(struct client *client, const struct arguments *args, const json_t *staged,
+		     struct error *err)
+{
+	AUTO_JSON json_t *order =
+		json_pack("{ss sb sb}", "id", member_text(staged, "id"), "allowDowngrade",
+			  arguments_get(args, &opt_downgrade) != NULL, "allowMemoryLoss",
+			  arguments_get(args, &opt_memory_loss) != NULL);
+
+	if (client_call_slow(client, "POST", UPDATE_ROUTE "/apply", order, NULL, err) < 0)
+		return NULL;
+	return await_outcome(client, err);
+}
+
+static int command_apply(struct client *client, const struct arguments *args, struct error *err)
+{
+	AUTO_JSON json_t *staged = NULL, *last = NULL;
+
+	if (prompt_check_possible(args, err) < 0 || !(staged = update_stage(client, args, err)) ||
+	    update_review(args, staged, err) < 0 ||
+	    prompt_consent(args, "Apply it, and restart the appliance?", err) < 0 ||
+	    !(last = update_apply(client, args, staged, err)))
 		return -1;
 	if (arguments_get(args, &opt_json))
 		table_print_json(stdout, last);
@@ -177,29 +218,6 @@ static int conclude(struct client *client, const struct arguments *args, struct 
 	}
 	text_report("the appliance runs %s", member_text(last, "to"));
 	return 0;
-}
-
-static int command_apply(struct client *client, const struct arguments *args, struct error *err)
-{
-	const bool may_downgrade = arguments_get(args, &opt_downgrade);
-	const bool may_lose = arguments_get(args, &opt_memory_loss);
-	AUTO_JSON json_t *reply = NULL, *order = NULL;
-	json_t *staged;
-
-	if (prompt_check_possible(args, err) < 0 || stage(client, args, &reply, err) < 0)
-		return -1;
-	staged = json_object_get(reply, "staged");
-	json_object_set_new(staged, "allowMemoryLoss", json_boolean(may_lose));
-	show_report(stderr, staged);
-	if (is_set(staged, "downgrade") && !may_downgrade)
-		return fail(err, ERR_CONFLICT, "that is a downgrade; --allow-downgrade applies it");
-	if (prompt_consent(args, "Apply it, and restart the appliance?", err) < 0)
-		return -1;
-	order = json_pack("{ss sb sb}", "id", member_text(staged, "id"), "allowDowngrade",
-			  may_downgrade, "allowMemoryLoss", may_lose);
-	if (client_call_slow(client, "POST", UPDATE_ROUTE "/apply", order, NULL, err) < 0)
-		return -1;
-	return conclude(client, args, err);
 }
 
 static int command_status(struct client *client, const struct arguments *args, struct error *err)

@@ -364,11 +364,14 @@ int request_ask(struct request *req, const struct control_request *message, cons
 
 struct control_request request_message(const struct request *req, enum control_op op)
 {
+	const char *node = pairs_text(&req->headers, "x-redoubt-node");
 	struct control_request message;
 
 	memset(&message, 0, sizeof(message)); /* the whole union, and the padding */
 	message.op = op;
 	credential_copy(req, message.key);
+	if (*message.key && !TEXT_COPY(message.node, node))
+		TEXT_COPY(message.node, "so named");
 	return message;
 }
 

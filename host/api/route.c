@@ -152,6 +152,16 @@ static const struct route routes[] = {
 	SERVED("PUT",    OWN "/clock",         ADMINISTRATOR, maintenance_set_clock, TAKES_JSON),
 	SERVED("POST",   OWN "/reset",         ADMINISTRATOR, maintenance_reset,     TAKES_JSON | SLOW),
 
+	SERVED("GET",    OWN "/cluster",             ADMINISTRATOR, cluster_get,         0),
+	SERVED("POST",   OWN "/cluster",             ADMINISTRATOR, cluster_init,        TAKES_JSON | SLOW),
+	SERVED("PATCH",  OWN "/cluster",             ADMINISTRATOR, cluster_set,         TAKES_JSON | SLOW),
+	SERVED("POST",   OWN "/cluster/tokens",      ADMINISTRATOR, cluster_invite,      TAKES_JSON),
+	SERVED("POST",   OWN "/cluster/redeem",      NONE,          cluster_redeem,      TAKES_JSON),
+	SERVED("POST",   OWN "/cluster/join",        ADMINISTRATOR, cluster_join,        TAKES_JSON | SLOW),
+	SERVED("POST",   OWN "/cluster/abandon",     ADMINISTRATOR, cluster_abandon,     TAKES_JSON | SLOW),
+	SERVED("PATCH",  OWN "/cluster/nodes/:node", ADMINISTRATOR, cluster_change_node, TAKES_JSON),
+	SERVED("DELETE", OWN "/cluster/nodes/:node", ADMINISTRATOR, cluster_remove_node, 0),
+
 	SERVED("GET",    "/metrics",               READ_ONLY,     prometheus_get,      BEARER),
 	SERVED("GET",    OWN "/sbom",              READ_ONLY,     sbom_get,            LINKED),
 	SERVED("GET",    OWN "/audit/:log",        ADMINISTRATOR, audit_list,          0),

@@ -66,7 +66,8 @@ static void only_what_is_public_or_leads_to_a_sign_in_is_served_without_a_key(UN
 			assert_true(route->flags & SIGNS_IN);
 			continue;
 		}
-		if (takes_token(route) || route->handle == builds_upload)
+		if (takes_token(route) || route->handle == builds_upload ||
+		    route->handle == cluster_redeem)
 			continue;
 		if (route->handle)
 			assert_int_equal(route->needs == ROLE_NONE, is_public);

@@ -12,6 +12,7 @@ import { link, route } from "./lib/route.ts";
 import { useStore } from "./lib/store.ts";
 import { switchTheme, theme } from "./lib/theme.ts";
 import { Audit } from "./pages/audit.tsx";
+import { ClusterPage } from "./pages/cluster.tsx";
 import { Keys } from "./pages/keys.tsx";
 import { Network } from "./pages/network.tsx";
 import { Overview } from "./pages/overview.tsx";
@@ -70,6 +71,7 @@ const SECTIONS = new Map<string, Section>(
       needs: "administrator",
       show: (log) => <Audit key={log} log={log} />,
     },
+    cluster: { title: "Cluster", needs: "administrator", show: () => <ClusterPage /> },
     system: { title: "System", needs: "administrator", show: () => <System /> },
   } satisfies Record<string, Section>),
 );

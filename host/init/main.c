@@ -13,6 +13,7 @@
 #include "console.h"
 #include "data_watch.h"
 #include "drivers.h"
+#include "etcd.h"
 #include "lib/consoles.h"
 #include "lib/log.h"
 #include "lib/steward_protocol.h"
@@ -58,6 +59,8 @@ static void on_signal(struct watch *watch, UNUSED uint32_t events)
 	while (read(watch->fd, &info, sizeof(info)) == sizeof(info)) {
 		if (info.ssi_signo == SIGCHLD)
 			child_reap();
+		else if (info.ssi_signo == SIGHUP)
+			etcd_reconsider();
 		else
 			request_stop(info.ssi_signo == SIGUSR2 ? RB_POWER_OFF : RB_AUTOBOOT);
 	}
@@ -164,7 +167,7 @@ static void on_drivers_settled(void)
 
 static int open_signals(struct error *err)
 {
-	static const int heard[] = { SIGCHLD, SIGINT, SIGTERM, SIGUSR2 };
+	static const int heard[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR2 };
 	sigset_t set;
 	int fd;
 

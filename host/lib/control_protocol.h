@@ -45,6 +45,7 @@ enum { SUPERVISOR_FD_GATE = 3 };
 #define ENVD_PORT 49983
 
 #include "lib/audit_control.h"
+#include "lib/cluster_control.h"
 #include "lib/image_control.h"
 #include "lib/maintenance_control.h"
 #include "lib/sign_in_control.h"
@@ -261,6 +262,24 @@ enum control_op {
 	 * empty), text client's address, text proof -> sign_in
 	 */
 	OP_PROVIDER_FINISH,
+
+	/*
+	 * Clusters (cluster_control.h), with an administrator's key. Settings are a list of texts,
+	 * in the order of enum cluster_setting. INIT, JOIN and ABANDON restart the supervisor.
+	 */
+	OP_CLUSTER_GET, /* -> ITEM node..., cluster */
+	OP_CLUSTER_INIT, /* cluster.address, .labels, .periods, tail: settings */
+	OP_CLUSTER_SET, /* cluster.periods, tail: settings */
+	OP_CLUSTER_INVITE, /* -> revision, which is when it expires; tail: text secret */
+	OP_CLUSTER_REDEEM, /* With no key. tail: text secret -> tail: a charter */
+	OP_CLUSTER_JOIN, /* cluster.address, .labels, tail: a charter */
+	OP_CLUSTER_ABANDON, /* tail: text recovery key */
+	OP_NODE_CHANGE, /* cluster.node, .draining, .labels if .sets_labels -> node */
+	OP_NODE_REMOVE, /* cluster.node, .is_forced -> node */
+	/* From other nodes only. */
+	OP_PEER_REPORT, /* as in census.c */
+	OP_PEER_VOUCH, /* With a sign-in's secret -> tail: whose it is, sealed */
+	OP_PEER_RESUME, /* sandbox.id, .timeout_s */
 	OP_COUNT
 };
 
@@ -298,7 +317,10 @@ struct control_request {
 	uint32_t op;
 	uint32_t serial; /* not 0 */
 	char key[KEY_SIZE]; /* as the caller sent it */
+	char node[NODE_ID_SIZE]; /* of a cluster, that it is about; may be empty */
+	struct control_relay relay;
 	union {
+		struct control_cluster_request cluster;
 		struct control_create {
 			char template[NAME_SIZE]; /* id or name, with an optional :tag */
 			uint32_t timeout_s;
@@ -426,6 +448,7 @@ struct control_sandbox {
 	/* Of a paused one. */
 	uint8_t disk_only, disk_synced;
 	uint64_t expires_ms; /* 0: it is kept until it is killed */
+	char node[NODE_ID_SIZE]; /* E2B's clientID */
 };
 
 struct control_checkpoint {
@@ -546,6 +569,9 @@ enum control_reply_kind {
 	 * identity, tail: text certificate chain PEM, text key PEM, text CA PEM.
 	 */
 	CONTROL_IDENTITY,
+	/* Only to other nodes. */
+	CONTROL_GREETING, /* greeting, in place of the identity */
+	CONTROL_ELSEWHERE, /* error: nothing was done, and another node may be asked */
 };
 
 /* A gate (see message.h) comes as the reply's descriptor. Its streams lead to GUEST_PORT_CALL. */
@@ -576,6 +602,9 @@ struct control_reply {
 		struct control_syslog syslog;
 		struct control_update update;
 		struct control_sign_in sign_in;
+		struct control_greeting greeting;
+		struct control_node node;
+		struct control_cluster cluster;
 		uint8_t has_secret; /* of a provider */
 		struct {
 			struct control_status status;

@@ -148,6 +148,26 @@ static int drop_privilege(uid_t uid)
 	return prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL);
 }
 
+static int bind_dir(const char *from, const char *to, unsigned long flags)
+{
+	if (mount(from, to, NULL, MS_BIND, NULL) < 0)
+		return -1;
+	return mount(NULL, to, NULL, MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV | flags, NULL);
+}
+
+static int enter_root(const struct jail *jail, int *program)
+{
+	if (!jail->root)
+		return setns(empty_mounts, CLONE_NEWNS) < 0 ? -1 : unshare(CLONE_NEWNS);
+	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    bind_dir(jail->root, jail->root, MS_RDONLY) < 0 || chdir(jail->root) < 0 ||
+	    bind_dir(jail->store, "data", MS_NOEXEC) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+	    umount2(".", MNT_DETACH) < 0)
+		return -1;
+	*program = open(jail->path, O_PATH | O_CLOEXEC);
+	return MIN(*program, 0);
+}
+
 /* Returns only on failure, with the step that failed. */
 static const char *enter(const struct jail *jail, const char *oom_score, int program)
 {
@@ -157,7 +177,7 @@ static const char *enter(const struct jail *jail, const char *oom_score, int pro
 	if (set_oom_score(oom_score) < 0)
 		return "set its OOM score";
 	if ((!jail->host_network && setns(empty_network, CLONE_NEWNET) < 0) ||
-	    setns(empty_mounts, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0)
+	    enter_root(jail, &program) < 0)
 		return "enter its namespaces";
 	if (arrange_fds(jail, &program) < 0)
 		return "arrange its descriptors";
@@ -184,7 +204,7 @@ static void run_child(void *argument)
 
 int jail_spawn(const struct jail *jail, pid_t *pid, struct error *err)
 {
-	AUTO_FD int program = open(jail->path, O_PATH | O_CLOEXEC);
+	AUTO_FD int program = open(jail->root ? jail->root : jail->path, O_PATH | O_CLOEXEC);
 	AUTO_FD int pidfd = -1;
 	AUTO_FREE char *stack = xreallocarray(NULL, CHILD_STACK_LEN, 1);
 	const struct raw_clone how = {

@@ -14,6 +14,8 @@
 #include "lib/error.h"
 
 #define JAIL_UID_API 100
+#define JAIL_UID_CLUSTER 101
+#define JAIL_UID_ETCD 102
 #define JAIL_UID_BUNDLE_FIRST 200
 #define JAIL_UID_BUNDLE_OF_STEWARD 299
 #define JAIL_UID_IMPORTER_FIRST 300
@@ -58,6 +60,8 @@ struct jail {
 	int oom_score_adj;
 	bool host_network; /* it may dial out, as far as its filter and the cgroup programs allow */
 	const struct buf *filter; /* compiled with `launch` */
+	/* For etcd alone: a read-only root in which `path` is found, and what it has as /data. */
+	const char *root, *store;
 };
 
 /*

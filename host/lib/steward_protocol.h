@@ -23,6 +23,13 @@
 #define RESTORE_DRAFT_DIR DATA_DIR "/restore.draft"
 #define RESTORE_DIR DATA_DIR "/restore" /* takes the place of the state at the next boot */
 
+/* The supervisor makes these, and tells init with SIGHUP. etcd runs while its configuration exists.
+ */
+#define ETCD_ROOT_DIR RUN_DIR "/etcd"
+#define ETCD_CONFIG_NAME "etcd.yaml"
+#define ETCD_CONFIG_FILE ETCD_ROOT_DIR "/" ETCD_CONFIG_NAME
+#define ETCD_STORE_DIR DATA_DIR "/cluster/etcd"
+
 /* What was found at boot. */
 struct machine_facts {
 	bool installed, secure_boot, tpm;

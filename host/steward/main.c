@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "backup.h"
+#include "etcd.h"
 #include "installed.h"
 #include "keeping.h"
 #include "lib/file.h"
@@ -36,6 +37,11 @@ static int do_storage(UNUSED char **words, struct error *err)
 static int do_interpreter(UNUSED char **words, struct error *err)
 {
 	return storage_add_interpreter(err);
+}
+
+static int do_etcd(UNUSED char **words, struct error *err)
+{
+	return etcd_unpack(err);
 }
 
 static int do_console(UNUSED char **words, UNUSED struct error *err)
@@ -118,6 +124,7 @@ static const struct task {
 	{ "root", do_root, 1, UNLOCKED, true }, /* HASH:BLOCKS */
 	{ "storage", do_storage, 0, UNLOCKED, true },
 	{ "interpreter", do_interpreter, 0, UNLOCKED, true },
+	{ "etcd", do_etcd, 0, UNLOCKED, false },
 	{ "console", do_console, 0, UNLOCKED, true },
 	{ "receive", do_receive, 0, LOCKED_OR_REFUSED, false }, /* a bundle, on standard input */
 	{ "media", do_media, 0, LOCKED_OR_REFUSED, false },

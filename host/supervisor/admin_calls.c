@@ -317,6 +317,14 @@ static void add_use(struct control_team *team)
 	team->copies_mib = copies_cached_mib(team->id);
 }
 
+void admin_forget_teams(void)
+{
+	network_forget_teams();
+	image_forget_teams();
+	build_tidy();
+	cache_tidy();
+}
+
 static void put_in_force(void)
 {
 	const bool of_key = *change.key.id != '\0';
@@ -332,10 +340,7 @@ static void put_in_force(void)
 		directory_install(change.directory);
 	else
 		directory_install_key(&change.key, change.secret);
-	network_forget_teams();
-	image_forget_teams();
-	build_tidy();
-	cache_tidy();
+	admin_forget_teams();
 	if (!of_key)
 		disk_rate_follow(change.team.id);
 	if (change.chain)

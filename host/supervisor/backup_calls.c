@@ -14,6 +14,7 @@
 #include "lib/file.h"
 #include "lib/run.h"
 #include "lib/steward_protocol.h"
+#include "node/membership.h"
 #include "survey.h"
 #include "volume_server.h"
 
@@ -181,5 +182,9 @@ static void on_restored(struct call *call)
 
 int backup_call_restore(struct call *call, struct error *err)
 {
+	if (membership)
+		return fail(
+			err, ERR_CONFLICT,
+			"this appliance is a node of a cluster: have it leave, and then restore it");
 	return chore_start(call, restore, on_restored, "backup.refused", err);
 }

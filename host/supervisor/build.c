@@ -168,6 +168,7 @@ struct build *build_create(const struct control_key *key, const char *stem, cons
 		secret_name(info.id, TEMPLATE_ID_SIZE);
 	TEXT_COPY(info.name, stem);
 	secret_uuid(info.build_id);
+	secret_mark(info.build_id);
 	info.created_ms = clock_wall_ms();
 	forget_ended(key->team_id);
 	build = xcalloc(1, sizeof(*build));

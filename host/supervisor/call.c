@@ -17,12 +17,15 @@
 #include "lib/message.h"
 
 #define CLIENTS_MAX 256
+#define PEERS_MAX \
+	(2UL * NODES_MAX) /* a node may dial again before its last connection has closed */
 
 struct client {
 	struct link link;
 	struct watch watch;
 	struct link outbox;
 	size_t calls;
+	bool is_peer;
 };
 
 struct letter {
@@ -33,7 +36,7 @@ struct letter {
 
 static struct watch gate_watch;
 static struct link clients = { &clients, &clients };
-static size_t client_count;
+static size_t client_count, peer_count;
 static void (*handle)(struct call *);
 
 static void free_letter(struct letter *letter)
@@ -64,7 +67,7 @@ static void disconnect(struct client *client)
 		free_letter(letter);
 	watch_close(&client->watch);
 	list_remove(&client->link);
-	client_count--;
+	--*(client->is_peer ? &peer_count : &client_count);
 	free_if_unused(client);
 }
 
@@ -158,29 +161,46 @@ static void send_identity(struct client *client)
 void call_push_identity(void)
 {
 	LIST_EACH(client, &clients, struct client, link)
-		send_identity(client);
+		if (!client->is_peer)
+			send_identity(client);
+}
+
+static struct client *add_client(int *fd, bool is_peer)
+{
+	struct client *client = xcalloc(1, sizeof(*client));
+	struct error err;
+
+	if (watch_start(&client->watch, *fd, EPOLLIN, on_ready, &err) < 0) {
+		free(client);
+		return NULL;
+	}
+	take_fd(fd);
+	client->is_peer = is_peer;
+	list_init(&client->outbox);
+	list_append(&clients, &client->link);
+	++*(is_peer ? &peer_count : &client_count);
+	return client;
+}
+
+void call_add_peer(int fd, const struct control_reply *greeting)
+{
+	struct client *client = peer_count < PEERS_MAX ? add_client(&fd, true) : NULL;
+
+	if (client)
+		send_reply(client, greeting, NULL, -1);
+	drop_fd(&fd);
 }
 
 static void on_gate(struct watch *watch, UNUSED uint32_t events)
 {
 	AUTO_FD int fd = gate_accept(watch->fd);
 	struct client *client;
-	struct error err;
 
 	if (fd < 0 && errno == EPIPE)
 		log_fatal("init has closed the gate");
-	if (fd < 0 || client_count == CLIENTS_MAX)
-		return;
-	client = xcalloc(1, sizeof(*client));
-	if (watch_start(&client->watch, fd, EPOLLIN, on_ready, &err) < 0) {
-		free(client);
-		return;
-	}
-	take_fd(&fd);
-	list_init(&client->outbox);
-	list_append(&clients, &client->link);
-	client_count++;
-	send_identity(client);
+	client = fd < 0 || client_count == CLIENTS_MAX ? NULL : add_client(&fd, false);
+	if (client)
+		send_identity(client);
 }
 
 int call_setup(int gate, void (*on_call)(struct call *), struct error *err)
@@ -233,4 +253,19 @@ bool call_is_abandoned(const struct call *call)
 bool call_has_clients(void)
 {
 	return client_count > 0;
+}
+
+bool call_is_from_peer(const struct call *call)
+{
+	return call->client->is_peer;
+}
+
+void call_decline(struct call *call, const struct error *err)
+{
+	answer(call, CONTROL_ELSEWHERE, &(struct control_reply){ .error = *err }, NULL, -1);
+}
+
+void call_rewind(struct call *call)
+{
+	call->tail = reader_of(call + 1, call->tail_len);
 }

@@ -7,6 +7,16 @@
 #include "lib/control_protocol.h"
 #include "lib/list.h"
 
+#define CALL_REFUSALS_MAX 4
+
+/* What node/routing.c has done about a call so far. */
+struct call_route {
+	bool is_synced, is_placed, is_vouched, may_go_elsewhere;
+	uint32_t tries;
+	char refused[CALL_REFUSALS_MAX][NODE_ID_SIZE];
+	struct error refusal; /* the last */
+};
+
 struct call {
 	struct control_request request; /* as it came: its texts are not yet sealed */
 	struct reader tail;
@@ -16,6 +26,7 @@ struct call {
 	uint64_t arrived_ns; /* on the monotonic clock */
 	struct link link; /* for whoever puts the call off */
 	struct client *client;
+	struct call_route route;
 };
 
 /* Accepts connections from the gate. `handle` gets each call, and sees to it that it is answered.
@@ -33,3 +44,11 @@ void call_fail(struct call *call, const struct error *err);
 bool call_is_abandoned(const struct call *call);
 /* Whether api is connected. */
 bool call_has_clients(void);
+
+/* Takes over a connection from another node of the cluster. */
+void call_add_peer(int fd, const struct control_reply *greeting);
+bool call_is_from_peer(const struct call *call);
+/* As call_fail(), with CONTROL_ELSEWHERE. */
+void call_decline(struct call *call, const struct error *err);
+/* Makes its tail unread again. */
+void call_rewind(struct call *call);

@@ -13,6 +13,7 @@
 #include "job.h"
 #include "lib/clock.h"
 #include "lib/file.h"
+#include "node/depot.h"
 #include "pool.h"
 #include "sandbox.h"
 
@@ -132,8 +133,14 @@ static int store(struct job *job, struct error *err)
 {
 	struct change *change = CONTAINER_OF(job, struct change, job);
 	const struct control_template *info = &change->build->info;
-	struct db db = db_begin(err);
+	AUTO_BUF struct buf parcel = { 0 };
+	struct db db;
 
+	if (change->edit == CATALOGUE_ADD &&
+	    depot_put(template_path(change->build->place).text, &parcel, err) < 0)
+		return -1;
+	db = db_begin(err);
+	db.parcel = &parcel;
 	if (change->edit == CATALOGUE_ADD)
 		add_row(&db, change->build);
 	if (change->edit == CATALOGUE_DELETE)
@@ -174,13 +181,10 @@ static uint32_t take_tags(struct template *build, struct reader outcome)
 	return count;
 }
 
-static void install(const struct change *change)
+void catalogue_retag(const char *template_id, struct reader outcome)
 {
-	if (change->edit == CATALOGUE_ADD)
-		list_append(&catalogue, &template_hold(change->build)->link);
 	CATALOGUE_EACH(build) {
-		if (strcmp(build->info.id, change->build->info.id) != 0 ||
-		    take_tags(build, buf_reader(&change->outcome)))
+		if (strcmp(build->info.id, template_id) != 0 || take_tags(build, outcome))
 			continue;
 		list_remove(&build->link);
 		pool_drop(build);
@@ -193,8 +197,10 @@ static void on_stored(struct job *job, const struct error *failure)
 {
 	AUTO_FREE struct change *change = CONTAINER_OF(job, struct change, job);
 
+	if (!failure && change->edit == CATALOGUE_ADD)
+		list_append(&catalogue, &template_hold(change->build)->link);
 	if (!failure)
-		install(change);
+		catalogue_retag(change->build->info.id, buf_reader(&change->outcome));
 	list_remove(&change->link);
 	if (!list_empty(&changes))
 		job_start(&LIST_FIRST(&changes, struct change, link)->job, store, on_stored);
@@ -250,6 +256,12 @@ static struct template *find_place(struct link *list, const char *place)
 		if (strcmp(build->place, place) == 0)
 			return build;
 	return NULL;
+}
+
+void catalogue_adopt(struct db *row)
+{
+	if (!find_place(&catalogue, path_of(TEMPLATE_TEAMS_FOLDER "/%s", db_text(row, 0)).text))
+		load_row(row);
 }
 
 /* Builds that were deleted while sandboxes from them ran, which alone hold them. */

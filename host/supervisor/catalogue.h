@@ -34,3 +34,8 @@ void catalogue_change(enum catalogue_edit edit, struct template *build, const st
 		      void (*done)(void *context, struct template *build,
 				   const struct error *failure),
 		      void *context);
+
+struct db;
+/* For other nodes' changes: a row of builds; and text build, text tag for each of a template's. */
+void catalogue_adopt(struct db *row);
+void catalogue_retag(const char *template_id, struct reader outcome);

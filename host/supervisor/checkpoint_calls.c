@@ -9,6 +9,7 @@
 #include "launch.h"
 #include "lib/clock.h"
 #include "lib/file.h"
+#include "node/holding.h"
 #include "pause.h"
 #include "usage.h"
 
@@ -163,7 +164,7 @@ static int remove_one(struct operation *operation, struct error *err)
 	struct error ignored; /* a head that is gone is read as 0 */
 
 	change->head = stored.head;
-	if (operation_open_history(operation, err) < 0 ||
+	if (holding_claim(sandbox, err) < 0 || operation_open_history(operation, err) < 0 ||
 	    history_remove(&sandbox->history, operation->call->request.checkpoint.number,
 			   &change->head, err) < 0)
 		return -1;

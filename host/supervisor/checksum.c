@@ -96,6 +96,16 @@ static int find_digest(int fd, struct memo *memo)
 	return 0;
 }
 
+int checksum_of_file(int fd, char digest[CHECKSUM_SIZE], struct error *err)
+{
+	struct memo memo = { 0 };
+
+	if (find_digest(fd, &memo) < 0)
+		return saved_fail(err, "read a file");
+	OPENSSL_buf2hexstr_ex(digest, CHECKSUM_SIZE, NULL, memo.digest, DIGEST_LEN, '\0');
+	return 0;
+}
+
 /* Appends the file's line. */
 static int describe(int dir_fd, const char *name, bool flush, struct buf *list, struct error *err)
 {

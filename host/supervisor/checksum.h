@@ -9,6 +9,10 @@
 
 #include "lib/error.h"
 
+#define CHECKSUM_SIZE 65
+
+int checksum_of_file(int fd, char digest[CHECKSUM_SIZE], struct error *err);
+
 /* Once this returns, the directory survives a power cut. */
 int checksum_commit(int dir_fd, struct error *err);
 

@@ -65,9 +65,23 @@ static const char *const migrations[DB_VERSION] = {
 	"ALTER TABLE teams ADD own_templates INTEGER NOT NULL DEFAULT 0;"
 	"ALTER TABLE teams ADD max_disk_mib_per_s INTEGER NOT NULL DEFAULT 0;"
 	"ALTER TABLE teams ADD max_sandbox_disk_mib_per_s INTEGER NOT NULL DEFAULT 0;",
+
+	"CREATE TABLE mirror (key TEXT PRIMARY KEY, revision INTEGER NOT NULL, value BLOB,"
+	" kind TEXT NOT NULL, name TEXT NOT NULL) STRICT;"
+	"CREATE INDEX mirror_by_name ON mirror (kind, name);"
+	"CREATE INDEX mirror_by_revision ON mirror (revision);"
+	"CREATE INDEX mirror_deleted ON mirror (revision) WHERE value IS NULL;"
+	"CREATE TABLE parcels (key TEXT NOT NULL, place TEXT NOT NULL, digest TEXT NOT NULL,"
+	" upload TEXT NOT NULL, pieces INTEGER NOT NULL) STRICT;"
+	"CREATE INDEX parcels_by_key ON parcels (key);"
+	"CREATE INDEX parcels_by_place ON parcels (place);"
+	"CREATE INDEX parcels_by_digest ON parcels (digest);"
+	"CREATE INDEX parcels_by_upload ON parcels (upload);"
+	"CREATE TABLE changed (kind TEXT NOT NULL, name TEXT NOT NULL) STRICT;",
 };
 
 static const char *db_path;
+static void (*_Atomic share)(struct db *db);
 
 void db_refuse(struct db *db, enum error_kind kind, const char *fmt, ...)
 {
@@ -108,19 +122,37 @@ static void run_script(struct db *db, const char *sql)
 		check(db, sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL));
 }
 
-struct db db_begin(struct error *err)
+static struct db begin(bool is_unshared, struct error *err)
 {
-	struct db db = { .err = err };
+	struct db db = { .err = err, .is_unshared = is_unshared };
 
 	check(&db, sqlite3_open(db_path, &db.sqlite));
 	sqlite3_busy_timeout(db.sqlite, BUSY_TIMEOUT_MS);
-	run_script(&db, "PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON;"
+	run_script(&db, is_unshared ? "PRAGMA foreign_keys = OFF" : "PRAGMA foreign_keys = ON");
+	run_script(&db, "PRAGMA synchronous = EXTRA;"
 			"PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE");
 	return db;
 }
 
+struct db db_begin(struct error *err)
+{
+	return begin(false, err);
+}
+
+struct db db_begin_unshared(struct error *err)
+{
+	return begin(true, err);
+}
+
+void db_share_by(void (*given)(struct db *db))
+{
+	share = given;
+}
+
 int db_commit(struct db *db)
 {
+	if (share && !db->is_unshared && !db->failed)
+		share(db);
 	sqlite3_finalize(db->row);
 	run_script(db, "COMMIT");
 	sqlite3_close(db->sqlite); /* which undoes what was not committed */

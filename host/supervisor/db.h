@@ -14,7 +14,7 @@
 #include "lib/buf.h"
 #include "lib/error.h"
 
-#define DB_VERSION 3
+#define DB_VERSION 4
 
 struct db {
 	sqlite3 *sqlite;
@@ -22,6 +22,8 @@ struct db {
 	struct error *err;
 	bool failed;
 	bool has_borrowed; /* from the reserve */
+	bool is_unshared;
+	const struct buf *parcel; /* from depot_put(), for the rows with files that it writes */
 };
 
 /* Makes the tables if the file is new, and refuses one from a later version. */
@@ -30,6 +32,10 @@ int db_setup(const char *path, struct error *err);
 int db_check_file(const char *path, struct error *err);
 
 struct db db_begin(struct error *err);
+/* For rows that come from a cluster, each as its own change: none cascades, and none is shared. */
+struct db db_begin_unshared(struct error *err);
+/* In a cluster: each other transaction ends with `share`, which may fail it. */
+void db_share_by(void (*share)(struct db *db));
 /* Ends the transaction either way. Once it gives 0, the change survives a power cut. */
 int db_commit(struct db *db);
 /* Makes the transaction fail, unless it has already. */

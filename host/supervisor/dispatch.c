@@ -6,6 +6,11 @@
 #include "audit_notes.h"
 #include "builtin.h"
 #include "handlers.h"
+#include "node/census.h"
+#include "node/cluster_calls.h"
+#include "node/forward.h"
+#include "node/moving.h"
+#include "node/routing.h"
 #include "operation.h"
 #include "provider_calls.h"
 #include "provider_flow.h"
@@ -141,6 +146,20 @@ static const struct route {
 	[OP_PROVIDER_LABEL] = { provider_call_label, ROLE_NONE, .changes_nothing = true },
 	[OP_PROVIDER_BEGIN] = { provider_flow_begin, ROLE_NONE, .changes_nothing = true },
 	[OP_PROVIDER_FINISH] = { provider_flow_finish, ROLE_NONE, .changes_nothing = true },
+
+	[OP_CLUSTER_GET] = { cluster_call_get, ROLE_ADMINISTRATOR, .is_urgent = true,
+			     .changes_nothing = true },
+	[OP_CLUSTER_INIT] = { cluster_call_enter, ROLE_ADMINISTRATOR },
+	[OP_CLUSTER_SET] = { cluster_call_set, ROLE_ADMINISTRATOR },
+	[OP_CLUSTER_INVITE] = { cluster_call_invite, ROLE_ADMINISTRATOR },
+	[OP_CLUSTER_REDEEM] = { cluster_call_redeem, ROLE_NONE },
+	[OP_CLUSTER_JOIN] = { cluster_call_enter, ROLE_ADMINISTRATOR },
+	[OP_CLUSTER_ABANDON] = { cluster_call_abandon, ROLE_ADMINISTRATOR },
+	[OP_NODE_CHANGE] = { cluster_call_change_node, ROLE_ADMINISTRATOR },
+	[OP_NODE_REMOVE] = { cluster_call_change_node, ROLE_ADMINISTRATOR },
+	[OP_PEER_REPORT] = { census_call_report, ROLE_NONE, .changes_nothing = true },
+	[OP_PEER_VOUCH] = { forward_call_vouch, ROLE_READ_ONLY },
+	[OP_PEER_RESUME] = { moving_call_resume, ROLE_NONE, .needs_template = true },
 };
 
 /* Creates that wait for a slow template must not fill a connection of api's. */
@@ -191,11 +210,15 @@ static int route_call(struct call *call, struct error *err)
 {
 	const struct route *route = call->request.op < OP_COUNT ? &routes[call->request.op] : NULL;
 	struct sandbox *busy;
+	int routed;
 
 	if (!route || !route->handle)
 		return fail(err, ERR_UNSUPPORTED, "there is no request %u", call->request.op);
-	if (authorize(call, route->needs, err) < 0)
-		return -1;
+	routed = routing_prepare(call, err);
+	if (!routed)
+		routed = authorize(call, route->needs, err) < 0 ? -1 : routing_direct(call, err);
+	if (routed)
+		return MIN(routed, 0);
 	if (route->needs != ROLE_READ_ONLY && !route->changes_nothing && trial_admit(err) < 0)
 		return -1;
 	if (route->needs >= ROLE_MEMBER && !route->is_urgent && audit_admit(err) < 0)
@@ -214,7 +237,7 @@ void dispatch(struct call *call)
 {
 	struct error err;
 
-	if (route_call(call, &err) < 0)
+	if (route_call(call, &err) < 0 && !routing_reconsider(call, &err))
 		call_fail(call, &err);
 }
 

@@ -145,3 +145,5 @@ void admin_send_teams(struct call *call);
 bool admin_is_deleting(const char *team);
 /* Whether a change that gives the team its own copies of templates is being stored. */
 bool admin_is_separating(const char *team);
+/* Drops what is kept for teams that are no longer in the directory. */
+void admin_forget_teams(void);

@@ -14,6 +14,7 @@
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/loop.h"
+#include "node/depot.h"
 #include "saved.h"
 
 #define SUFFIX ".ext4"
@@ -38,6 +39,11 @@ static struct path file_of(const struct image *image)
 	return path_of("%s" SUFFIX, image->info.root);
 }
 
+static struct path place_of(const struct image *image)
+{
+	return path_of(IMAGE_STORE_DIR "/%s" SUFFIX, image->info.root);
+}
+
 int image_store_scratch(struct error *err)
 {
 	const int fd = openat(store_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -47,6 +53,8 @@ int image_store_scratch(struct error *err)
 
 int image_link(const struct image *image, int dir_fd, struct error *err)
 {
+	if (depot_get(place_of(image).text, err) < 0)
+		return -1;
 	if (linkat(store_fd, file_of(image).text, dir_fd, SAVED_IMAGE, 0) == 0)
 		return 0;
 	return saved_fail(err, "link the image");
@@ -69,6 +77,19 @@ static void load_row(struct db *db)
 	image = image_new(db_text(db, 0), &info, db_bytes(db, 10));
 	image_catalogue_add(image);
 	image_release(image);
+}
+
+void image_store_replace(const char *team, const char *name, struct db *row)
+{
+	struct image *old = image_catalogue_named(team, name);
+
+	if (old && row && old->info.created_ms == db_number(row, 9) &&
+	    strcmp(old->info.id, db_text(row, 2)) == 0)
+		return;
+	if (row)
+		load_row(row);
+	else if (old)
+		image_catalogue_remove(old);
 }
 
 int image_store_setup(struct error *err)
@@ -118,13 +139,17 @@ static bool is_of_tree(const struct image_change *change)
 static int store_change(UNUSED struct job *job, struct error *err)
 {
 	const struct image_change *change = turn.change;
+	AUTO_BUF struct buf parcel = { 0 };
 	struct db db;
 
 	if (change->fd >= 0 && place_file(change, err) < 0)
 		return -1;
 	if (is_of_tree(change))
 		return 0;
+	if (!change->is_removal && depot_put(place_of(change->images[0]).text, &parcel, err) < 0)
+		return -1;
 	db = db_begin(err);
+	db.parcel = &parcel;
 	for (size_t i = 0; i < change->count; i++)
 		write_row(&db, change->images[i], change->is_removal);
 	return db_commit(&db);

@@ -27,3 +27,7 @@ void image_store_change(struct image_change *change);
 
 /* Blocks. Gives a file in the store that has no name, and so cannot be left behind. */
 int image_store_scratch(struct error *err);
+
+struct db;
+/* Takes a row that another node has changed, or with NULL deleted. */
+void image_store_replace(const char *team, const char *name, struct db *row);

@@ -24,11 +24,22 @@ static int finished_fd; /* a pipe that carries the address of each finished job 
 static struct watch finished;
 static struct timer retry;
 static pthread_attr_t attributes;
+static _Thread_local struct job *current;
+
+bool job_then(void (*then)(void))
+{
+	if (!current || current->then)
+		return false;
+	current->then = then;
+	return true;
+}
 
 static void *run_job(void *arg)
 {
 	struct job *job = arg;
 
+	current = job;
+	job->then = NULL;
 	job->result = job->work(job, &job->error);
 	if (fd_write(finished_fd, &arg, sizeof(arg)) < 0)
 		log_fatal("finish a job: %s", strerror(errno));
@@ -81,6 +92,7 @@ static void on_retry(UNUSED struct timer *timer)
 
 static void on_finished(struct watch *watch, UNUSED uint32_t events)
 {
+	void (*then)(void);
 	void *address;
 	struct job *job;
 
@@ -89,7 +101,10 @@ static void on_finished(struct watch *watch, UNUSED uint32_t events)
 	job = address;
 	list_remove(&job->link);
 	run_next();
+	then = job->then;
 	job->done(job, job->result < 0 ? &job->error : NULL);
+	if (then)
+		then();
 }
 
 int job_setup(struct error *err)

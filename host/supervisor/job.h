@@ -13,6 +13,7 @@ struct job {
 
 	const char *team; /* NULL for the appliance's own */
 	struct link link;
+	void (*then)(void);
 	int result;
 	struct error error;
 };
@@ -23,3 +24,6 @@ void job_start(struct job *job, int (*work)(struct job *, struct error *),
 /* For one that a guest or a client can drag out: teams have only a share of the threads. */
 void job_start_for(const char *team, struct job *job, int (*work)(struct job *, struct error *),
 		   void (*done)(struct job *, const struct error *));
+/* For `work`: has the loop call `then` after done(). False outside a job, or if it has one already.
+ */
+bool job_then(void (*then)(void));

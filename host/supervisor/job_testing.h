@@ -27,6 +27,11 @@ void job_start(struct job *job, int (*work)(struct job *, struct error *),
 	job_start_for(NULL, job, work, done);
 }
 
+bool job_then(UNUSED void (*then)(void))
+{
+	return false;
+}
+
 /* Those that are in progress for a team, or with NULL for anyone. */
 static inline size_t jobs_of(const char *team)
 {

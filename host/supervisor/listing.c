@@ -3,6 +3,8 @@
  * so sandboxes that start or end between pages make no other repeat or go missing.
  * Runs in: supervisor.
  */
+#include "listing.h"
+
 #include <string.h>
 
 #include "handlers.h"
@@ -13,7 +15,7 @@ struct match {
 	const struct sandbox *sandbox;
 };
 
-static int compare_places(const void *left, const void *right)
+int listing_compare(const void *left, const void *right)
 {
 	const struct control_cursor *a = left, *b = right;
 
@@ -50,9 +52,34 @@ static bool passes(const struct sandbox *sandbox, const struct control_list *lis
 
 static bool is_past_cursor(const struct control_cursor *place, const struct control_list *list)
 {
-	int order = compare_places(place, &list->after);
+	int order = listing_compare(place, &list->after);
 
 	return !*list->after.id || (list->ascending ? order > 0 : order < 0);
+}
+
+static struct control_cursor place_of(const struct sandbox *sandbox)
+{
+	struct control_cursor place = { .started_ms = sandbox->record.info.started_ms };
+
+	TEXT_COPY(place.id, sandbox->record.info.id);
+	return place;
+}
+
+bool listing_has(const struct control_list *list, struct text_list metadata,
+		 const struct sandbox *sandbox)
+{
+	const struct control_cursor place = place_of(sandbox);
+
+	return is_past_cursor(&place, list) && passes(sandbox, list, metadata);
+}
+
+struct control_reply listing_item(const struct sandbox *sandbox)
+{
+	struct control_reply item = { .sandbox = sandbox_describe(sandbox) };
+
+	memset(item.sandbox.access_token, 0, TOKEN_SIZE);
+	memset(item.sandbox.traffic_token, 0, TOKEN_SIZE);
+	return item;
 }
 
 static size_t collect(const struct call *call, enum sandbox_state state, struct text_list metadata,
@@ -60,16 +87,10 @@ static size_t collect(const struct call *call, enum sandbox_state state, struct 
 {
 	size_t count = 0;
 
-	SANDBOX_EACH(sandbox, state) {
-		struct match match = { .place.started_ms = sandbox->record.info.started_ms,
-				       .sandbox = sandbox };
-
-		TEXT_COPY(match.place.id, sandbox->record.info.id);
+	SANDBOX_EACH(sandbox, state)
 		if (strcmp(sandbox->record.team, call->key.team_id) == 0 &&
-		    is_past_cursor(&match.place, &call->request.list) &&
-		    passes(sandbox, &call->request.list, metadata))
-			matches[count++] = match;
-	}
+		    listing_has(&call->request.list, metadata, sandbox))
+			matches[count++] = (struct match){ place_of(sandbox), sandbox };
 	return count;
 }
 
@@ -93,14 +114,12 @@ int listing_call(struct call *call, struct error *err)
 		count += collect(call, SB_PAUSED, metadata, matches + count);
 		count += collect(call, SB_RESUMING, metadata, matches + count);
 	}
-	qsort(matches, count, sizeof(*matches), compare_places);
+	qsort(matches, count, sizeof(*matches), listing_compare);
 	for (size_t i = 0; i < MIN(count, list->limit); i++) {
 		const struct match *match = &matches[list->ascending ? i : count - 1 - i];
-		struct control_reply item = { .sandbox = sandbox_describe(match->sandbox) };
+		struct control_reply item = listing_item(match->sandbox);
 		AUTO_BUF struct buf tail = profile_describe(&match->sandbox->profile);
 
-		memset(item.sandbox.access_token, 0, TOKEN_SIZE);
-		memset(item.sandbox.traffic_token, 0, TOKEN_SIZE);
 		call_item(call, &item, &tail);
 		end.page.next = match->place;
 	}

@@ -28,6 +28,9 @@
 #include "lib/log.h"
 #include "lib/steward_protocol.h"
 #include "network.h"
+#include "node/departure.h"
+#include "node/duty.h"
+#include "node/membership.h"
 #include "pause.h"
 #include "pool.h"
 #include "pressure.h"
@@ -135,7 +138,8 @@ static int start(struct error *err)
 	    event_setup(RUN_DIR "/events", err) < 0 ||
 	    sign_in_setup(RUN_DIR "/sign-ins", err) < 0 ||
 	    db_setup(DATA_DIR "/" STATE_DB_NAME, err) < 0 || setup_run(SETUP_DIR, err) < 0 ||
-	    load_directory(err) < 0 || audit_setup(&settings, on_audit_stored, err) < 0 ||
+	    membership_setup(err) < 0 || departure_setup(err) < 0 || load_directory(err) < 0 ||
+	    audit_setup(&settings, on_audit_stored, err) < 0 ||
 	    identity_setup(&settings, call_push_identity, err) < 0 || bundle_setup(err) < 0 ||
 	    network_setup(&settings, err) < 0)
 		return -1;
@@ -147,7 +151,8 @@ static int start(struct error *err)
 	if (image_setup(err) < 0 || cache_setup(err) < 0 || workshop_setup(err) < 0 ||
 	    pull_setup(err) < 0 || builtin_setup(&settings, on_template_settled, err) < 0)
 		return -1;
-	if (provider_setup(err) < 0 || attempt_setup(RUN_DIR "/attempts", err) < 0)
+	if (provider_setup(err) < 0 || attempt_setup(RUN_DIR "/attempts", err) < 0 ||
+	    duty_setup(err) < 0)
 		return -1;
 	syslog_server_setup();
 	trial_setup(renewal_start);

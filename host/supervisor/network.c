@@ -16,7 +16,6 @@
 #include "request.h"
 #include "sandbox.h"
 #include "uplink.h"
-#include "vault.h"
 
 #define OBJECT_PATH SYSTEM_DIR "/bpf/network.bpf.o"
 #define PIN_DIR "/sys/fs/bpf"
@@ -38,7 +37,7 @@ int network_setup(const struct settings *settings, struct error *err)
 	if (datapath_open(OBJECT_PATH, PIN_DIR, err) < 0 || egress_setup(&hooks, err) < 0 ||
 	    datapath_guard_sockets(ROOT_CGROUP_DIR, err) < 0 ||
 	    uplink_setup(settings, on_resolvers_changed, err) < 0 ||
-	    flow_log_setup(RUN_DIR "/flows", err) < 0 || vault_setup(DATA_DIR, err) < 0)
+	    flow_log_setup(RUN_DIR "/flows", err) < 0)
 		return -1;
 	return tenant_setup(err);
 }

@@ -11,6 +11,7 @@
 #include "handlers.h"
 #include "merge.h"
 #include "mount.h"
+#include "node/holding.h"
 #include "pause.h"
 #include "template.h"
 
@@ -100,6 +101,7 @@ static void on_worked(struct job *job, const struct error *failure)
 	sandbox_meet_deadline(sandbox);
 	eviction_tidy(sandbox);
 	pause_tidy(sandbox);
+	holding_tidy(sandbox);
 	dispatch_deferred(sandbox);
 }
 

@@ -17,6 +17,8 @@
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "node/holding.h"
+#include "node/sharing.h"
 #include "usage.h"
 
 #define RETRY_MS 30000
@@ -139,7 +141,7 @@ static void on_saved(struct operation *operation, const struct error *failure)
 		   info->disk_synced ? "the guest flushed its disk"
 				     : "the guest did not flush its disk in time");
 	if (operation->call)
-		sandbox_call_describe(operation_take_call(operation), sandbox, false);
+		sharing_answer_pause(operation_take_call(operation), sandbox);
 }
 
 static void begin_pause(struct sandbox *sandbox, struct call *call, bool disk_only,
@@ -211,7 +213,9 @@ static int open_source(struct launch *launch, struct error *err)
 	struct sandbox *sandbox = launch->operation.sandbox;
 	const struct control_sandbox *info = &sandbox->record.info;
 	struct history *history = &sandbox->history;
-	AUTO_FD int dir = pause_open_saved(&sandbox->record, launch->from_disk, err);
+	AUTO_FD int dir = holding_claim(sandbox, err) < 0
+				  ? -1
+				  : pause_open_saved(&sandbox->record, launch->from_disk, err);
 
 	if (dir < 0 || (!history->count && history_load(history, info->id, err) < 0))
 		return -1;
@@ -228,8 +232,8 @@ static void refuse_resume(struct resuming *resuming, struct error err)
 {
 	struct sandbox *sandbox = resuming->launch.operation.sandbox;
 
-	if (err.kind != ERR_EXHAUSTED && !resuming->launch.from_disk &&
-	    !sandbox->record.info.disk_only)
+	if (err.kind != ERR_EXHAUSTED && !holding_was_refused(&err) &&
+	    !resuming->launch.from_disk && !sandbox->record.info.disk_only)
 		error_wrap(&err,
 			   "its memory cannot be restored; memory: false starts it from its disk");
 	if (vm_exists(&sandbox->vm))
@@ -306,6 +310,8 @@ int pause_delete(const struct record *record, struct error *err)
 
 static int delete_stored(struct operation *operation, struct error *err)
 {
+	if (holding_claim(operation->sandbox, err) < 0)
+		return -1;
 	return pause_delete(&operation->sandbox->record, err);
 }
 
@@ -392,12 +398,22 @@ bool pause_uses(const char *saved)
 	return false;
 }
 
+struct sandbox *pause_install(const struct record *record, const struct profile *profile)
+{
+	struct sandbox *sandbox = sandbox_allocate();
+
+	sandbox->record = *record;
+	sandbox->profile = *profile;
+	enter_pause(sandbox);
+	sandbox_attend(sandbox);
+	return sandbox;
+}
+
 /* A row that cannot be read stops the start, or its files would be taken for litter. */
 static void load_row(struct db *db, struct buf *stale)
 {
 	struct record record = { 0 };
 	struct profile profile = { 0 };
-	struct sandbox *sandbox;
 	struct error ignored;
 
 	db->failed = record_decode(db_bytes(db, 0), &record, &profile, db->err) < 0;
@@ -406,11 +422,7 @@ static void load_row(struct db *db, struct buf *stale)
 		profile_free(&profile);
 		return;
 	}
-	sandbox = sandbox_allocate();
-	sandbox->record = record;
-	sandbox->profile = profile;
-	enter_pause(sandbox);
-	sandbox_attend(sandbox);
+	pause_install(&record, &profile);
 }
 
 int pause_setup(struct error *err)

@@ -26,6 +26,9 @@ int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s,
 /* Kills one that has a stored pause, and answers `call` once that is off the disk. */
 void pause_kill(struct sandbox *sandbox, struct call *call);
 
+/* Lists one whose row is stored. It takes over the profile. */
+struct sandbox *pause_install(const struct record *record, const struct profile *profile);
+
 typedef void pause_failed_fn(struct sandbox *sandbox, const struct error *cause);
 
 /* For a running one with no operation. It is kept, with its memory, until its deadline. */

@@ -219,8 +219,8 @@ static char *list_names(const char *names)
 	return xmemdup(list.data, list.len);
 }
 
-int pki_issue(const struct credential *ca, const char *names, struct credential *server,
-	      struct error *err)
+static int issue(const struct credential *ca, const char *node, const char *names,
+		 struct credential *server, struct error *err)
 {
 	AUTO_SIGNER struct signer issuer = signer_read(ca->certificate, ca->key);
 	AUTO_SIGNER struct signer subject = { X509_new(), EVP_EC_gen("P-256") };
@@ -228,17 +228,32 @@ int pki_issue(const struct credential *ca, const char *names, struct credential 
 	const struct extension extensions[] = {
 		{ NID_basic_constraints, "critical,CA:FALSE" },
 		{ NID_key_usage, "critical,digitalSignature" },
-		{ NID_ext_key_usage, "serverAuth" },
+		{ NID_ext_key_usage, node ? "serverAuth,clientAuth" : "serverAuth" },
 		{ NID_subject_key_identifier, "hash" },
 		{ NID_authority_key_identifier, "keyid,issuer" },
 		{ NID_subject_alt_name, alternatives },
 	};
 
 	if (!issuer.certificate || !issuer.key || !subject.certificate || !subject.key ||
-	    !describe(subject.certificate, "Redoubt API", SERVER_DAYS_BEFORE, SERVER_DAYS_AFTER) ||
+	    !(node ? describe(subject.certificate, node, CA_DAYS_BEFORE, CA_DAYS_AFTER)
+		   : describe(subject.certificate, "Redoubt API", SERVER_DAYS_BEFORE,
+			      SERVER_DAYS_AFTER)) ||
 	    !sign(&subject, &issuer, extensions, ARRAY_LEN(extensions)))
-		return fail_openssl(err, "issue the API's certificate");
+		return fail_openssl(err, node ? "issue the node's certificate"
+					      : "issue the API's certificate");
 	return signer_write(&subject, ca->certificate, 0, server, err);
+}
+
+int pki_issue(const struct credential *ca, const char *names, struct credential *server,
+	      struct error *err)
+{
+	return issue(ca, NULL, names, server, err);
+}
+
+int pki_issue_node(const struct credential *ca, const char *node, const char *address,
+		   struct credential *own, struct error *err)
+{
+	return issue(ca, node, address, own, err);
 }
 
 int pki_fingerprint(const char *certificate, char fingerprint[FINGERPRINT_SIZE], struct error *err)

@@ -27,5 +27,9 @@ int pki_check_roots(const char *what, const char *pem, struct error *err);
 int pki_issue(const struct credential *ca, const char *names, struct credential *server,
 	      struct error *err);
 
+/* For a node of a cluster, as a server and as a client. It lasts as long as the CA. */
+int pki_issue_node(const struct credential *ca, const char *node, const char *address,
+		   struct credential *own, struct error *err);
+
 /* The SHA-256 of the first certificate, in hexadecimal. */
 int pki_fingerprint(const char *certificate, char fingerprint[FINGERPRINT_SIZE], struct error *err);

@@ -7,6 +7,7 @@
  */
 #include "provider.h"
 
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -105,20 +106,29 @@ void provider_install(struct provider *provider)
 	sign_in_set_provider(provider ? provider->revision : "");
 }
 
+void provider_replace(const char *hex)
+{
+	AUTO_WIPE struct buf plain = { 0 };
+	long len = 0;
+	uint8_t *sealed = hex ? OPENSSL_hexstr2buf(hex, &len) : NULL;
+	struct error fault;
+
+	if (hex && vault_open(NAME, reader_of(sealed, (size_t)len), &plain, &fault) == 0)
+		provider_install(decode(buf_reader(&plain), &fault));
+	else
+		provider_install(NULL);
+	OPENSSL_free(sealed);
+	if (hex && !current)
+		event_emit((struct event_source){ "", ACTOR_SYSTEM, "", true }, "provider.failed",
+			   "its settings must be given again: %s", fault.text);
+}
+
 int provider_setup(struct error *err)
 {
 	struct db db = db_begin(err);
-	AUTO_WIPE struct buf plain = { 0 };
-	struct error fault;
 
-	if (db_run(&db, "SELECT unhex(value) FROM appliance WHERE name = ?", "t", NAME)) {
-		if (vault_open(NAME, db_bytes(&db, 0), &plain, &fault) == 0)
-			provider_install(decode(buf_reader(&plain), &fault));
-		if (!current)
-			event_emit((struct event_source){ "", ACTOR_SYSTEM, "", true },
-				   "provider.failed", "its settings must be given again: %s",
-				   fault.text);
-	}
+	if (db_run(&db, "SELECT value FROM appliance WHERE name = ?", "t", NAME))
+		provider_replace(db_text(&db, 0));
 	return db_commit(&db);
 }
 

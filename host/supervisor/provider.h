@@ -33,3 +33,5 @@ void provider_install(struct provider *provider);
  */
 void provider_draft(const struct provider *provider, const char *subject, const char *name,
 		    const uint8_t *is_member, struct sign_in *draft);
+/* Installs the value that the table `appliance` has, or with NULL none. */
+void provider_replace(const char *hex);

@@ -90,17 +90,26 @@ static int load(const char *host, struct reader sealed, struct error *err)
 	return 0;
 }
 
+/* One that cannot be read is not allowed, and can be added again. */
+void registry_replace(const char *host, struct db *row)
+{
+	struct registry *old = find(host);
+	struct error fault;
+
+	registry_count -= old != NULL;
+	registry_free(old);
+	if (row && load(host, db_bytes(row, 1), &fault) < 0)
+		event_emit((struct event_source){ "", ACTOR_SYSTEM, "", true },
+			   "registry.unreadable", "%s: %s", host, fault.text);
+}
+
 int registry_setup(struct error *err)
 {
 	struct db db = db_begin(err);
-	struct error fault;
 
-	/* One that cannot be read is not allowed, and can be added again. */
 	for (bool more = db_run(&db, "SELECT host, sealed FROM registries ORDER BY rowid", "");
 	     more; more = db_next(&db))
-		if (load(db_text(&db, 0), db_bytes(&db, 1), &fault) < 0)
-			event_emit((struct event_source){ "", ACTOR_SYSTEM, "", true },
-				   "registry.unreadable", "%s: %s", db_text(&db, 0), fault.text);
+		registry_replace(db_text(&db, 0), &db);
 	return db_commit(&db);
 }
 

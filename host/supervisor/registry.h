@@ -21,3 +21,7 @@ int registry_setup(struct error *err);
  */
 int registry_plan(const char *host, const char *user, const char *password,
 		  struct registry_plan *plan, struct error *err);
+
+struct db;
+/* Takes a row that another node has changed, or with NULL deleted. */
+void registry_replace(const char *host, struct db *row);

@@ -12,6 +12,8 @@
 #include "event.h"
 #include "job.h"
 #include "lib/file.h"
+#include "node/depot.h"
+#include "node/membership.h"
 #include "survey.h"
 
 #define DONE_MARK "/run/renewed"
@@ -28,6 +30,8 @@ static int try_next(UNUSED struct job *job, struct error *err)
 	const struct template *build = pass.builds[pass.next];
 	AUTO_FD int dir = saved_open(AT_FDCWD, template_path(build->place).text, err);
 
+	if (membership && !depot_has(template_path(build->place).text))
+		return 0;
 	return dir < 0 ? -1 : survey_try(&build->manifest, dir, err);
 }
 

@@ -16,6 +16,7 @@
 #include "merge.h"
 #include "mount.h"
 #include "network.h"
+#include "node/membership.h"
 #include "operation.h"
 #include "pause.h"
 #include "secret.h"
@@ -94,6 +95,7 @@ struct sandbox *sandbox_allocate(void)
 	list_init(&sandbox->link);
 	list_init(&sandbox->waiting);
 	secret_name(sandbox->record.info.id, SANDBOX_ID_SIZE);
+	secret_mark(sandbox->record.info.id);
 	counts[SB_NONE]++;
 	return sandbox;
 }
@@ -421,14 +423,20 @@ struct sandbox *sandbox_find(const char *id, const char *team, struct error *err
 	return NULL;
 }
 
+int sandbox_fail_paused(const char *id, struct error *err)
+{
+	return fail(err, ERR_NOT_FOUND,
+		    "sandbox %s was not found running: it is paused, and connecting resumes it",
+		    id);
+}
+
 struct sandbox *sandbox_find_running(const char *id, const char *team, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_find(id, team, err);
 
 	if (!sandbox || sandbox->state == SB_RUNNING)
 		return sandbox;
-	error_set(err, ERR_NOT_FOUND,
-		  "sandbox %s was not found running: it is paused, and connecting resumes it", id);
+	sandbox_fail_paused(id, err);
 	return NULL;
 }
 
@@ -438,6 +446,7 @@ struct control_sandbox sandbox_describe(const struct sandbox *sandbox)
 
 	info.paused = sandbox->state != SB_RUNNING;
 	info.standby = sandbox->vm.asleep;
+	TEXT_COPY(info.node, membership_node());
 	return info;
 }
 

@@ -72,6 +72,7 @@ struct sandbox {
 	bool rehearse, is_overdue;
 	bool forgets_pause; /* it has resumed, and its stored pause is yet to be deleted */
 	bool is_evicted; /* as soon as its operation has finished; see eviction.h */
+	bool is_forfeit; /* the cluster no longer has it on this node; see node/holding.h */
 	int fatal_signal;
 	struct watch reports;
 	struct timer deadline, idle;
@@ -130,6 +131,7 @@ void sandbox_fail(struct sandbox *sandbox, const struct error *cause);
 struct sandbox *sandbox_find(const char *id, const char *team, struct error *err);
 /* As sandbox_find(), but one that is paused is not found either, in other words. */
 struct sandbox *sandbox_find_running(const char *id, const char *team, struct error *err);
+int sandbox_fail_paused(const char *id, struct error *err);
 /* Its record's, with its state. */
 struct control_sandbox sandbox_describe(const struct sandbox *sandbox);
 

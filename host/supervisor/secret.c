@@ -56,6 +56,24 @@ void secret_key(char key[KEY_SIZE])
 	secret_hex(key + strlen(KEY_PREFIX), KEY_DIGITS + 1);
 }
 
+static char own_mark[MARK_SIZE];
+
+/* Of the characters that names and hexadecimal share. It need not be even: it is no secret. */
+void secret_new_mark(char mark[MARK_SIZE])
+{
+	pick(mark, MARK_SIZE, "abcdef234567");
+}
+
+void secret_use_mark(const char *mark)
+{
+	TEXT_COPY(own_mark, mark);
+}
+
+void secret_mark(char *text)
+{
+	memcpy(text, own_mark, strnlen(own_mark, MARK_SIZE));
+}
+
 void secret_digest(const char *text, uint8_t digest[DIGEST_LEN])
 {
 	if (!SHA256((const uint8_t *)text, strlen(text), digest))

@@ -16,6 +16,15 @@ void secret_name(char *text, size_t size); /* 5 bits a character, fit for a host
 void secret_uuid(char uuid[UUID_SIZE]);
 void secret_key(char key[KEY_SIZE]);
 
+/*
+ * In a cluster, each id, token and secret that only one node knows begins with that node's mark, so
+ * no table need say where it is. secret_mark() puts it there; on an appliance that is alone, none.
+ */
+#define MARK_SIZE 5
+void secret_new_mark(char mark[MARK_SIZE]);
+void secret_use_mark(const char *mark);
+void secret_mark(char *text);
+
 /* Keys hold 160 random bits, so a fast hash is enough to store them by. */
 void secret_digest(const char *text, uint8_t digest[DIGEST_LEN]);
 /* Takes a time that depends on the lengths alone. */

@@ -34,7 +34,8 @@ static void finish_if_done(struct settling *settling)
 	if (!settling->egress_done || !list_empty(&settling->guests))
 		return;
 	timer_stop(&settling->deadline);
-	call_done(settling->call, &settling->reply, &settling->tail, -1);
+	if (settling->call)
+		call_done(settling->call, &settling->reply, &settling->tail, -1);
 	buf_free(&settling->tail);
 	free(settling);
 }

@@ -42,3 +42,5 @@ uint64_t sign_in_expiry_ms(struct sign_in *sign_in);
 
 /* As directory_authenticate(), for the secret of a key or of a sign-in. */
 const struct control_key *sign_in_authenticate(const char *secret, struct error *err);
+/* In a cluster: `find` gives whose a sign-in of another node is, or NULL. */
+void sign_in_trust(const struct control_key *(*find)(const char *secret));

@@ -14,6 +14,7 @@
 #include "db.h"
 #include "lib/clock.h"
 #include "lib/file.h"
+#include "node/depot.h"
 #include "pause.h"
 #include "secret.h"
 
@@ -120,7 +121,8 @@ static void unlist(struct snapshot *snapshot)
 
 int snapshot_open(const struct snapshot *snapshot, struct error *err)
 {
-	AUTO_FD int dir = saved_open(AT_FDCWD, snapshot_path(snapshot).text, err);
+	const struct path path = snapshot_path(snapshot);
+	AUTO_FD int dir = depot_get(path.text, err) < 0 ? -1 : saved_open(AT_FDCWD, path.text, err);
 
 	if (dir < 0 || checksum_verify(dir, false, err) < 0)
 		return fail_wrap(err, "snapshot %s",
@@ -213,11 +215,12 @@ int snapshot_store(struct snapshot *draft, struct error *err)
 {
 	AUTO_FD int dir = saved_open(AT_FDCWD, snapshot_path(draft).text, err);
 	struct control_snapshot *info = &draft->info;
+	AUTO_BUF struct buf parcel = { 0 };
 	struct manifest manifest;
 	struct db db;
 
 	if (dir < 0 || saved_read_manifest(dir, &manifest, err) < 0 ||
-	    checksum_commit(dir, err) < 0)
+	    checksum_commit(dir, err) < 0 || depot_put(snapshot_path(draft).text, &parcel, err) < 0)
 		return -1;
 	info->vcpus = manifest.machine.vcpus;
 	info->memory_mib = manifest.machine.memory_mib;
@@ -226,6 +229,7 @@ int snapshot_store(struct snapshot *draft, struct error *err)
 	info->stored_mib = saved_measure_mib(dir, 0) + saved_image_mib(dir);
 	info->stored_mib += !info->stored_mib; /* even an empty import keeps its team in being */
 	db = db_begin(err);
+	db.parcel = &parcel;
 	db_run(&db,
 	       "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       "tttttnnnnnnnbbnt", info->id, draft->team, info->name, info->sandbox, draft->saved,
@@ -261,8 +265,9 @@ static void on_row_deleted(struct job *job, const struct error *failure)
 
 	deletion->snapshot->is_being_deleted = false;
 	deletion->done(deletion->context, failure);
-	if (!failure)
+	if (!failure && !list_empty(&deletion->snapshot->link)) /* or another node was first */
 		unlist(deletion->snapshot);
+	snapshot_release(deletion->snapshot);
 }
 
 int snapshot_delete(struct snapshot *snapshot, void (*done)(void *context, const struct error *),
@@ -274,7 +279,9 @@ int snapshot_delete(struct snapshot *snapshot, void (*done)(void *context, const
 		return -1;
 	snapshot->is_being_deleted = true;
 	deletion = xcalloc(1, sizeof(*deletion));
-	*deletion = (struct deletion){ .snapshot = snapshot, .done = done, .context = context };
+	*deletion = (struct deletion){ .snapshot = snapshot_hold(snapshot),
+				       .done = done,
+				       .context = context };
 	job_start(&deletion->job, delete_row, on_row_deleted);
 	return 0;
 }
@@ -302,6 +309,18 @@ static void load_row(struct db *db)
 	snapshot->private_ports = db_number(db, 14) != 0;
 	TEXT_COPY(snapshot->mask_host, db_text(db, 15));
 	list_append(&catalogue, &snapshot_hold(snapshot)->link);
+}
+
+void snapshot_replace(const char *team, const char *name, struct db *row)
+{
+	struct snapshot *old = snapshot_find(team, name);
+
+	if (old && row && strcmp(old->saved, db_text(row, 4)) == 0)
+		return;
+	if (old)
+		unlist(old);
+	if (row)
+		load_row(row);
 }
 
 int snapshot_setup(struct error *err)

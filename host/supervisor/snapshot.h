@@ -52,3 +52,7 @@ void snapshot_publish(struct snapshot *draft);
 /* `done` is called once it is off the database. */
 int snapshot_delete(struct snapshot *snapshot, void (*done)(void *context, const struct error *),
 		    void *context, struct error *err);
+
+struct db;
+/* Takes a row that another node has changed, or with NULL deleted. */
+void snapshot_replace(const char *team, const char *name, struct db *row);

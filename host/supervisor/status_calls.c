@@ -10,6 +10,7 @@
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/steward_protocol.h"
+#include "node/duty.h"
 #include "pool.h"
 #include "pressure.h"
 #include "syslog_server.h"
@@ -81,7 +82,9 @@ static int describe(struct control_status *status, const char *team, struct erro
 
 int status_check(struct error *problem)
 {
-	return !builtin_base(problem) || trial_admit(problem) < 0 ? -1 : audit_admit(problem);
+	return !builtin_base(problem) || trial_admit(problem) < 0 || duty_check(problem) < 0
+		       ? -1
+		       : audit_admit(problem);
 }
 
 static void find_problem(struct control_status *status)

@@ -10,6 +10,7 @@
 
 #include "checksum.h"
 #include "discard.h"
+#include "node/depot.h"
 
 struct template *template_new(const char *team, const char *build_id)
 {
@@ -66,7 +67,10 @@ struct path template_path(const char *place)
 
 int template_open(const struct template *template, struct error *err)
 {
-	AUTO_FD int dir = saved_open(AT_FDCWD, template_path(template->place).text, err);
+	const struct path path = template_path(template->place);
+	AUTO_FD int dir = !template->info.is_builtin && depot_get(path.text, err) < 0
+				  ? -1
+				  : saved_open(AT_FDCWD, path.text, err);
 
 	/* A built-in one was proved as it was made ready. */
 	if (dir < 0 || (!template->info.is_builtin && checksum_verify(dir, false, err) < 0))

@@ -127,6 +127,14 @@ static int load_ceiling(struct db *db, struct tenant *tenant, struct error *err)
 	return 0;
 }
 
+int tenant_replace_ceiling(struct tenant *tenant, struct db *row, struct error *err)
+{
+	ceiling_free(&tenant->ceiling);
+	tenant->ceiling.policy = policy_decode(reader_of(NULL, 0), POLICY_CEILING, err);
+	tenant->ceiling.revision = 1;
+	return row ? load_ceiling(row, tenant, err) : 0;
+}
+
 static int check_secret(const struct team_secret *secret, struct error *err)
 {
 	struct text_list hosts = secret->bound.hosts;
@@ -200,7 +208,7 @@ void team_secret_store(struct db *db, const char *team, const struct team_secret
 	       (uint64_t)info->version, info->created_ms, info->updated_ms, &sealed);
 }
 
-static int load_secret(struct db *db, struct tenant *tenant, struct error *err)
+int tenant_load_secret(struct db *db, struct tenant *tenant, struct error *err)
 {
 	AUTO_FREE char *context = xasprintf("secret %s %s", tenant->team, db_text(db, 2));
 	struct control_secret info = { .randomized = db_number(db, 3) != 0,
@@ -244,6 +252,6 @@ int tenant_setup(struct error *err)
 	struct db db = db_begin(err);
 
 	load_rows(&db, "the network policy", "SELECT * FROM ceilings", load_ceiling);
-	load_rows(&db, "a secret", "SELECT * FROM secrets ORDER BY rowid", load_secret);
+	load_rows(&db, "a secret", "SELECT * FROM secrets ORDER BY rowid", tenant_load_secret);
 	return db_commit(&db);
 }

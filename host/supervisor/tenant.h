@@ -58,3 +58,8 @@ struct team_secret *team_secret_new(const struct control_secret *info, struct re
 				    struct error *err);
 void team_secret_free(struct team_secret *secret);
 void team_secret_store(struct db *db, const char *team, const struct team_secret *secret);
+
+/* For rows from other nodes. With no row, or one that cannot be read, the ceiling allows nothing.
+ */
+int tenant_replace_ceiling(struct tenant *tenant, struct db *row, struct error *err);
+int tenant_load_secret(struct db *row, struct tenant *tenant, struct error *err);

@@ -17,10 +17,12 @@
 
 #include "datapath.h"
 #include "job.h"
+#include "lib/cluster_protocol.h"
 #include "lib/file.h"
 #include "lib/leg.h"
 #include "lib/log.h"
 #include "lib/loop.h"
+#include "node/membership.h"
 #include "proxy_route.h"
 
 #define RESOLVER_FILES RUN_DIR "/resolvers." /* then an interface, or "configured" */
@@ -272,5 +274,8 @@ bool uplink_is_own_address(uint32_t address)
 
 bool uplink_is_own_port(uint16_t port)
 {
+	if (membership &&
+	    (port == CLUSTER_PORT || port == ETCD_CLIENT_PORT || port == ETCD_PEER_PORT))
+		return true;
 	return htons(port) == own_ports.ports[0] || htons(port) == own_ports.ports[1];
 }

@@ -89,6 +89,7 @@ int upload_call_begin(struct call *call, struct error *err)
 	TEXT_COPY(ticket->team, team);
 	TEXT_COPY(ticket->hash, asked->hash);
 	secret_hex(ticket->token, TOKEN_SIZE);
+	secret_mark(ticket->token);
 	ticket->due_ms = clock_mono_ms() + TICKET_LIFE_MS;
 	list_append(&tickets, &ticket->link);
 	present = cache_find(team, CACHE_UPLOAD, asked->hash);

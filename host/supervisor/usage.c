@@ -12,6 +12,7 @@
 #include "directory.h"
 #include "handlers.h"
 #include "image.h"
+#include "node/census.h"
 #include "pressure.h"
 #include "snapshot.h"
 #include "volume.h"
@@ -22,6 +23,7 @@ static struct quota usage_of_guests(const char *team)
 	struct quota used = roster_usage(team);
 
 	workshop_add_usage(team, &used);
+	census_add_elsewhere(team, &used);
 	return used;
 }
 

@@ -13,11 +13,51 @@
 #include "secret.h"
 
 #define VERSION 1
-#define KEY_LEN 32
 #define NONCE_LEN 12
 #define TAG_LEN 16
 
-static uint8_t key[KEY_LEN];
+/* The list only grows, so it is read with no lock. */
+static struct key {
+	uint8_t bytes[VAULT_KEY_LEN];
+	struct key *_Atomic next;
+} own;
+static const struct key *sealing = &own;
+
+static const struct key *add_key(const uint8_t *bytes, bool *is_new)
+{
+	struct key *last = &own, *added;
+
+	for (struct key *key = &own; key; key = key->next) {
+		if (CRYPTO_memcmp(key->bytes, bytes, VAULT_KEY_LEN) == 0)
+			return key;
+		last = key;
+	}
+	added = xcalloc(1, sizeof(*added));
+	memcpy(added->bytes, bytes, VAULT_KEY_LEN);
+	last->next = added;
+	*is_new = true;
+	return added;
+}
+
+void vault_seal_with(const uint8_t key[VAULT_KEY_LEN])
+{
+	sealing = add_key(key, &(bool){ false });
+}
+
+bool vault_add_keys(struct reader keys)
+{
+	bool has_new = false;
+
+	while (keys.left >= VAULT_KEY_LEN)
+		add_key(reader_take(&keys, VAULT_KEY_LEN), &has_new);
+	return has_new;
+}
+
+void vault_list_keys(struct buf *out)
+{
+	for (const struct key *key = &own; key; key = key->next)
+		buf_add(out, key->bytes, VAULT_KEY_LEN);
+}
 
 int vault_setup(const char *dir, struct error *err)
 {
@@ -26,25 +66,26 @@ int vault_setup(const char *dir, struct error *err)
 
 	if (dir_fd < 0)
 		return -1;
-	if (file_read(dir_fd, VAULT_KEY_NAME, KEY_LEN, &content, err) < 0) {
-		secret_bytes(key, sizeof(key));
+	if (file_read(dir_fd, VAULT_KEY_NAME, VAULT_KEY_LEN, &content, err) < 0) {
+		secret_bytes(own.bytes, VAULT_KEY_LEN);
 		return err->kind == ERR_NOT_FOUND
-			       ? file_replace(dir_fd, VAULT_KEY_NAME, key, sizeof(key), err)
+			       ? file_replace(dir_fd, VAULT_KEY_NAME, own.bytes, VAULT_KEY_LEN, err)
 			       : -1;
 	}
-	if (content.len != KEY_LEN)
+	if (content.len != VAULT_KEY_LEN)
 		return fail(err, ERR_INTERNAL, VAULT_KEY_NAME " is damaged");
-	memcpy(key, content.data, KEY_LEN);
+	memcpy(own.bytes, content.data, VAULT_KEY_LEN);
 	return 0;
 }
 
-static bool run_cipher(bool seals, const char *context, const uint8_t *nonce, struct reader in,
-		       uint8_t *out, uint8_t *tag)
+static bool run_cipher(const struct key *key, bool seals, const char *context, const uint8_t *nonce,
+		       struct reader in, uint8_t *out, uint8_t *tag)
 {
 	EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
 	int len;
 	const bool sound =
-		cipher && EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, key, nonce, seals) &&
+		cipher &&
+		EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, key->bytes, nonce, seals) &&
 		EVP_CipherUpdate(cipher, NULL, &len, (const uint8_t *)context,
 				 (int)strlen(context)) &&
 		(!in.left || EVP_CipherUpdate(cipher, out, &len, in.at, (int)in.left)) &&
@@ -56,7 +97,7 @@ static bool run_cipher(bool seals, const char *context, const uint8_t *nonce, st
 	return sound;
 }
 
-void vault_seal(const char *context, struct reader plain, struct buf *out)
+static void seal(const struct key *key, const char *context, struct reader plain, struct buf *out)
 {
 	uint8_t nonce[NONCE_LEN], *sealed;
 
@@ -64,9 +105,19 @@ void vault_seal(const char *context, struct reader plain, struct buf *out)
 	buf_u8(out, VERSION);
 	buf_add(out, nonce, sizeof(nonce));
 	sealed = buf_reserve(out, plain.left + TAG_LEN);
-	if (!run_cipher(true, context, nonce, plain, sealed, sealed + plain.left))
+	if (!run_cipher(key, true, context, nonce, plain, sealed, sealed + plain.left))
 		log_fatal("OpenSSL cannot encrypt");
 	out->len += plain.left + TAG_LEN;
+}
+
+void vault_seal(const char *context, struct reader plain, struct buf *out)
+{
+	seal(sealing, context, plain, out);
+}
+
+void vault_seal_as_own(const char *context, struct reader plain, struct buf *out)
+{
+	seal(&own, context, plain, out);
 }
 
 int vault_open(const char *context, struct reader sealed, struct buf *out, struct error *err)
@@ -75,11 +126,17 @@ int vault_open(const char *context, struct reader sealed, struct buf *out, struc
 	const uint8_t *nonce = reader_take(&sealed, NONCE_LEN);
 	const size_t len = MAX(sealed.left, TAG_LEN) - TAG_LEN;
 	const struct reader text = reader_of(reader_take(&sealed, len), len);
-	uint8_t tag[TAG_LEN];
+	uint8_t tag[TAG_LEN], *plain = buf_reserve(out, len + 1);
+	bool is_open = false;
 
 	reader_copy(&sealed, tag, sizeof(tag));
-	if (version != VERSION || !reader_done(&sealed) ||
-	    !run_cipher(false, context, nonce, text, buf_reserve(out, len + 1), tag))
+	if (version == VERSION && reader_done(&sealed)) {
+		is_open = run_cipher(sealing, false, context, nonce, text, plain, tag);
+		for (const struct key *key = &own; key && !is_open; key = key->next)
+			is_open = key != sealing &&
+				  run_cipher(key, false, context, nonce, text, plain, tag);
+	}
+	if (!is_open)
 		return fail(
 			err, ERR_INTERNAL,
 			"it is damaged, or was not sealed with this appliance's " VAULT_KEY_NAME);

@@ -10,6 +10,7 @@
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/volume_protocol.h"
+#include "node/volumes.h"
 #include "saved.h"
 #include "secret.h"
 #include "volume_server.h"
@@ -137,7 +138,7 @@ int volume_store(const struct volume *volume, struct error *err)
 {
 	const struct control_volume *info = &volume->info;
 
-	if (make_files(info->id, err) == 0) {
+	if (volumes_announce(volume, err) == 0 && make_files(info->id, err) == 0) {
 		struct db db = db_begin(err);
 
 		db_run(&db, "INSERT INTO volumes VALUES (?, ?, ?, ?, ?, ?)", "ttttnn", info->id,
@@ -152,8 +153,11 @@ int volume_store(const struct volume *volume, struct error *err)
 
 int volume_erase(const struct volume *volume, struct error *err)
 {
-	struct db db = db_begin(err);
+	struct db db;
 
+	if (volumes_withdraw(volume, err) < 0)
+		return -1;
+	db = db_begin(err);
 	db_run(&db, "DELETE FROM volumes WHERE id = ?", "t", volume->info.id);
 	if (db_commit(&db) < 0)
 		return -1;

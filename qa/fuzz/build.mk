@@ -17,7 +17,7 @@ all_but = $(filter-out $(call just,$1,main $2),$($1_SOURCES))
 # For each folder: the program whose headers and libraries it has, and the sources that it links.
 FUZZ_FOLDERS := virtio:vmm vmm:vmm api:api text:api egress:egress bundle:bundle \
 	supervisor:supervisor dispatch:supervisor importer:importer volume:volume builder:builder fetcher:fetcher \
-	guest_init:guest-init
+	guest_init:guest-init cluster:cluster
 virtio_FUZZED := $(filter $(call just,vmm,virtio/% dirty memory pageset),$(vmm_SOURCES))
 vmm_FUZZED := $(call all_but,vmm,gates layer_write machine pause)
 api_FUZZED := $(call all_but,api,control worker)
@@ -31,6 +31,7 @@ volume_FUZZED := $(call all_but,volume,server)
 builder_FUZZED := $(call all_but,builder,build command start step)
 fetcher_FUZZED := $(call just,fetcher,challenge document id_token jws manifest) $(fetcher_BORROWS)
 guest_init_FUZZED := $(call all_but,guest-init,identity network tuning)
+cluster_FUZZED := $(call just,cluster,channel)
 lib_FUZZED := $(call all_but,lib,consoles)
 
 fuzz_FILES := $(call under,qa/fuzz,%.c %.h)

@@ -24,7 +24,14 @@ BY_PLACE = {
     "snapshots": "snapshot",
     "images": "image",
 }
-FIXED = {"number": "1", "port": "8000", "hash": "abc", "log": "actions", "host": "none.invalid"}
+FIXED = {
+    "node": "00000000",
+    "number": "1",
+    "port": "8000",
+    "hash": "abc",
+    "log": "actions",
+    "host": "none.invalid",
+}
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,10 @@ class Rank(IntEnum):
 
 # Each of these is matched with a route's name, such as "GET ~/teams/:team".
 PUBLIC = r"GET (/|/health|/ca\.pem|/console.*|~/sign-in/methods)|POST ~/sign-in(/begin|/finish)?"
-BY_TOKEN = r"\w+ /volumecontent/.*|PUT ~/uploads"
+BY_TOKEN = r"\w+ /volumecontent/.*|PUT ~/uploads|POST ~/cluster/redeem"
 OF_THE_APPLIANCE = (
     r"\w+ ~/(teams|keys|certificate|audit|syslog|sign-in/provider"
-    r"|update|backup|restore|support|clock|reset)(/.*)?"
+    r"|update|backup|restore|support|clock|reset|cluster)(/.*)?"
 )
 SETS_A_CEILING = r"(?!GET)\w+ ~/(policy|registries)(/.*)?"
 # A read-only key sees no content and no token.

@@ -93,6 +93,11 @@ int volumes_ask(struct request *req, struct control_request message, answer_fn *
 void volumes_read_mounts(struct fields *f, json_t *body, struct buf *out);
 json_t *volumes_describe_mounts(struct reader tail);
 
+step_fn cluster_get, cluster_init, cluster_set, cluster_invite, cluster_redeem, cluster_join,
+	cluster_abandon, cluster_change_node, cluster_remove_node;
+/* Appends a recovery key as it was typed in the field or header `name`. */
+int maintenance_add_key(struct buf *tail, const char *name, const char *typed, struct error *err);
+
 /* Reads the field `role`. Without one, it is a member's. */
 enum role keys_read_role(struct fields *f, json_t *body);
 

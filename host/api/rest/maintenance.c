@@ -34,7 +34,7 @@ static void wipe(struct buf *tail)
 	buf_free(tail);
 }
 
-static int add_key(struct buf *tail, const char *name, const char *typed, struct error *err)
+int maintenance_add_key(struct buf *tail, const char *name, const char *typed, struct error *err)
 {
 	struct recovery_key key;
 
@@ -53,8 +53,8 @@ int maintenance_restore(struct request *req, struct error *err)
 	__attribute__((cleanup(wipe))) struct buf tail = { 0 };
 
 	if (request_query_only(req, (const char *const[]){ NULL }, err) < 0 ||
-	    add_key(&tail, "X-Recovery-Key", own, err) < 0 ||
-	    add_key(&tail, "X-Backup-Key", of_backup ? of_backup : own, err) < 0)
+	    maintenance_add_key(&tail, "X-Recovery-Key", own, err) < 0 ||
+	    maintenance_add_key(&tail, "X-Backup-Key", of_backup ? of_backup : own, err) < 0)
 		return -1;
 	return stream_ask_with_tail(req, &message, &tail, stream_receive, reply_no_content, err);
 }
@@ -68,7 +68,7 @@ int maintenance_reset(struct request *req, struct error *err)
 
 	field_only(&f, req->json, (const char *const[]){ "recoveryKey", NULL });
 	field_require(&f, req->json, "recoveryKey");
-	if (f.bad || add_key(&tail, "recoveryKey", typed, err) < 0)
+	if (f.bad || maintenance_add_key(&tail, "recoveryKey", typed, err) < 0)
 		return -1;
 	return request_ask(req, &message, &tail, reply_no_content);
 }

@@ -43,7 +43,8 @@ void pausing_read_lifecycle(struct fields *f, json_t *body, struct control_lifec
 		else if (strcmp(name, CHECKPOINTS_KEY) == 0)
 			lifecycle->auto_checkpoints =
 				read_reserved(f, name, value, CHECKPOINTS_MAX - 1);
-		else if (strncmp(name, RESERVED, strlen(RESERVED)) == 0)
+		else if (strncmp(name, RESERVED, strlen(RESERVED)) == 0 &&
+			 strcmp(name, LABELS_KEY) != 0)
 			field_fault(f,
 				    "metadata: %.64s is not supported: names that begin with %s "
 				    "are reserved for Redoubt's options",

@@ -10,7 +10,8 @@ static json_t *describe(const struct control_sandbox *sandbox)
 {
 	json_t *out = json_pack("{ss so ss ss}", "sandboxID", sandbox->id, "templateID",
 				json_of_text(sandbox->template_id), "clientID",
-				identity_get()->node_id, "envdVersion", ENVD_VERSION);
+				*sandbox->node ? sandbox->node : identity_get()->node_id,
+				"envdVersion", ENVD_VERSION);
 
 	json_set_text(out, "alias", sandbox->template_name);
 	return out;

@@ -1,0 +1,137 @@
+#include "lib/test.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "channel.h"
+#include "lib/loop.h"
+#include "lib/message.h"
+
+static struct trunk trunks[2];
+static int ends[2]; /* of the first channel */
+
+static void on_output(UNUSED struct trunk *trunk)
+{
+}
+
+/* In pieces that split frames. */
+static void turn(void)
+{
+	loop_turn(0);
+	for (int i = 0; i < 2; i++) {
+		const size_t len = MIN(trunks[i].out.len, 40001);
+
+		buf_add(&trunks[!i].in, trunks[i].out.data, len);
+		buf_consume(&trunks[i].out, len);
+		trunk_resume(&trunks[i]);
+		assert_ok(trunk_receive(&trunks[!i], &err));
+	}
+}
+
+static void settle(void)
+{
+	for (int i = 0; i < 100; i++)
+		turn();
+}
+
+static int set_up(UNUSED void **state)
+{
+	assert_ok(loop_open(&err));
+	for (int i = 0; i < 2; i++) {
+		int pair[2];
+
+		assert_ok(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, pair));
+		ends[i] = pair[0];
+		trunk_open(&trunks[i], pair[1], i == 0, on_output);
+	}
+	return 0;
+}
+
+static int tear_down(UNUSED void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		trunk_close(&trunks[i]);
+		close(ends[i]);
+	}
+	loop_close();
+	return 0;
+}
+
+static void open_stream(int stream[2])
+{
+	stream[0] = gate_connect(ends[0], SOCK_STREAM);
+	settle();
+	stream[1] = gate_accept(ends[1]);
+	assert_true(stream[0] >= 0 && stream[1] >= 0);
+}
+
+static void a_long_stream_arrives_whole_beside_one_that_is_not_read(UNUSED void **state)
+{
+	static uint8_t sent[4 * MIB], got[sizeof(sent) + 1];
+	size_t written = 0, taken = 0, stuck_len = 0;
+	int stream[2], stuck[2];
+	ssize_t len = -1;
+
+	for (size_t i = 0; i < sizeof(sent); i++)
+		sent[i] = (uint8_t)(i % 251);
+	open_stream(stuck);
+	open_stream(stream);
+	for (int turns = 0; len != 0; turns++) {
+		assert_in_range(turns, 0, 10000);
+		len = send(stuck[0], sent, 64 * KIB, MSG_DONTWAIT);
+		stuck_len += (size_t)MAX(len, 0);
+		if (stream[0] >= 0) {
+			len = send(stream[0], sent + written, sizeof(sent) - written, MSG_DONTWAIT);
+			written += (size_t)MAX(len, 0);
+		}
+		if (written == sizeof(sent))
+			drop_fd(&stream[0]);
+		turn();
+		len = recv(stream[1], got + taken, sizeof(got) - taken, MSG_DONTWAIT);
+		taken += (size_t)MAX(len, 0);
+	}
+	assert_int_equal(taken, sizeof(sent));
+	assert_memory_equal(got, sent, sizeof(sent));
+	assert_in_range(stuck_len, CHANNEL_WINDOW, MIB);
+}
+
+static void a_half_close_and_a_hang_up_are_passed_on(UNUSED void **state)
+{
+	int stream[2];
+	char byte;
+
+	open_stream(stream);
+	shutdown(stream[0], SHUT_WR);
+	settle();
+	assert_int_equal(recv(stream[1], &byte, 1, MSG_DONTWAIT), 0);
+	assert_int_equal(send(stream[1], "a", 1, MSG_NOSIGNAL), 1);
+	settle();
+	assert_int_equal(recv(stream[0], &byte, 1, MSG_DONTWAIT), 1);
+	close(stream[0]);
+	settle();
+	assert_int_equal(send(stream[1], "a", 1, MSG_NOSIGNAL), -1);
+	assert_int_equal(errno, EPIPE);
+}
+
+static void a_frame_of_no_type_or_of_too_great_a_length_is_refused(UNUSED void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		buf_u8(&trunks[i].in, i ? 1 : 99);
+		buf_u64(&trunks[i].in, 1);
+		buf_u32(&trunks[i].in, i ? UINT32_MAX : 0);
+		assert_fails(trunk_receive(&trunks[i], &err), ERR_UNAVAILABLE, "malformed");
+	}
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_long_stream_arrives_whole_beside_one_that_is_not_read),
+		TEST(a_half_close_and_a_hang_up_are_passed_on),
+		TEST(a_frame_of_no_type_or_of_too_great_a_length_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
