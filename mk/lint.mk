@@ -5,7 +5,7 @@ CLANG_TIDY := clang-tidy-19 --quiet
 PRETTIER := host/console/node_modules/.bin/prettier --log-level warn host/console
 
 folders := clients guest-init host image kernel-config mk qa rootfs-build
-suites := agents appliance boot console fault formats functional hostile network security sharing snapshots templates
+suites := agents appliance boot cluster console fault formats functional hostile network security sharing snapshots templates
 is_test = $(or $(findstring /test_,$1),$(filter %/conftest.py $(foreach suite,$(suites),qa/$(suite)/%),$1))
 TYPED_PYTHON = $(foreach file,$(call under,$(folders),%.py),$(if $(call is_test,$(file)),,$(file)))
 SCRIPTS = $(shell find .ci $(folders) -type f -exec \

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.console
 
 FIRST_LOAD_MAX = 500_000
 PAGES = ["", "sandboxes", "network", "templates", "volumes", "secrets", "start"]
-ADMINISTRATION = ["teams", "keys", "sso", "audit", "system"]
+ADMINISTRATION = ["teams", "keys", "sso", "audit", "cluster", "system"]
 
 
 def test_every_page_loads_from_the_appliance_alone_within_the_budget(new_console, rig):

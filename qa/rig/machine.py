@@ -39,6 +39,7 @@ class Machine:
     icount: bool = False  # the clock counts one nanosecond for each instruction
     open_network: bool = False
     lab: bool = False  # in place of user networking: the network of lab.py
+    mac: str = "52:54:00:12:34:56"  # of the lab's card
     user_cards: int = 0  # beside the lab: cards on user networking, which then leads to the API
     data_disk_gib: int = 64  # sparse; 0 for none
     disks: tuple[Disk, ...] = ()
@@ -128,7 +129,8 @@ def network_arguments(machine: Machine, forwards: dict[int, int], tap: int | Non
     user = ["-netdev", ",".join(options)]
     if tap is None:
         return [*user, "-device", "virtio-net-pci,netdev=net,romfile="]
-    arguments = ["-netdev", f"tap,id=lab,fd={tap}", "-device", "virtio-net-pci,netdev=lab,romfile="]
+    card = f"virtio-net-pci,netdev=lab,mac={machine.mac},romfile="
+    arguments = ["-netdev", f"tap,id=lab,fd={tap}", "-device", card]
     if machine.user_cards:
         arguments += [*user, "-netdev", "hubport,id=uplink,hubid=0,netdev=net"]
     for number in range(1, machine.user_cards + 1):

@@ -20,6 +20,7 @@ RESTARTS = {
     "vmm": "vmm supervisor",
     "guest-init": "vmm supervisor",
     "egress": "egress",
+    "cluster": "cluster",
     "console": "api",
     # Each of these is started for one job or one volume, and the next is the new one.
     **dict.fromkeys(("volume", "bundle", "importer", "fetcher", "builder"), ""),

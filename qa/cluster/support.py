@@ -1,0 +1,70 @@
+"""What the tests of clusters share."""
+
+import contextlib
+import os
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+import httpx
+
+from cluster.nodes import BareNode, Node
+from formats.make import STORED
+from functional.support import OWN, http_client
+from rig.support import run_tool
+from templates import images
+
+QUICK = ("--lost-after", "12")
+NODE = "X-Redoubt-Node"
+UUID = rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+def names(node: Node, path: str, key: str | None = None) -> list[str]:
+    return sorted(each["name"] for each in node.call("GET", path, key=key))
+
+
+def refusal(node: Node, method: str, path: str, body: Any = None, key: str | None = None) -> str:
+    status, reply = node.request(method, path, body, key)
+    assert status >= 400, (status, reply)
+    return f"{status} {reply['message']}"
+
+
+def small_image(content: bytes) -> images.Image:
+    return images.assemble(images.layer(images.file("content", content)))
+
+
+@contextlib.contextmanager
+def client(node: Node, key: str | None = None, **headers: str) -> Iterator[httpx.Client]:
+    with http_client(node) as http:
+        http.headers.update({"X-API-Key": key or node.key, **headers})
+        yield http
+
+
+def export_of(node: Node, key: str, snapshot: str) -> bytes:
+    with client(node, key) as http:
+        reply = http.get(f"{OWN}/snapshots/{snapshot}/export", params={"image": "true"})
+        assert reply.status_code == 200, reply.text
+        return reply.content
+
+
+def query(node: BareNode, sql: str, *values: Any) -> list[tuple]:
+    with contextlib.closing(sqlite3.connect(node.data / "state.db", timeout=60)) as database:
+        return database.execute(sql, values).fetchall()
+
+
+def give_past(node: BareNode) -> None:
+    """The data of an appliance of the first release, with a team that has one of everything.
+
+    The fixture has no files for its paused sandbox, which gets its snapshot's, nor for its build.
+    """
+    run_tool("tar", "-xSf", STORED / "0.1.0/data.tar.zst", "-C", node.data)
+    shutil.rmtree(node.data / "audit")
+    node.member_key = (node.data / "member.key").read_text()
+    [(saved, team)] = query(node, "SELECT saved, team FROM snapshots")
+    [(node.paused, record)] = query(node, "SELECT id, record FROM paused")
+    for found in {each.decode() for each in re.findall(UUID, record)} - {team}:
+        shutil.copytree(
+            node.data / "saved" / saved, node.data / "saved" / found, copy_function=os.link
+        )
