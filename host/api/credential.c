@@ -96,10 +96,14 @@ void credential_take_from_query(struct request *req)
 	struct pairs rest = { 0 };
 
 	PAIRS_EACH(pair, &req->query) {
-		if (strcmp(pair.name, "proof") != 0)
+		const char *header = strcmp(pair.name, "proof") == 0  ? CREDENTIAL_PROOF
+				     : strcmp(pair.name, "node") == 0 ? NODE_HEADER
+								      : NULL;
+
+		if (!header)
 			pairs_add(&rest, pair.name, pair.value);
-		else if (!pairs_get(&req->headers, CREDENTIAL_PROOF))
-			pairs_add(&req->headers, CREDENTIAL_PROOF, pair.value);
+		else if (!pairs_get(&req->headers, header))
+			pairs_add(&req->headers, header, pair.value);
 	}
 	pairs_free(&req->query);
 	req->query = rest;

@@ -10,6 +10,7 @@
 
 #define CREDENTIAL_COOKIE "__Host-redoubt"
 #define CREDENTIAL_PROOF "x-redoubt-proof"
+#define NODE_HEADER "x-redoubt-node"
 
 /* What the supervisor is to check. Empty if there is none, or if it is malformed. */
 void credential_copy(const struct request *req, char key[KEY_SIZE]);
@@ -20,7 +21,7 @@ int credential_refuse_missing(const struct request *req, struct error *err);
 /* For a request that is made on another's behalf. */
 void credential_pass_on(const struct request *from, struct request *to);
 
-/* Moves the parameter `proof` out of the query, to where the header would have put it. */
+/* Moves `proof` and `node` out of the query, to where their headers would have put them. */
 void credential_take_from_query(struct request *req);
 /* Whether the value of an Origin header is the one that the request was sent to. */
 bool credential_is_own_origin(const struct request *req, const char *origin);

@@ -364,7 +364,7 @@ int request_ask(struct request *req, const struct control_request *message, cons
 
 struct control_request request_message(const struct request *req, enum control_op op)
 {
-	const char *node = pairs_text(&req->headers, "x-redoubt-node");
+	const char *node = pairs_text(&req->headers, NODE_HEADER);
 	struct control_request message;
 
 	memset(&message, 0, sizeof(message)); /* the whole union, and the padding */

@@ -79,7 +79,7 @@ struct control_node {
 	uint32_t address;
 	uint8_t state, is_leader, runs_etcd;
 	uint8_t is_ready; /* as it last reported, like all below */
-	uint32_t running, paused, pinned, unshared;
+	uint32_t running, paused, pinned, unshared, checkpointed, mapped;
 	uint32_t cpus, memory_total_mib, memory_available_mib;
 	char problem[160];
 };

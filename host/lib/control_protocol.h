@@ -64,7 +64,7 @@ static inline const char *role_name(enum role role)
 enum control_op {
 	/* With a key of any role. A sandbox of another team is ERR_NOT_FOUND. */
 	OP_WHOAMI, /* -> key */
-	OP_STATUS, /* -> status */
+	OP_STATUS, /* -> status; in a cluster, tail: text this node, then text each node */
 	OP_SANDBOX_GET, /* sandbox.id -> sandbox, tail: list metadata; a gate */
 	OP_SANDBOX_LIST, /* list, tail: list metadata to match -> ITEM sandbox with its tail...,
 			    page */
@@ -279,7 +279,7 @@ enum control_op {
 	/* From other nodes only. */
 	OP_PEER_REPORT, /* as in census.c */
 	OP_PEER_VOUCH, /* With a sign-in's secret -> tail: whose it is, sealed */
-	OP_PEER_RESUME, /* sandbox.id, .timeout_s */
+	OP_PEER_RESUME, /* sandbox.id, .timeout_s, tail: text the pause that it is to undo */
 	OP_COUNT
 };
 

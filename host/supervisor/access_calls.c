@@ -108,7 +108,7 @@ int access_open(struct call *call, struct error *err)
 	return grant(call, sandbox, err);
 }
 
-static bool signs(const struct call *call, const struct sandbox *sandbox)
+bool access_is_signed(const struct call *call, const struct sandbox *sandbox)
 {
 	struct reader r = call->tail;
 	const char *before = reader_text(&r);
@@ -124,7 +124,7 @@ static int fail_signature(struct error *err)
 		    "the URL's signature is wrong, or its sandbox has ended");
 }
 
-static int search(struct call *call, struct error *err)
+int access_admit_search(struct error *err)
 {
 	uint64_t now = clock_mono_ms();
 
@@ -133,17 +133,37 @@ static int search(struct call *call, struct error *err)
 		return fail(err, ERR_EXHAUSTED,
 			    "too many signed URLs were wrong: the rate limit is %lu a second",
 			    1000 / FAILED_SEARCH_COST_MS);
-	SANDBOX_EACH(sandbox, SB_RUNNING)
-		if (signs(call, sandbox))
-			return grant(call, sandbox, err);
-	SANDBOX_EACH(sandbox, SB_RESUMING)
-		if (signs(call, sandbox))
-			return grant(call, sandbox, err);
-	SANDBOX_EACH(sandbox, SB_PAUSED)
-		if (sandbox->record.info.lifecycle.auto_resume && signs(call, sandbox))
-			return grant(call, sandbox, err);
+	return 0;
+}
+
+struct sandbox *access_find_signer(const struct call *call)
+{
+	static const enum sandbox_state states[] = { SB_RUNNING, SB_RESUMING, SB_PAUSED };
+
+	for (size_t i = 0; i < ARRAY_LEN(states); i++)
+		SANDBOX_EACH(sandbox, states[i])
+			if (access_is_signed(call, sandbox))
+				return sandbox;
+	return NULL;
+}
+
+int access_fail_search(struct error *err)
+{
 	searches_paid_until_ms += FAILED_SEARCH_COST_MS;
 	return fail_signature(err);
+}
+
+static int search(struct call *call, struct error *err)
+{
+	struct sandbox *sandbox;
+
+	if (access_admit_search(err) < 0)
+		return -1;
+	sandbox = access_find_signer(call);
+	if (!sandbox ||
+	    (sandbox->state == SB_PAUSED && !sandbox->record.info.lifecycle.auto_resume))
+		return access_fail_search(err);
+	return grant(call, sandbox, err);
 }
 
 int access_open_signed(struct call *call, struct error *err)
@@ -154,5 +174,5 @@ int access_open_signed(struct call *call, struct error *err)
 		return search(call, err);
 	if (!sandbox)
 		return -1;
-	return signs(call, sandbox) ? grant(call, sandbox, err) : fail_signature(err);
+	return access_is_signed(call, sandbox) ? grant(call, sandbox, err) : fail_signature(err);
 }

@@ -242,7 +242,11 @@ void call_done(struct call *call, struct control_reply *reply, const struct buf 
 
 void call_fail(struct call *call, const struct error *err)
 {
-	answer(call, CONTROL_FAILED, &(struct control_reply){ .error = *err }, NULL, -1);
+	struct control_reply reply = { .error = *err };
+
+	if (call->route.is_by_token && err->kind == ERR_UNAVAILABLE)
+		reply.error.kind = ERR_DEADLINE;
+	answer(call, CONTROL_FAILED, &reply, NULL, -1);
 }
 
 bool call_is_abandoned(const struct call *call)

@@ -11,7 +11,9 @@
 
 /* What node/routing.c has done about a call so far. */
 struct call_route {
-	bool is_synced, is_placed, is_vouched, may_go_elsewhere;
+	bool is_synced, is_placed, is_vouched, is_gathered, may_go_elsewhere;
+	/* api takes ERR_UNAVAILABLE for a restart, and would ask again at once, and again. */
+	bool is_by_token;
 	uint32_t tries;
 	char refused[CALL_REFUSALS_MAX][NODE_ID_SIZE];
 	struct error refusal; /* the last */

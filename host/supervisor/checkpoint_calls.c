@@ -197,7 +197,7 @@ int checkpoint_open(struct operation *operation, uint32_t number, struct error *
 {
 	const struct history *history = &operation->sandbox->history;
 
-	if (operation_open_history(operation, err) < 0 || !history_find(history, number, err))
+	if (operation_open_history(operation, err) < 0 || history_check(history, number, err) < 0)
 		return -1;
 	return saved_open(AT_FDCWD, history_path(history->sandbox, number).text, err);
 }

@@ -100,6 +100,11 @@ int access_probe(struct call *call, struct error *err);
 int access_before_command(struct call *call, struct error *err);
 int access_open(struct call *call, struct error *err);
 int access_open_signed(struct call *call, struct error *err);
+/* The steps of a search for the sandbox that signed a URL. One that fails is rationed. */
+int access_admit_search(struct error *err);
+bool access_is_signed(const struct call *call, const struct sandbox *sandbox);
+struct sandbox *access_find_signer(const struct call *call);
+int access_fail_search(struct error *err);
 
 /* network_calls.c */
 int network_call_get(struct call *call, struct error *err);

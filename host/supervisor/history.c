@@ -14,6 +14,7 @@
 #include "lib/file.h"
 
 #define SAME_BOOT_MARK RUN_DIR "/history"
+#define DISOWNED_LABEL "lost"
 #define ENTRY_LEN sizeof(struct control_checkpoint)
 
 static bool never(UNUSED const char *name)
@@ -110,6 +111,27 @@ int history_begin(struct history *history, const char *sandbox, int origin_dir, 
 	root.stored_mib = saved_measure_mib(origin_dir, disk_only ? VMM_LAYERS_MAX : 0) +
 			  saved_image_mib(origin_dir);
 	return history_add(history, &root, err);
+}
+
+int history_disown_root(struct history *history, uint32_t last_number, struct error *err)
+{
+	struct history changed = *history;
+
+	changed.entries = xmemdup(history->entries, history->count * ENTRY_LEN);
+	TEXT_COPY(changed.entries->label, DISOWNED_LABEL);
+	changed.next_number = MAX(history->next_number, last_number + 1);
+	return replace(history, changed, err);
+}
+
+int history_check(const struct history *history, uint32_t number, struct error *err)
+{
+	const struct control_checkpoint *entry = history_find(history, number, err);
+
+	if (entry && !number && strcmp(entry->label, DISOWNED_LABEL) == 0)
+		return fail(err, ERR_CONFLICT,
+			    "checkpoint 0, where the sandbox started, is lost: the sandbox has "
+			    "moved since, or its node has restarted");
+	return entry ? 0 : -1;
 }
 
 bool history_is_only(const struct history *history, int origin_dir)

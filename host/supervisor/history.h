@@ -28,6 +28,10 @@ int history_load(struct history *history, const char *sandbox, struct error *err
 /* Begins one, whose root is a copy of the saved machine `origin_dir`. */
 int history_begin(struct history *history, const char *sandbox, int origin_dir, bool disk_only,
 		  uint64_t time_ms, struct error *err);
+/* For one just begun: its root is not where the sandbox started, and earlier numbers were used. */
+int history_disown_root(struct history *history, uint32_t last_number, struct error *err);
+/* Fails unless a guest may be restored from that checkpoint. */
+int history_check(const struct history *history, uint32_t number, struct error *err);
 /* Whether it has nothing but a root that was copied from `origin_dir`. */
 bool history_is_only(const struct history *history, int origin_dir);
 void history_delete(struct history *history, const char *sandbox);

@@ -135,6 +135,8 @@ int operation_open_history(struct operation *operation, struct error *err)
 	origin = *record->saved ? pause_open_saved(record, false, err) : open_template(record, err);
 	if (origin < 0)
 		return -1;
+	if (*record->saved)
+		return pause_begin_history(sandbox, origin, false, record->info.started_ms, err);
 	return history_begin(&sandbox->history, record->info.id, origin, false,
 			     record->info.started_ms, err);
 }

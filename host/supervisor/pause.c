@@ -18,6 +18,7 @@
 #include "lib/file.h"
 #include "lib/log.h"
 #include "node/holding.h"
+#include "node/membership.h"
 #include "node/sharing.h"
 #include "usage.h"
 
@@ -35,6 +36,7 @@ struct pausing {
 struct resuming {
 	struct launch launch;
 	uint32_t timeout_s;
+	uint64_t due_ms; /* in its place, for one that is being moved */
 	bool then_dispatch;
 };
 
@@ -208,6 +210,19 @@ void pause_unasked(struct sandbox *sandbox, pause_failed_fn *failed)
 		begin_pause(sandbox, NULL, false, expiry_of(&sandbox->record), failed);
 }
 
+int pause_begin_history(struct sandbox *sandbox, int dir, bool disk_only, uint64_t time_ms,
+			struct error *err)
+{
+	struct history *history = &sandbox->history;
+
+	if (history_begin(history, sandbox->record.info.id, dir, disk_only, time_ms, err) < 0)
+		return -1;
+	if (!membership || history_disown_root(history, sandbox->record.head, err) == 0)
+		return 0;
+	history_delete(history, sandbox->record.info.id);
+	return -1;
+}
+
 static int open_source(struct launch *launch, struct error *err)
 {
 	struct sandbox *sandbox = launch->operation.sandbox;
@@ -223,7 +238,7 @@ static int open_source(struct launch *launch, struct error *err)
 	if (launch->from_disk && history_is_only(history, dir))
 		history_delete(history, info->id);
 	if (!history->count &&
-	    history_begin(history, info->id, dir, launch->from_disk, info->end_ms, err) < 0)
+	    pause_begin_history(sandbox, dir, launch->from_disk, info->end_ms, err) < 0)
 		return -1;
 	return take_fd(&dir);
 }
@@ -244,16 +259,40 @@ static void refuse_resume(struct resuming *resuming, struct error err)
 	call_fail(operation_take_call(&resuming->launch.operation), &err);
 }
 
+/* The appliance has rebooted, or the sandbox has come from another node. */
+static void forget_lost_head(struct sandbox *sandbox)
+{
+	struct error ignored;
+
+	if (!sandbox->record.head ||
+	    history_find(&sandbox->history, sandbox->record.head, &ignored))
+		return;
+	sandbox->record.head = 0;
+	if (membership)
+		event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, false), "checkpoint.lost",
+			   "node %s has none of those that were taken before its pause",
+			   membership->node);
+}
+
+uint32_t pause_seconds_until(uint64_t due_ms)
+{
+	const uint64_t now = clock_mono_ms();
+
+	return (uint32_t)MIN((MAX(due_ms, now + 1) - now + 999) / 1000, UINT32_MAX);
+}
+
 static void on_resumed(struct launch *launch, const struct error *failure)
 {
 	struct resuming *resuming = CONTAINER_OF(launch, struct resuming, launch);
 	struct sandbox *sandbox = launch->operation.sandbox;
 	struct control_sandbox *info = &sandbox->record.info;
 	const struct control_sandbox paused = *info;
+	const uint32_t asked_s = sandbox->record.timeout_s;
 	struct error err;
 
-	if (!history_find(&sandbox->history, sandbox->record.head, &err))
-		sandbox->record.head = 0; /* the appliance has rebooted */
+	forget_lost_head(sandbox);
+	if (resuming->due_ms)
+		resuming->timeout_s = pause_seconds_until(resuming->due_ms);
 	info->disk_only = info->disk_synced = false;
 	info->expires_ms = 0;
 	if (failure || sandbox_begin_run(sandbox, resuming->timeout_s, &err) < 0) {
@@ -263,12 +302,27 @@ static void on_resumed(struct launch *launch, const struct error *failure)
 	}
 	sandbox_step(sandbox, EV_READY);
 	sandbox->forgets_pause = true;
+	if (resuming->due_ms) /* an automatic resume goes by it */
+		sandbox->record.timeout_s = asked_s;
 	event_emit(sandbox_source(sandbox, launch->operation.actor, false), "sandbox.resumed", "%s",
 		   launch->manifest.layers ? "with its memory" : "from its disk");
 	if (resuming->then_dispatch)
 		dispatch(operation_take_call(&launch->operation));
 	else
 		sandbox_call_describe(operation_take_call(&launch->operation), sandbox, true);
+}
+
+static void begin_resume(struct sandbox *sandbox, struct call *call, const struct resuming *how)
+{
+	struct resuming *resuming = launch_new(sizeof(*resuming), sandbox, call);
+	const struct operation operation = resuming->launch.operation;
+
+	*resuming = *how;
+	resuming->launch.operation = operation;
+	resuming->launch.open_source = open_source;
+	resuming->launch.finish = on_resumed;
+	sandbox_step(sandbox, EV_RESUME);
+	launch_start(&resuming->launch);
 }
 
 int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s, bool from_disk,
@@ -281,20 +335,20 @@ int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s,
 		.disk_mib =
 			info->disk_mib - (uint32_t)MIN(sandbox_paused_mib(sandbox), info->disk_mib),
 	};
-	struct resuming *resuming;
 
 	timeout_s = usage_limit_timeout(sandbox->record.team, timeout_s);
 	if (usage_admit_sandbox(sandbox->record.team, &size, timeout_s, err) < 0)
 		return -1;
-	resuming = launch_new(sizeof(*resuming), sandbox, call);
-	resuming->launch.open_source = open_source;
-	resuming->launch.from_disk = from_disk;
-	resuming->launch.finish = on_resumed;
-	resuming->timeout_s = timeout_s;
-	resuming->then_dispatch = then_dispatch;
-	sandbox_step(sandbox, EV_RESUME);
-	launch_start(&resuming->launch);
+	begin_resume(sandbox, call,
+		     &(struct resuming){ .launch.from_disk = from_disk,
+					 .timeout_s = timeout_s,
+					 .then_dispatch = then_dispatch });
 	return 0;
+}
+
+void pause_undo(struct sandbox *sandbox, struct call *call, uint64_t due_ms)
+{
+	begin_resume(sandbox, call, &(struct resuming){ .due_ms = due_ms });
 }
 
 int pause_delete(const struct record *record, struct error *err)

@@ -23,6 +23,13 @@ int pause_delete(const struct record *record, struct error *err);
  */
 int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s, bool from_disk,
 		 bool then_dispatch, struct error *err);
+/* Resumes one that was paused only to be moved, with its deadline. Nothing is admitted. */
+void pause_undo(struct sandbox *sandbox, struct call *call, uint64_t due_ms);
+/* Rounded up, and at least 1. */
+uint32_t pause_seconds_until(uint64_t due_ms);
+/* As history_begin(), from its pause. In a cluster that does not pass for where it started. */
+int pause_begin_history(struct sandbox *sandbox, int dir, bool disk_only, uint64_t time_ms,
+			struct error *err);
 /* Kills one that has a stored pause, and answers `call` once that is off the disk. */
 void pause_kill(struct sandbox *sandbox, struct call *call);
 

@@ -11,6 +11,7 @@
 #include "lib/file.h"
 #include "lib/steward_protocol.h"
 #include "node/duty.h"
+#include "node/fleet.h"
 #include "pool.h"
 #include "pressure.h"
 #include "syslog_server.h"
@@ -98,11 +99,14 @@ static void find_problem(struct control_status *status)
 int status_get(struct call *call, struct error *err)
 {
 	struct control_reply reply = { .status = { .cpus = 0 } };
+	AUTO_BUF struct buf nodes = { 0 };
 
 	if (call->key.role != ROLE_NONE && describe(&reply.status, call->key.team_id, err) < 0)
 		return -1;
+	if (call->key.role != ROLE_NONE && membership)
+		fleet_list(&nodes);
 	find_problem(&reply.status);
-	call_done(call, &reply, NULL, -1);
+	call_done(call, &reply, &nodes, -1);
 	return 0;
 }
 

@@ -38,16 +38,18 @@ static json_t *describe_node(const struct control_node *node)
 	json_t *out;
 
 	policy_format_address(node->address, address);
-	out = json_pack("{so ss so so ss sb sb sb s{so so so so} so so so}", "id",
+	out = json_pack("{so ss so so ss sb sb sb s{so so so so so so} so so so}", "id",
 			json_of_text(node->id), "address", address, "version",
 			json_of_text(node->version), "labels", describe_labels(node->labels),
 			"state", states[node->state % NODE_STATE_COUNT], "leader", node->is_leader,
 			"etcd", node->runs_etcd, "ready", node->is_ready, "sandboxes", "running",
 			json_of_number(node->running), "paused", json_of_number(node->paused),
 			"pinned", json_of_number(node->pinned), "unshared",
-			json_of_number(node->unshared), "cpuCount", json_of_number(node->cpus),
-			"memoryTotalMB", json_of_number(node->memory_total_mib),
-			"memoryAvailableMB", json_of_number(node->memory_available_mib));
+			json_of_number(node->unshared), "checkpointed",
+			json_of_number(node->checkpointed), "mapped", json_of_number(node->mapped),
+			"cpuCount", json_of_number(node->cpus), "memoryTotalMB",
+			json_of_number(node->memory_total_mib), "memoryAvailableMB",
+			json_of_number(node->memory_available_mib));
 	json_set_text(out, "problem", node->problem);
 	return out;
 }

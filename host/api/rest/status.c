@@ -50,6 +50,16 @@ static json_t *list_lacks(const struct control_status *status)
 	return out;
 }
 
+static void add_nodes(json_t *out, struct reader tail)
+{
+	json_t *nodes = json_array();
+
+	json_set_text(out, "node", reader_text(&tail));
+	while (tail.left && !tail.bad)
+		json_array_append_new(nodes, json_of_text(reader_text(&tail)));
+	json_object_set_new(out, "nodes", nodes);
+}
+
 static int on_status(struct request *req, const struct answer *answer, UNUSED struct error *err)
 {
 	const struct control_status *status = &answer->reply.status;
@@ -86,6 +96,8 @@ static int on_status(struct request *req, const struct answer *answer, UNUSED st
 	for (size_t i = 0; i < ARRAY_LEN(members); i++)
 		json_object_set_new(out, members[i].name, members[i].value);
 	json_set_text(out, "problem", status->problem);
+	if (answer->tail.len)
+		add_nodes(out, buf_reader(&answer->tail));
 	json_set_text(out, "domain", identity_get()->domain);
 	return reply_json(req, 200, out);
 }

@@ -11,7 +11,6 @@
 #include "builtin.h"
 #include "capacity.h"
 #include "catalogue.h"
-#include "directory.h"
 #include "handlers.h"
 #include "image.h"
 #include "lib/clock.h"
@@ -144,21 +143,11 @@ void census_add_elsewhere(const char *team, struct quota *used)
 			add_quota(used, &lines[i]->used, false);
 }
 
-void census_forgive(const char *team, const struct control_sandbox *sandbox)
-{
-	const struct quota size = { 1, sandbox->vcpus, sandbox->memory_mib, sandbox->disk_mib, 0 };
-
-	add_quota(&line_of(&elsewhere, team)->used, &size, true);
-}
-
-int census_check(const char *id, struct error *err)
+int census_check(struct error *err)
 {
 	const uint32_t stale_s = membership->charter.periods.stale_s;
-	const struct control_team *team = directory_team_by_id(id);
-	const struct quota *quota = team ? &team->quota : &(struct quota){ 0 };
 
-	if (!(quota->sandboxes | quota->vcpus | quota->memory_mib | quota->disk_mib) ||
-	    (census.answered_ms && clock_mono_ms() - census.answered_ms < stale_s * 1000UL))
+	if (census.answered_ms && clock_mono_ms() - census.answered_ms < stale_s * 1000UL)
 		return 0;
 	return fail(err, ERR_UNAVAILABLE,
 		    "the team has a quota, and this node has not heard from the cluster's leader "
@@ -191,11 +180,17 @@ static void add_figures(struct buf *out, const struct node *node)
 {
 	const struct node_report *report = &node->report;
 	const struct load *load = &node->candidate.load;
-	const uint32_t numbers[] = {
-		report->is_ready, report->running,	  report->paused,
-		report->pinned,	  report->unshared,	  load->cpus,
-		load->vcpus,	  load->memory_total_mib, load->memory_available_mib
-	};
+	const uint32_t numbers[] = { report->is_ready,
+				     report->running,
+				     report->paused,
+				     report->pinned,
+				     report->unshared,
+				     report->checkpointed,
+				     report->mapped,
+				     load->cpus,
+				     load->vcpus,
+				     load->memory_total_mib,
+				     load->memory_available_mib };
 
 	buf_text(out, node->record.id);
 	buf_add(out, numbers, sizeof(numbers));
@@ -209,10 +204,16 @@ static struct node *take_figures(struct reader *r)
 	struct node *node = fleet_find(reader_text(r));
 	struct node_report report = { .is_ready = reader_u32(r) };
 	struct load load;
-	uint32_t *const numbers[] = {
-		&report.running, &report.paused, &report.pinned,	 &report.unshared,
-		&load.cpus,	 &load.vcpus,	 &load.memory_total_mib, &load.memory_available_mib
-	};
+	uint32_t *const numbers[] = { &report.running,
+				      &report.paused,
+				      &report.pinned,
+				      &report.unshared,
+				      &report.checkpointed,
+				      &report.mapped,
+				      &load.cpus,
+				      &load.vcpus,
+				      &load.memory_total_mib,
+				      &load.memory_available_mib };
 
 	for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
 		*numbers[i] = reader_u32(r);
@@ -238,11 +239,11 @@ static void measure(struct node *own)
 	struct load load = { .cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) };
 	struct node_report report = { .running = (uint32_t)sandbox_count(SB_RUNNING),
 				      .paused = (uint32_t)sandbox_count(SB_PAUSED),
-				      .pinned = moving_count_pinned(),
 				      .unshared = sharing_count_unshared() };
 	struct capacity capacity = { 0 };
 	struct error problem = { 0 };
 
+	moving_count(&report);
 	report.is_ready = status_check(&problem) == 0 && capacity_measure(&capacity, &problem) == 0;
 	if (report.is_ready && mirror_check(&problem) == 0 && sharing_check(&problem) == 0)
 		moving_check(&problem);
@@ -320,6 +321,17 @@ static void follow_leadership(void)
 	census_forget(node);
 }
 
+/* With no quorum its lease stands, and others would go on sending it sandboxes. */
+static void doubt_the_silent(void)
+{
+	const uint64_t patience_ms = MAX(charter_lease_s(&membership->charter) * 1000UL,
+					 PERIODS_TO_GATHER * census_period_ms(fleet_count()));
+
+	for (size_t i = 0; census.led_since_ms && i < fleet_count(); i++)
+		if (clock_mono_ms() - MAX(fleet_at(i)->heard_ms, census.led_since_ms) > patience_ms)
+			fleet_at(i)->report.is_ready = false;
+}
+
 void census_tick(void)
 {
 	const struct control_request request = { .op = OP_PEER_REPORT };
@@ -331,6 +343,7 @@ void census_tick(void)
 	if (!own || clock_mono_ms() < census.due_ms)
 		return;
 	census.due_ms = clock_mono_ms() + census_period_ms(fleet_count());
+	doubt_the_silent();
 	measure(own);
 	if (!leader || census.is_asking)
 		return;

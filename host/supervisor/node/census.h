@@ -25,10 +25,8 @@ int census_call_report(struct call *call, struct error *err);
 
 /* Adds what the team uses on other nodes. On an appliance that is alone, that is nothing. */
 void census_add_elsewhere(const char *team, struct quota *used);
-/* Until the next report, a sandbox that is moving here no longer counts where it was. */
-void census_forgive(const char *team, const struct control_sandbox *sandbox);
-/* Fails if the team has a quota, and those figures are too old to hold it to. */
-int census_check(const char *team, struct error *err);
+/* Fails if those figures are too old to hold a team to its quota. */
+int census_check(struct error *err);
 /* Counts anew the paused sandboxes that are in S3 and on no node that reports. */
 void census_count_strays(void);
 

@@ -197,6 +197,10 @@ void fleet_take(enum kind kind, const char *name)
 		node->candidate.processor = record.processor;
 		TEXT_COPY(node->candidate.labels, record.labels);
 	}
+	if (node && node->record.is_lost) {
+		census_forget(node);
+		node->report = (struct node_report){ 0 };
+	}
 	if (node)
 		take_lease(node);
 }
@@ -219,6 +223,8 @@ struct control_node fleet_describe(const struct node *node)
 		.paused = report->paused,
 		.pinned = report->pinned,
 		.unshared = report->unshared,
+		.checkpointed = report->checkpointed,
+		.mapped = report->mapped,
 		.cpus = node->candidate.load.cpus,
 		.memory_total_mib = node->candidate.load.memory_total_mib,
 		.memory_available_mib = node->candidate.load.memory_available_mib,
@@ -229,6 +235,13 @@ struct control_node fleet_describe(const struct node *node)
 	TEXT_COPY(out.labels, record->labels);
 	TEXT_COPY(out.problem, report->problem);
 	return out;
+}
+
+void fleet_list(struct buf *out)
+{
+	buf_text(out, membership->node);
+	for (size_t i = 0; i < count; i++)
+		buf_text(out, nodes[i]->id);
 }
 
 static void add_url(struct buf *urls, uint32_t address)

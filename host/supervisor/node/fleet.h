@@ -37,6 +37,7 @@ struct node_report {
 	uint32_t running, paused;
 	uint32_t pinned; /* running or paused, and unable to move */
 	uint32_t unshared; /* paused, and not in S3 yet */
+	uint32_t checkpointed, mapped; /* able to move, but not with these: see moving.h */
 	char problem[160];
 };
 
@@ -76,6 +77,8 @@ bool fleet_is_ready_to_go(const struct node *node);
 void fleet_propose(struct proposal *proposal, const struct node *node,
 		   const struct node_record *record);
 struct control_node fleet_describe(const struct node *node);
+/* Appends text this node's id, and then that of each node. */
+void fleet_list(struct buf *out);
 /* Where etcd is, with commas between: this node's own member first. */
 char *fleet_etcd_urls(void);
 

@@ -4,9 +4,11 @@
  */
 #include "node/gather.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "handlers.h"
+#include "lib/clock.h"
 #include "listing.h"
 #include "node/mirror.h"
 #include "node/peer.h"
@@ -21,11 +23,12 @@ struct item {
 };
 
 struct gathering {
-	struct call *call; /* NULL once it has been answered */
+	struct call *call; /* NULL once it has gone its way */
 	size_t unanswered;
 	struct error failure;
-	bool has_more;
-	struct item **items; /* in the order that they are to be sent */
+	bool has_more, is_known;
+	uint32_t arrivals;
+	struct item **items; /* of a list, as they are to be sent; of the rest, the newest first */
 	size_t count, max;
 };
 
@@ -45,22 +48,22 @@ static int order_of(const struct call *call, const struct item *a, const struct 
 {
 	const int order = listing_compare(&a->place, &b->place);
 
-	return call->request.op == OP_BUILD_LIST || call->request.list.ascending ? order : -order;
+	return call->request.op == OP_SANDBOX_LIST && call->request.list.ascending ? order : -order;
 }
 
 /* Takes over `item`. A sandbox on its way between nodes may come twice; where it runs counts. */
 static void keep(struct gathering *gathering, struct item *item)
 {
 	struct item **items = gathering->items;
-	size_t at = gathering->count;
+	size_t at = 0;
 
-	while (at && order_of(gathering->call, item, items[at - 1]) < 0)
-		at--;
-	if (at && order_of(gathering->call, item, items[at - 1]) == 0) {
+	while (at < gathering->count && order_of(gathering->call, item, items[at]) > 0)
+		at++;
+	if (at < gathering->count && order_of(gathering->call, item, items[at]) == 0) {
 		const bool is_better = !item->reply.sandbox.paused;
 
-		item_free(is_better ? items[at - 1] : item);
-		items[at - 1] = is_better ? item : items[at - 1];
+		item_free(is_better ? items[at] : item);
+		items[at] = is_better ? item : items[at];
 		return;
 	}
 	memmove((void *)(items + at + 1), (void *)(items + at),
@@ -72,130 +75,206 @@ static void keep(struct gathering *gathering, struct item *item)
 	}
 }
 
+/* Builds and events of one millisecond stay in the order in which they came. */
 static void add(struct gathering *gathering, const struct control_reply *reply, struct reader tail)
 {
-	const bool is_build = gathering->call->request.op == OP_BUILD_LIST;
+	const uint32_t op = gathering->call->request.op;
 	struct item *item = xcalloc(1, sizeof(*item));
 
 	item->reply = *reply;
-	item->place.started_ms = is_build ? reply->template.created_ms : reply->sandbox.started_ms;
-	memcpy(item->place.id, is_build ? reply->template.build_id : reply->sandbox.id,
-	       sizeof(item->place.id) - 1);
+	item->place.started_ms = op == OP_SANDBOX_LIST ? reply->sandbox.started_ms
+				 : op == OP_BUILD_LIST ? reply->template.created_ms
+						       : reply->event.time_ms;
+	if (op == OP_SANDBOX_LIST)
+		memcpy(item->place.id, reply->sandbox.id, sizeof(item->place.id) - 1);
+	else
+		snprintf(item->place.id, sizeof(item->place.id), "%08x", gathering->arrivals++);
 	buf_add(&item->tail, tail.at, tail.left);
 	keep(gathering, item);
 }
 
-static void add_stored(struct gathering *gathering)
+static void list_stored(struct gathering *gathering, const struct sandbox *sandbox,
+			const char *keeper)
+{
+	struct reader filter = gathering->call->tail;
+	AUTO_BUF struct buf tail = profile_describe(&sandbox->profile);
+	struct control_reply reply = listing_item(sandbox);
+
+	TEXT_COPY(reply.sandbox.node, keeper);
+	if (listing_has(&gathering->call->request.list, reader_list(&filter), sandbox))
+		add(gathering, &reply, buf_reader(&tail));
+}
+
+/* Their keepers may be lost, or may be handing them over. */
+static void search_stored(struct gathering *gathering)
 {
 	struct call *call = gathering->call;
-	struct reader filter = call->tail;
-	const struct text_list metadata = reader_list(&filter);
+	const bool is_list = call->request.op == OP_SANDBOX_LIST;
 
+	if (is_list && !(call->request.list.states & LIST_PAUSED))
+		return;
 	MIRROR_EACH(entry, KIND_SANDBOX)
 	{
 		const struct berth berth = holding_read(entry);
 		struct sandbox sandbox;
 		struct error ignored;
+		bool is_sound;
 
-		if (!berth.is_stored || strcmp(berth.team, call->key.team_id) != 0)
+		if (!berth.is_stored || (is_list && strcmp(berth.team, call->key.team_id) != 0))
 			continue;
-		if (stored_open(entry, &sandbox, &ignored) == 0 &&
-		    listing_has(&call->request.list, metadata, &sandbox)) {
-			AUTO_BUF struct buf tail = profile_describe(&sandbox.profile);
-			struct control_reply reply = listing_item(&sandbox);
-
-			TEXT_COPY(reply.sandbox.node, berth.node);
-			add(gathering, &reply, buf_reader(&tail));
-		}
+		is_sound = stored_open(entry, &sandbox, &ignored) == 0;
+		if (is_sound && is_list)
+			list_stored(gathering, &sandbox, berth.node);
+		else if (is_sound && access_is_signed(call, &sandbox))
+			TEXT_COPY(call->request.open.id, entry->name);
 		profile_free(&sandbox.profile);
 	}
 }
 
+static void send_items(struct gathering *gathering)
+{
+	struct control_reply end = { .page.more = gathering->has_more };
+	struct call *call = gathering->call;
+
+	for (size_t i = 0; i < gathering->count; i++) {
+		const bool is_list = call->request.op == OP_SANDBOX_LIST;
+		struct item *item = gathering->items[is_list ? i : gathering->count - 1 - i];
+
+		call_item(call, &item->reply, &item->tail);
+		end.page.next = item->place;
+	}
+	call_done(call, &end, NULL, -1);
+}
+
+static void conclude_search(struct gathering *gathering)
+{
+	struct call *call = gathering->call;
+
+	search_stored(gathering);
+	if (*call->request.open.id) {
+		dispatch(call);
+		return;
+	}
+	/* That it is wrong is the last thing to be believed. */
+	access_fail_search(*gathering->failure.text ? &(struct error){ 0 } : &gathering->failure);
+	call_fail(call, &gathering->failure);
+}
+
+static void conclude_events(struct gathering *gathering)
+{
+	const char *cause = gathering->failure.text;
+	struct control_reply gap = { .event = { .time_ms = clock_wall_ms(),
+						.actor = ACTOR_SYSTEM,
+						.action = "log.incomplete" } };
+
+	if (!gathering->is_known) {
+		gathering->call->route.is_gathered = true;
+		dispatch(gathering->call);
+		return;
+	}
+	memcpy(gap.event.detail, cause, strnlen(cause, sizeof(gap.event.detail) - 1));
+	if (*cause)
+		add(gathering, &gap, reader_of(NULL, 0));
+	send_items(gathering);
+}
+
 static void conclude(struct gathering *gathering)
 {
-	struct control_reply end = { .page.more = false };
-	struct call *call = gathering->call;
-	const bool has_failed = *gathering->failure.text;
+	const uint32_t op = gathering->call->request.op;
 
-	if (call && !has_failed && call->request.op == OP_SANDBOX_LIST &&
-	    (call->request.list.states & LIST_PAUSED))
-		add_stored(gathering);
-	for (size_t i = 0; i < gathering->count; i++) {
-		if (call && !has_failed)
-			call_item(call, &gathering->items[i]->reply, &gathering->items[i]->tail);
-		end.page.next = gathering->items[i]->place;
+	if (op == OP_SANDBOX_LIST)
+		search_stored(gathering);
+	if (op == OP_SANDBOX_OPEN_SIGNED)
+		conclude_search(gathering);
+	else if (op == OP_SANDBOX_EVENTS)
+		conclude_events(gathering);
+	else if (*gathering->failure.text)
+		call_fail(gathering->call, &gathering->failure);
+	else
+		send_items(gathering);
+}
+
+static void count_answer(struct gathering *gathering)
+{
+	if (--gathering->unanswered)
+		return;
+	if (gathering->call)
+		conclude(gathering);
+	for (size_t i = 0; i < gathering->count; i++)
 		item_free(gathering->items[i]);
-	}
-	end.page.more = gathering->has_more;
-	if (call && has_failed)
-		call_fail(call, &gathering->failure);
-	else if (call)
-		call_done(call, &end, NULL, -1);
 	free((void *)gathering->items);
 	free(gathering);
 }
 
-/* That a signature is wrong is the last thing to be believed, as every other node says it too. */
-static void note_failure(struct gathering *gathering, const struct error *failure)
+static void take_answer(struct inquiry *inquiry, struct control_reply *reply)
 {
-	if (!*gathering->failure.text || gathering->failure.kind == ERR_UNAUTHENTICATED)
-		gathering->failure = *failure;
-	if (gathering->call->request.op == OP_SANDBOX_OPEN_SIGNED &&
-	    gathering->failure.kind == ERR_UNAVAILABLE)
-		gathering->failure.kind = ERR_DEADLINE; /* or api would ask again at once */
-}
-
-static void on_reply(struct question *question, struct control_reply *reply, struct reader tail,
-		     int fd)
-{
-	struct inquiry *inquiry = CONTAINER_OF(question, struct inquiry, question);
 	struct gathering *gathering = inquiry->gathering;
 	struct call *call = gathering->call;
 
+	if (reply->kind != CONTROL_DONE) {
+		if (!inquiry->is_dispensable &&
+		    (call->request.op != OP_SANDBOX_EVENTS || reply->error.kind != ERR_NOT_FOUND))
+			gathering->failure = reply->error;
+	} else if (call->request.op != OP_SANDBOX_OPEN_SIGNED) {
+		gathering->is_known = true;
+		gathering->has_more |= reply->page.more;
+	} else if (*reply->sandbox.id) {
+		TEXT_SEAL(reply->sandbox.id);
+		TEXT_COPY(call->request.open.id, reply->sandbox.id);
+		gathering->call = NULL;
+		dispatch(call);
+	}
+}
+
+static void on_reply(struct question *question, struct control_reply *reply, struct reader tail,
+		     UNUSED int fd)
+{
+	struct inquiry *inquiry = CONTAINER_OF(question, struct inquiry, question);
+	struct gathering *gathering = inquiry->gathering;
+
 	if (reply->kind == CONTROL_ITEM) {
-		if (call && gathering->max)
+		if (gathering->call)
 			add(gathering, reply, tail);
 		return;
 	}
-	if (call && reply->kind != CONTROL_DONE && !inquiry->is_dispensable)
-		note_failure(gathering, &reply->error);
-	if (call && reply->kind == CONTROL_DONE && call->request.op == OP_SANDBOX_OPEN_SIGNED) {
-		call_done(call, reply, NULL, fd);
-		gathering->call = NULL;
-	} else if (reply->kind == CONTROL_DONE) {
-		gathering->has_more |= reply->page.more;
-	}
+	if (gathering->call)
+		take_answer(inquiry, reply);
 	free(inquiry);
-	if (!--gathering->unanswered)
-		conclude(gathering);
+	count_answer(gathering);
+}
+
+static void ask(struct gathering *gathering, const struct node *node)
+{
+	const bool is_empty =
+		node->record.is_drained && !node->report.pinned && !fleet_is_own(node);
+	struct inquiry *inquiry;
+
+	if (!fleet_is_own(node) && (node->record.is_lost || (is_empty && !node->live_revision)))
+		return;
+	inquiry = xcalloc(1, sizeof(*inquiry));
+	*inquiry = (struct inquiry){ { .hear = on_reply }, gathering, is_empty };
+	gathering->unanswered++;
+	peer_ask(&inquiry->question, node, &gathering->call->request, gathering->call->tail, -1);
 }
 
 void gather_start(struct call *call)
 {
 	struct gathering *gathering = xcalloc(1, sizeof(*gathering));
+	const uint32_t op = call->request.op;
 
 	gathering->call = call;
-	if (call->request.op == OP_SANDBOX_LIST) {
+	gathering->unanswered = 1;
+	gathering->max = op == OP_SANDBOX_LIST	   ? MIN(call->request.list.limit, CONTROL_PAGE_MAX)
+			 : op == OP_BUILD_LIST	   ? BUILDS_MAX
+			 : op == OP_SANDBOX_EVENTS ? EVENTS_KEPT
+						   : 0;
+	gathering->items = (struct item **)xcalloc(gathering->max + 1, sizeof(void *));
+	if (op == OP_SANDBOX_LIST) {
 		TEXT_SEAL(call->request.list.template);
 		TEXT_SEAL(call->request.list.after.id);
-		gathering->max = MIN(call->request.list.limit, CONTROL_PAGE_MAX);
-	} else if (call->request.op == OP_BUILD_LIST) {
-		gathering->max = BUILDS_MAX;
+		search_stored(gathering); /* before and after, as one may be resumed in between */
 	}
-	gathering->items = (struct item **)xcalloc(gathering->max + 1, sizeof(void *));
-	FLEET_EACH(node)
-	{
-		const bool is_empty = node->record.is_drained && !fleet_is_own(node);
-		struct inquiry *inquiry;
-
-		if (!fleet_is_own(node) &&
-		    (node->record.is_lost || (is_empty && !node->live_revision)))
-			continue;
-		inquiry = xcalloc(1, sizeof(*inquiry));
-		*inquiry = (struct inquiry){ { .hear = on_reply }, gathering, is_empty };
-		gathering->unanswered++;
-		peer_ask(&inquiry->question, node, &call->request, call->tail, -1);
-	}
-	if (!gathering->unanswered)
-		conclude(gathering);
+	for (size_t i = 0; i < fleet_count(); i++)
+		ask(gathering, fleet_at(i));
+	count_answer(gathering);
 }

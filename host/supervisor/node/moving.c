@@ -1,20 +1,21 @@
 /*
- * moving.c - a move is an ordinary pause and an ordinary resume, with calls held in between. One
- * that is cut short leaves a paused sandbox; one that no node takes is resumed here. Runs in:
- * supervisor.
+ * moving.c - a move is an ordinary pause and a resume, with calls held in between. One that no node
+ * takes is resumed here, and if even that fails, all is tried again until the sandbox's deadline.
+ * Runs in: supervisor. If that ends during a move, the sandbox stays paused.
  */
 #include "node/moving.h"
 
 #include <string.h>
 
+#include "attachment.h"
 #include "build.h"
 #include "handlers.h"
 #include "lib/clock.h"
-#include "node/census.h"
 #include "node/mirror.h"
 #include "node/peer.h"
 #include "node/sharing.h"
 #include "node/stored.h"
+#include "node/whereabouts.h"
 #include "operation.h"
 #include "pause.h"
 #include "usage.h"
@@ -22,16 +23,19 @@
 #define MOVES_MAX 4 /* at once */
 #define WAITING_MAX 128 /* for one sandbox */
 #define RETRY_MS 30000
-#define TIMEOUT_MIN_S 1
+#define RESCUE_MS 5000
 
 struct move {
 	struct link link, waiting;
 	size_t waiting_count;
-	char id[SANDBOX_ID_SIZE];
-	uint32_t timeout_s;
-	bool is_pausing, is_going_back;
+	enum { PAUSING, OFFERED, GOING_BACK, STRANDED } stage;
+	char id[SANDBOX_ID_SIZE], saved[UUID_SIZE];
+	uint64_t due_ms, rescue_ms;
+
+	struct wish wish;
+	char labels[LABELS_SIZE], source[NAME_SIZE]; /* which that points to */
 	size_t refusals;
-	char refused[PLACEMENT_TRIES][NODE_ID_SIZE];
+
 	struct sharing_waiter shared;
 	struct question question;
 	struct mirror_waiter synced;
@@ -56,6 +60,7 @@ static void hold_up(const struct error *cause)
 	retry_ms = clock_mono_ms() + RETRY_MS;
 }
 
+/* It mounts a volume, or no other node has its labels. */
 static bool is_pinned(const struct sandbox *sandbox)
 {
 	const char *labels = placement_labels_of(profile_list(&sandbox->profile, PART_METADATA));
@@ -67,38 +72,48 @@ static bool is_pinned(const struct sandbox *sandbox)
 	return true;
 }
 
-uint32_t moving_count_pinned(void)
+bool moving_has_checkpoints(const struct sandbox *sandbox)
 {
-	uint32_t count = 0;
-
-	SANDBOX_EACH(sandbox, SB_RUNNING)
-		count += is_pinned(sandbox);
-	SANDBOX_EACH(sandbox, SB_PAUSED)
-		count += holding_is_pinned(sandbox);
-	return count;
+	return sandbox->history_size.others_mib > 0;
 }
 
-static struct node *choose(const struct sandbox *sandbox, const struct move *move,
-			   struct error *err)
+static bool has_mappings(const struct sandbox *sandbox)
 {
-	struct wish wish = stored_wish(NULL, sandbox, false);
-	struct node *node;
+	const struct attachment *attachment =
+		vm_exists(&sandbox->vm) ? attachment_of_slot(sandbox->vm.slot) : NULL;
 
-	if (move)
-		memcpy(wish.refused, move->refused, sizeof(wish.refused));
-	node = fleet_place(&wish, err);
-	if (node && move)
-		placement_charge(&node->candidate, &wish);
-	return node;
+	return attachment && attachment_request(attachment)->mapping_count;
+}
+
+void moving_count(struct node_report *report)
+{
+	SANDBOX_EACH(sandbox, SB_RUNNING) {
+		const bool stays = is_pinned(sandbox);
+
+		report->pinned += stays;
+		report->checkpointed += !stays && moving_has_checkpoints(sandbox);
+		report->mapped += !stays && has_mappings(sandbox);
+	}
+	SANDBOX_EACH(sandbox, SB_PAUSED) {
+		report->pinned += holding_is_pinned(sandbox);
+		report->checkpointed +=
+			!holding_is_pinned(sandbox) && moving_has_checkpoints(sandbox);
+	}
+}
+
+static void release_calls(struct move *move)
+{
+	move->waiting_count = 0;
+	LIST_EACH(call, &move->waiting, struct call, link) {
+		list_remove(&call->link);
+		dispatch(call);
+	}
 }
 
 static void finish(struct move *move)
 {
 	list_remove(&move->link);
-	LIST_EACH(call, &move->waiting, struct call, link) {
-		list_remove(&call->link);
-		dispatch(call);
-	}
+	release_calls(move);
 	free(move);
 }
 
@@ -110,29 +125,54 @@ static void on_synced(struct mirror_waiter *waiter, UNUSED const struct error *f
 static void on_answer(struct question *question, struct control_reply *reply, struct reader tail,
 		      int fd);
 
-/* With a `failure` that led here, it goes back to this node if no other is left. */
-static void hand_over(struct move *move, const struct error *failure, bool may_go_on)
+/* One that is not stored can be resumed only by the node that holds it. */
+static const struct node *choose_next(struct move *move)
+{
+	const struct etcd_entry *entry = mirror_find(KIND_SANDBOX, move->id);
+	const bool is_stored = entry && holding_read(entry).is_stored;
+	const struct node *holder = is_stored ? NULL : whereabouts_of(move->id);
+	struct node *node = NULL;
+	struct error err;
+
+	if (is_stored && move->refusals < PLACEMENT_TRIES) {
+		node = fleet_place(&move->wish, &err);
+		if (!node && !move->refusals)
+			hold_up(&err);
+	}
+	move->stage = node ? OFFERED : GOING_BACK;
+	if (!node)
+		return holder && !holder->record.is_lost ? holder : fleet_own();
+	placement_charge(&node->candidate, &move->wish);
+	return node;
+}
+
+static void hand_over(struct move *move)
 {
 	struct control_request request = { .op = OP_PEER_RESUME, .relay.is_chosen = true };
-	struct error err;
-	const struct sandbox *sandbox = sandbox_find(move->id, NULL, &err);
-	const struct node *node = sandbox && may_go_on && move->refusals < PLACEMENT_TRIES
-					  ? choose(sandbox, move, &err)
-					  : NULL;
+	const struct node *node = choose_next(move);
+	AUTO_BUF struct buf tail = { 0 };
 
-	if (!node) {
-		hold_up(failure ? failure : &err);
-		move->is_going_back = true;
-		node = fleet_own();
-	}
 	if (!node) {
 		finish(move);
 		return;
 	}
 	TEXT_COPY(request.sandbox.id, move->id);
-	request.sandbox.timeout_s = move->timeout_s;
+	request.sandbox.timeout_s = pause_seconds_until(move->due_ms);
+	buf_text(&tail, move->saved);
 	move->question.hear = on_answer;
-	peer_ask(&move->question, node, &request, reader_of(NULL, 0), -1);
+	peer_ask(&move->question, node, &request, buf_reader(&tail), -1);
+}
+
+/* Meanwhile it is a paused sandbox like any other. */
+static void strand(struct move *move, const struct error *cause)
+{
+	hold_up(cause);
+	error_wrap(&problem, "sandbox %s is paused, as no node can resume it", move->id);
+	move->stage = STRANDED;
+	move->rescue_ms = clock_mono_ms() + RESCUE_MS;
+	move->refusals = 0;
+	memset(move->wish.refused, 0, sizeof(move->wish.refused));
+	release_calls(move);
 }
 
 /* To ask another is safe whatever became of this request: the entry decides who has it. */
@@ -143,38 +183,57 @@ static void on_answer(struct question *question, struct control_reply *reply,
 
 	if (reply->kind == CONTROL_ITEM)
 		return;
-	if (reply->kind == CONTROL_DONE || move->is_going_back) {
-		if (!move->is_going_back)
-			problem = (struct error){ 0 };
+	if (reply->kind == CONTROL_DONE && move->stage == OFFERED) {
+		problem = (struct error){ 0 };
+		retry_ms = 0;
+	}
+	if (reply->kind == CONTROL_DONE ||
+	    (move->stage == GOING_BACK && reply->error.kind == ERR_NOT_FOUND)) {
 		move->synced.done = on_synced;
 		mirror_sync(&move->synced);
-		return;
+	} else if (move->stage == GOING_BACK) {
+		strand(move, &reply->error);
+	} else {
+		hold_up(&reply->error);
+		TEXT_COPY(move->wish.refused[move->refusals], question->node);
+		move->refusals++;
+		hand_over(move);
 	}
-	TEXT_COPY(move->refused[move->refusals], question->node);
-	move->refusals++;
-	hand_over(move, &reply->error, true);
 }
 
 static void on_shared(struct sharing_waiter *waiter, const struct error *failure)
 {
-	hand_over(CONTAINER_OF(waiter, struct move, shared), failure, !failure);
+	if (failure)
+		hold_up(failure);
+	hand_over(CONTAINER_OF(waiter, struct move, shared));
+}
+
+static void share(struct move *move)
+{
+	struct error ignored;
+	const struct sandbox *sandbox = sandbox_find(move->id, NULL, &ignored);
+
+	if (sandbox && sandbox->operation)
+		return;
+	if (!sandbox || sandbox->state != SB_PAUSED) {
+		finish(move);
+		return;
+	}
+	TEXT_COPY(move->saved, sandbox->record.saved);
+	move->stage = OFFERED;
+	move->shared.done = on_shared;
+	sharing_await(sandbox, &move->shared);
 }
 
 static void on_soon(UNUSED struct timer *timer)
 {
-	LIST_EACH(move, &moves, struct move, link) {
-		struct error err;
-		const struct sandbox *sandbox = sandbox_find(move->id, NULL, &err);
-
-		if (!move->is_pausing || (sandbox && sandbox->operation))
-			continue;
-		move->is_pausing = false;
-		move->shared.done = on_shared;
-		if (sandbox && sandbox->state == SB_PAUSED)
-			sharing_await(sandbox, &move->shared);
-		else
+	LIST_EACH(move, &moves, struct move, link)
+		if (move->stage == PAUSING)
+			share(move);
+		else if (move->stage == STRANDED && clock_mono_ms() >= move->due_ms)
 			finish(move);
-	}
+		else if (move->stage == STRANDED && clock_mono_ms() >= move->rescue_ms)
+			hand_over(move);
 }
 
 void moving_advance(void)
@@ -195,13 +254,15 @@ bool moving_defer(struct call *call, const char *id)
 {
 	struct move *move = call->request.op == OP_PEER_RESUME ? NULL : find(id);
 
-	if (move && move->waiting_count++ < WAITING_MAX)
+	if (!move || move->stage == STRANDED)
+		return false;
+	if (move->waiting_count++ < WAITING_MAX)
 		list_append(&move->waiting, &call->link);
-	else if (move)
+	else
 		call_fail(call,
 			  &(struct error){ ERR_EXHAUSTED,
 					   "too many requests are waiting for this sandbox" });
-	return move != NULL;
+	return true;
 }
 
 static void on_unpaused(UNUSED struct sandbox *sandbox, const struct error *cause)
@@ -209,16 +270,36 @@ static void on_unpaused(UNUSED struct sandbox *sandbox, const struct error *caus
 	hold_up(cause);
 }
 
+/* A pause ends its connections, so none is made in vain. */
+static int check_prospect(const struct sandbox *sandbox, struct error *err)
+{
+	struct wish wish = stored_wish(NULL, sandbox, false);
+	const struct node *node = fleet_place(&wish, err);
+
+	if (node && !placement_has_room(&node->candidate, &wish))
+		return fail(err, ERR_EXHAUSTED,
+			    "no other node has room for a sandbox of %u MiB and %u vCPUs",
+			    wish.memory_mib, wish.vcpus);
+	return node ? 0 : -1;
+}
+
 static void begin(struct sandbox *sandbox)
 {
-	const uint64_t now = clock_mono_ms(), due = sandbox->record.due_ms;
 	struct move *move = xcalloc(1, sizeof(*move));
 
 	TEXT_COPY(move->id, sandbox->record.info.id);
-	move->timeout_s = (uint32_t)MAX((MAX(due, now) - now + 999) / 1000, TIMEOUT_MIN_S);
-	move->is_pausing = true;
+	move->due_ms = sandbox->record.due_ms;
+	move->wish = stored_wish(NULL, sandbox, false);
+	TEXT_COPY(move->labels, move->wish.labels);
+	TEXT_COPY(move->source, move->wish.source);
+	move->wish.labels = move->labels;
+	move->wish.source = move->source;
 	list_init(&move->waiting);
 	list_append(&moves, &move->link);
+	event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, false), "sandbox.moving",
+		   "node %s is being drained%s%s", membership->node,
+		   moving_has_checkpoints(sandbox) ? "; its checkpoints do not move" : "",
+		   has_mappings(sandbox) ? "; its mapped ports will be on its next node" : "");
 	pause_unasked(sandbox, on_unpaused);
 }
 
@@ -230,20 +311,23 @@ bool moving_tick(void)
 	size_t moving = 0;
 
 	moving_advance();
+	LIST_EACH(move, &moves, struct move, link)
+		moving++;
 	if (!own || !own->record.is_draining) {
-		problem = (struct error){ 0 };
+		problem = moving ? problem : (struct error){ 0 };
 		retry_ms = 0;
 		return false;
 	}
-	LIST_EACH(move, &moves, struct move, link)
-		moving++;
+	SANDBOX_EACH(sandbox, SB_PREPARING)
+		left += sandbox->claim != NULL;
 	SANDBOX_EACH(sandbox, SB_RUNNING) {
 		if (is_pinned(sandbox))
 			continue;
 		left++;
 		if (moving == MOVES_MAX || sandbox->operation || find(sandbox->record.info.id) ||
 		    clock_mono_ms() < retry_ms || mirror_check(&problem) < 0 ||
-		    usage_admit_capture(NULL, &problem) < 0 || !choose(sandbox, NULL, &problem))
+		    usage_admit_capture(NULL, &problem) < 0 ||
+		    check_prospect(sandbox, &problem) < 0)
 			continue;
 		begin(sandbox);
 		moving++;
@@ -255,18 +339,25 @@ bool moving_tick(void)
 	return !left && !moving && !sharing_count_unshared();
 }
 
+/* One that comes back had its room here a moment ago. */
 int moving_call_resume(struct call *call, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_find(call->request.sandbox.id, NULL, err);
+	struct reader tail = call->tail;
 
 	if (!sandbox)
 		return -1;
 	if (sandbox->operation)
 		return operation_defer(sandbox, call, err);
-	if (sandbox->state == SB_RUNNING) {
-		call_done(call, NULL, NULL, -1);
+	if (sandbox->state == SB_RUNNING ||
+	    strcmp(sandbox->record.saved, reader_text(&tail)) != 0) {
+		call_done(call, NULL, NULL, -1); /* its owner has had a say since */
 		return 0;
 	}
-	census_forgive(sandbox->record.team, &sandbox->record.info);
-	return pause_resume(sandbox, call, call->request.sandbox.timeout_s, false, false, err);
+	if (!find(sandbox->record.info.id) &&
+	    usage_admit_guest(sandbox->record.info.memory_mib, err) < 0)
+		return -1;
+	pause_undo(sandbox, call,
+		   call->arrived_ns / 1000000 + call->request.sandbox.timeout_s * 1000UL);
+	return 0;
 }

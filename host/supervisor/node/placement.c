@@ -139,7 +139,7 @@ static bool can_run(const struct processor *own, const struct processor *saved)
 	       (saved->vendor == own->vendor && saved->address_bits <= own->address_bits);
 }
 
-static bool has_room(const struct candidate *node, const struct wish *wish)
+bool placement_has_room(const struct candidate *node, const struct wish *wish)
 {
 	return node->load.memory_available_mib > wish->memory_mib && node->load.cpus >= wish->vcpus;
 }
@@ -153,7 +153,7 @@ static uint64_t cost_of(const struct candidate *node, const struct wish *wish, u
 	       load->vcpus * 1000ULL / (MAX(load->cpus, 1) * (uint64_t)VCPUS_PER_CPU) +
 	       (strcmp(node->id, wish->placer) == 0 ? 0 : COST_OF_HOP) +
 	       (has_source(node, wish, digest) ? 0 : COST_OF_FETCH) +
-	       (has_room(node, wish) ? 0 : COST_OF_NO_ROOM);
+	       (placement_has_room(node, wish) ? 0 : COST_OF_NO_ROOM);
 }
 
 static bool has_refused(const struct candidate *node, const struct wish *wish)
@@ -215,8 +215,8 @@ struct candidate *placement_choose(struct candidate *const *nodes, size_t count,
 		if (strcmp(node->id, wish->placer) == 0)
 			offer(&draws[NEAR], node, random);
 		else
-			offer(&draws[has_room(node, wish) ? ROOMY : FULL], node, random);
-		if (has_room(node, wish) && has_source(node, wish, digest))
+			offer(&draws[placement_has_room(node, wish) ? ROOMY : FULL], node, random);
+		if (placement_has_room(node, wish) && has_source(node, wish, digest))
 			offer(&draws[WARM], node, random);
 	}
 	for (const struct draw *draw = draws; draw < draws + DRAW_COUNT; draw++)

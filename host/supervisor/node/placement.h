@@ -41,6 +41,8 @@ struct wish {
 /* Gives NULL, with the reason, if no node may take it. `random` is the state of a generator. */
 struct candidate *placement_choose(struct candidate *const *nodes, size_t count,
 				   const struct wish *wish, uint64_t *random, struct error *err);
+/* If the chosen one has none, no node had, by their last figures. */
+bool placement_has_room(const struct candidate *node, const struct wish *wish);
 /* Counts the sandbox against the node until that next reports, so that a burst spreads. */
 void placement_charge(struct candidate *node, const struct wish *wish);
 

@@ -31,6 +31,7 @@ enum way {
 enum {
 	SETTLES = 1, /* it changes what all nodes share */
 	WHEN_STALE = 2, /* it starts nothing and opens nothing, or is needed to repair the node */
+	MAY_NAME = 4, /* a request may name a node where its sandbox was before */
 };
 
 /* clang-format off */
@@ -49,7 +50,7 @@ static const struct route {
 	[OP_SANDBOX_CREATE] = { NEW_SANDBOX },
 	[OP_SANDBOX_LIST] = { EVERYWHERE, WHEN_STALE },
 	[OP_SANDBOX_GET] = { SANDBOX },
-	[OP_SANDBOX_EVENTS] = { SANDBOX },
+	[OP_SANDBOX_EVENTS] = { EVERYWHERE },
 	[OP_SANDBOX_CONNECT] = { SANDBOX },
 	[OP_SANDBOX_TIMEOUT] = { SANDBOX, WHEN_STALE },
 	[OP_SANDBOX_KILL] = { SANDBOX, WHEN_STALE },
@@ -68,7 +69,7 @@ static const struct route {
 	[OP_NETWORK_GET] = { SANDBOX },
 	[OP_NETWORK_SET] = { SANDBOX },
 	[OP_NETWORK_MAP] = { SANDBOX },
-	[OP_NETWORK_LOG] = { SANDBOX },
+	[OP_NETWORK_LOG] = { SANDBOX, MAY_NAME },
 	[OP_NETWORK_EXPLAIN] = { SANDBOX },
 
 	[OP_SNAPSHOT_CREATE] = { SANDBOX, SETTLES },
@@ -243,8 +244,10 @@ static int go_to_named(struct call *call, struct error *err)
 	const struct node *node = membership ? fleet_find(id) : NULL;
 	const enum way way = routes[call->request.op].way;
 
-	if (way != OF_NODE && way != CATALOGUE && way != ANYWHERE)
-		return fail(err, ERR_INVALID, "X-Redoubt-Node does not apply to this request");
+	if (way != OF_NODE && way != CATALOGUE && way != ANYWHERE &&
+	    !(routes[call->request.op].flags & MAY_NAME))
+		return fail(err, ERR_INVALID,
+			    "X-Redoubt-Node, or --node, does not apply to this request");
 	if (way == ANYWHERE || strcmp(id, membership_node()) == 0)
 		return 0;
 	if (!node)
@@ -269,6 +272,8 @@ static int follow_way(struct call *call, struct error *err)
 	case NEW_SANDBOX:
 		return whereabouts_place(call, err);
 	case SANDBOX:
+		if (*call->request.node)
+			return 0;
 		return whereabouts_follow(call, routes[call->request.op].flags & SETTLES, err);
 	case VOLUME:
 		if (call->request.op == OP_VOLUME_CREATE && forward_can_sync(call))
@@ -283,6 +288,8 @@ static int follow_way(struct call *call, struct error *err)
 	case EVERYWHERE:
 		if (call_is_from_peer(call))
 			return 0;
+		if (call->route.is_gathered)
+			return whereabouts_follow(call, false, err);
 		if (forward_can_sync(call))
 			return forward_after_sync(call, false);
 		gather_start(call);
@@ -300,6 +307,8 @@ int routing_direct(struct call *call, struct error *err)
 	int result;
 
 	TEXT_SEAL(call->request.node);
+	if (!*call->request.key)
+		*call->request.node = '\0';
 	if (membership && *call->request.key && !(routes[call->request.op].flags & WHEN_STALE) &&
 	    mirror_check_fresh(err) < 0)
 		return -1;
@@ -319,7 +328,8 @@ static bool may_be_news(const struct call *call, const struct error *failure)
 		return *call->request.key && !*call->key.id &&
 		       !sign_in_is_secret(call->request.key);
 	if (way == NEW_SANDBOX)
-		return failure->kind == ERR_NOT_FOUND || failure->kind == ERR_INVALID;
+		return failure->kind == ERR_NOT_FOUND || failure->kind == ERR_INVALID ||
+		       failure->kind == ERR_UNAVAILABLE;
 	return failure->kind == ERR_NOT_FOUND && (way == SANDBOX || way == VOLUME || way == PEERS ||
 						  way == MAKER || *call->request.node);
 }
@@ -349,15 +359,16 @@ void routing_take_back(struct call *call, const char *node, const struct error *
 	struct call_route *route = &call->route;
 	const enum way way = routes[call->request.op].way;
 	const bool has_moved = !is_unreachable && why->kind == ERR_CONFLICT;
-	const bool has_choice = way == NEW_SANDBOX || way == SANDBOX || way == MAKER;
+	const bool has_choice = !*call->request.node && (way == NEW_SANDBOX || way == SANDBOX ||
+							 call->request.op == OP_AUDIT_NOTE);
+	struct node *silent = is_unreachable ? fleet_find(node) : NULL;
 
+	if (silent && !fleet_is_own(silent)) /* until it is next heard of */
+		silent->report.is_ready = false;
 	route->refusal = *why;
-	/* api asks again at once after ERR_UNAVAILABLE, if the call is by a sandbox's token. */
-	if (has_moved || why->kind == ERR_UNAVAILABLE)
-		route->refusal.kind =
-			way == SANDBOX && !*call->request.key ? ERR_DEADLINE : ERR_UNAVAILABLE;
-	if (route->tries >= PLACEMENT_TRIES || (!has_moved && !has_choice) ||
-	    (way == MAKER && call->request.op != OP_AUDIT_NOTE)) {
+	if (has_moved)
+		route->refusal.kind = ERR_UNAVAILABLE;
+	if (route->tries >= PLACEMENT_TRIES || (!has_moved && !has_choice)) {
 		call_fail(call, &route->refusal);
 		return;
 	}

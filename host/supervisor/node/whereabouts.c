@@ -1,26 +1,28 @@
 /*
  * whereabouts.c - finding a sandbox by its entry or its id's mark, and choosing nodes for
- * sandboxes. Runs in: supervisor. A wrong guess here costs only a hop: holding.c decides who may
- * run what.
+ * sandboxes.
+ * Runs in: supervisor. A wrong guess here costs only a hop: holding.c decides who may run what.
  */
 #include "node/whereabouts.h"
 
 #include <string.h>
 
 #include "builtin.h"
-#include "capacity.h"
 #include "catalogue.h"
-#include "directory.h"
+#include "handlers.h"
+#include "network.h"
 #include "node/census.h"
 #include "node/forward.h"
 #include "node/gather.h"
 #include "node/mirror.h"
 #include "node/moving.h"
 #include "node/parcel.h"
+#include "node/quota.h"
 #include "node/stored.h"
 #include "node/volumes.h"
+#include "operation.h"
+#include "request.h"
 #include "snapshot.h"
-#include "usage.h"
 
 static struct sandbox *find_here(const char *id)
 {
@@ -65,19 +67,6 @@ static int fail_as_refused(struct call *call, struct error *err)
 	return -1;
 }
 
-/* No other node is tried for a team at its quota: that one's figures might only be older. */
-static int check_quota(const char *id, const struct control_template *size, struct error *err)
-{
-	const struct control_team *team = directory_team_by_id(id);
-	const struct quota *quota = team ? &team->quota : &(struct quota){ 0 };
-	struct quota used;
-
-	if (!(quota->sandboxes | quota->vcpus | quota->memory_mib | quota->disk_mib))
-		return 0;
-	used = usage_of(id);
-	return census_check(id, err) < 0 ? -1 : capacity_check_quota(quota, &used, size, err);
-}
-
 /* Gives 0 if the choice is this node. */
 static int choose(struct call *call, struct wish *wish, bool settles, struct error *err)
 {
@@ -100,26 +89,58 @@ static bool resumes(const struct call *call, const struct sandbox *sandbox)
 	       (op == OP_SANDBOX_CONNECT || !*call->request.key);
 }
 
-/* This node is its keeper, or has been chosen to be. */
+/* For a call that would start it, or another of its size. A move is held to no quota. */
+static int admit(struct call *call, const struct sandbox *sandbox, struct error *err)
+{
+	const struct control_sandbox *info = &sandbox->record.info;
+	const struct control_template size = { .vcpus = info->vcpus,
+					       .memory_mib = info->memory_mib };
+	const uint32_t op = call->request.op;
+
+	if (op == OP_SANDBOX_FORK ||
+	    (sandbox->state == SB_PAUSED && op != OP_PEER_RESUME && resumes(call, sandbox)))
+		return quota_admit(call, sandbox->record.team, &size, err);
+	return 0;
+}
+
+/* Or it would run here with a mapped port closed. */
+static int check_ports(const struct sandbox *stored, struct error *err)
+{
+	const struct buf *sealed = &stored->profile.parts[PART_NETWORK];
+	const struct tenant *tenant = sealed->len ? tenant_of(stored->record.team, err) : NULL;
+	AUTO_POLICY struct policy *request =
+		tenant ? request_open(tenant->team, sealed, err) : NULL;
+
+	if (!request ||
+	    (request_check_mappings(tenant, request, 0, err) == 0 &&
+	     network_check_kept_ports(request, err) == 0) ||
+	    err->kind != ERR_CONFLICT)
+		return 0;
+	err->kind = ERR_UNAVAILABLE;
+	return fail_wrap(err, "node %s cannot map its ports", membership->node);
+}
+
+/* This node is its keeper, or has been chosen to be. Want of room costs it no checkpoints. */
 static int keep_stored(struct call *call, const struct etcd_entry *entry,
 		       const struct sandbox *stored, struct error *err)
 {
-	const struct control_sandbox *info = &stored->record.info;
-	const struct control_template size = { .vcpus = info->vcpus,
-					       .memory_mib = info->memory_mib };
-	const bool is_here = find_here(entry->name);
+	const struct sandbox *here = find_here(entry->name);
+	const bool is_unwanted = fleet_own()->record.is_draining && !call->request.relay.is_chosen;
+	int admitted;
 
 	if (!stored_needs_files(call, stored))
-		return is_here ? 0 : stored_answer(call, entry, stored, err) < 0 ? -1 : 1;
-	if (resumes(call, stored) && call->request.op != OP_PEER_RESUME &&
-	    check_quota(stored->record.team, &size, err) < 0)
-		return -1;
-	call->route.may_go_elsewhere = resumes(call, stored) || !is_here;
-	if (call->route.may_go_elsewhere && fleet_own()->record.is_draining &&
-	    !call->request.relay.is_chosen)
+		return here ? 0 : stored_answer(call, entry, stored, err) < 0 ? -1 : 1;
+	admitted = admit(call, stored, err);
+	if (admitted)
+		return admitted;
+	call->route.may_go_elsewhere =
+		!here || (resumes(call, stored) && (is_unwanted || !moving_has_checkpoints(here)));
+	if (call->route.may_go_elsewhere && is_unwanted)
 		return fail(err, ERR_UNAVAILABLE, "node %s is being drained, and no other took it",
 			    membership->node);
-	return is_here ? 0 : stored_adopt(call, stored, err) < 0 ? -1 : 1;
+	if (here)
+		return 0;
+	return check_ports(stored, err) < 0 || stored_adopt(call, stored, err) < 0 ? -1 : 1;
 }
 
 static int direct_stored(struct call *call, const struct etcd_entry *entry,
@@ -177,18 +198,42 @@ static int follow_held(struct call *call, const struct node *node, bool settles,
 				       : forward_to(call, node, settles);
 }
 
+/* For a signed URL that names no sandbox. Gives 0 once the call does, and another node only that.
+ */
+static int find_signer(struct call *call, struct error *err)
+{
+	struct control_reply reply = { .sandbox.paused = false };
+	const struct sandbox *signer;
+
+	if (!call_is_from_peer(call) && access_admit_search(err) < 0)
+		return -1;
+	TEXT_SEAL(call->request.open.token);
+	signer = access_find_signer(call);
+	if (signer)
+		TEXT_COPY(call->request.open.id, signer->record.info.id);
+	TEXT_COPY(reply.sandbox.id, call->request.open.id);
+	if (call_is_from_peer(call))
+		call_done(call, &reply, NULL, -1);
+	else if (!signer)
+		gather_start(call);
+	else
+		return 0;
+	return 1;
+}
+
 int whereabouts_follow(struct call *call, bool settles, struct error *err)
 {
 	const char *id = call->request.sandbox.id;
-	const struct sandbox *here;
 	const struct etcd_entry *entry;
+	struct sandbox *here;
+	int taken;
 
 	TEXT_SEAL(call->request.sandbox.id);
 	call->route.may_go_elsewhere = false;
-	if (!*id && call->request.op == OP_SANDBOX_OPEN_SIGNED && !call_is_from_peer(call)) {
-		gather_start(call);
-		return 1;
-	}
+	call->route.is_by_token = !*call->request.key && call->request.op != OP_PEER_RESUME;
+	taken = !*id && call->request.op == OP_SANDBOX_OPEN_SIGNED ? find_signer(call, err) : 0;
+	if (taken)
+		return taken;
 	entry = mirror_find(KIND_SANDBOX, id);
 	here = find_here(id);
 	if (*call->key.team_id && (here || entry) &&
@@ -196,9 +241,11 @@ int whereabouts_follow(struct call *call, bool settles, struct error *err)
 		return 0;
 	if (moving_defer(call, id) || stored_defer(call, id))
 		return 1;
+	if (here && here->state == SB_RESUMING) /* so that one that is moving never seems paused */
+		return operation_defer(here, call, err) < 0 ? -1 : 1;
 	if (entry && holding_read(entry).is_stored && (!here || here->state == SB_PAUSED))
 		return follow_stored(call, entry, settles, err);
-	return here ? 0 : follow_held(call, whereabouts_of(id), settles, err);
+	return here ? admit(call, here, err) : follow_held(call, whereabouts_of(id), settles, err);
 }
 
 static void take_parcel(struct wish *wish, const struct etcd_entry *entry)
@@ -240,28 +287,27 @@ static int wish_for(const struct call *call, struct wish *wish, struct control_t
 	return 0;
 }
 
-/* Gives NULL, with no error's text, if it mounts none that the cluster has. */
-static const struct node *node_of_mounts(const char *team, struct text_list mounts,
-					 struct error *err)
+/* Sets `*first` if it mounts any that the cluster has. Gives how many this node knows nothing of.
+ */
+static int find_mounts(const char *team, struct text_list mounts, const struct node **first,
+		       struct error *err)
 {
-	const struct node *first = NULL;
+	int unknown = 0;
 
-	*err = (struct error){ 0 };
 	for (uint32_t i = 0; i < mounts.count / 2; i++) {
 		const char *name = reader_text(&mounts.items);
 		const struct node *node = volumes_find_node(team, name);
 
 		reader_text(&mounts.items); /* its path */
-		if (first && node && node != first) {
-			error_set(
+		if (*first && node && node != *first)
+			return fail(
 				err, ERR_INVALID,
 				"volume \"%.64s\" is on node %s, and another that it mounts is on %s",
-				name, node->record.id, first->record.id);
-			return NULL;
-		}
-		first = first ? first : node;
+				name, node->record.id, (*first)->record.id);
+		*first = *first ? *first : node;
+		unknown += !node;
 	}
-	return first;
+	return unknown;
 }
 
 static int go_to_volumes(struct call *call, const struct node *node, const char *labels,
@@ -276,43 +322,59 @@ static int go_to_volumes(struct call *call, const struct node *node, const char 
 	if (node->record.is_lost)
 		return fail(err, ERR_UNAVAILABLE, "its volumes are on node %s, which is lost",
 			    node->record.id);
-	return fleet_is_own(node) || call_is_from_peer(call) ? 0 : forward_to(call, node, false);
+	if (fleet_is_own(node))
+		return 0;
+	return call_is_from_peer(call) ? whereabouts_send_back(call, "its volumes are elsewhere")
+				       : forward_to(call, node, false);
+}
+
+/* Equal idempotency keys go to one node, which alone knows a repeat. */
+static int go_to_place(struct call *call, struct wish wish, const struct node *pinned,
+		       struct error *err)
+{
+	const char *key = call->request.create.idempotency_key;
+	AUTO_FREE char *affinity = xasprintf("%s%s", key, *key ? call->key.team_id : "");
+
+	wish.affinity = affinity;
+	if (pinned)
+		return go_to_volumes(call, pinned, wish.labels, err);
+	if (*key && call->route.tries)
+		return fail_as_refused(call, err);
+	return call_is_from_peer(call) || call->route.is_placed ? 0
+								: choose(call, &wish, false, err);
 }
 
 int whereabouts_place(struct call *call, struct error *err)
 {
-	struct control_create *create = &call->request.create;
+	const char *team = call->key.team_id, *key = call->request.create.idempotency_key;
 	struct reader tail = call->tail;
 	struct wish wish = { .labels = placement_labels_of(reader_list(&tail)),
 			     .source = "",
 			     .origin = "" };
 	struct control_template size = { .vcpus = 1 };
-	AUTO_FREE char *affinity = NULL;
-	const struct node *pinned;
-	int result = 0;
+	const struct node *pinned = NULL;
+	int result;
 
-	TEXT_SEAL(create->template);
-	TEXT_SEAL(create->idempotency_key);
+	TEXT_SEAL(call->request.create.template);
+	TEXT_SEAL(call->request.create.idempotency_key);
+	call->route.may_go_elsewhere = false;
+	if (roster_find(team, key)) /* whatever the quota or the nodes have become */
+		return 0;
 	reader_list(&tail); /* its variables */
-	pinned = node_of_mounts(call->key.team_id, reader_list(&tail), err);
-	if (*err->text || placement_check_labels(wish.labels, err) < 0 ||
+	result = find_mounts(team, reader_list(&tail), &pinned, err);
+	if (result > 0 && forward_can_sync(call))
+		return forward_after_sync(call, false);
+	if (result < 0 || placement_check_labels(wish.labels, err) < 0 ||
 	    wish_for(call, &wish, &size, err) < 0)
 		return -1;
-	/* A repeat must find the first, whatever the quota or the load has become. */
-	if (!*create->idempotency_key && check_quota(call->key.team_id, &size, err) < 0)
-		return -1;
-	affinity = xasprintf("%s%s", create->idempotency_key,
-			     *create->idempotency_key ? call->key.team_id : "");
-	wish.affinity = affinity;
-	if (pinned)
-		result = go_to_volumes(call, pinned, wish.labels, err);
-	else if (*affinity && call->route.tries)
-		result = fail_as_refused(call, err);
-	else if (!call_is_from_peer(call) && !call->route.is_placed)
-		result = choose(call, &wish, false, err);
+	result = *key ? 0 : quota_admit(call, team, &size, err);
+	if (!result)
+		result = go_to_place(call, wish, pinned, err);
+	if (!result && *key)
+		result = quota_admit(call, team, &size, err);
 	if (result)
 		return result;
-	call->route.may_go_elsewhere = !pinned && !*affinity;
+	call->route.may_go_elsewhere = !pinned && !*key;
 	if (!pinned && fleet_own()->record.is_draining)
 		return fail(err, ERR_UNAVAILABLE, "node %s is being drained", membership->node);
 	if (*wish.source)
