@@ -17,6 +17,8 @@ const struct flag opt_appliance = { 0, "appliance", "NAME", "use this saved logi
 		  opt_json = { 0, "json", NULL, "print JSON" },
 		  opt_help = { 'h', "help", NULL, "print this" },
 		  opt_quiet = { 'q', "quiet", NULL, "print only ids" },
+		  opt_node = { 0, "node", "ID",
+			       "in a cluster: this node (default: the one that answers)" },
 		  opt_team = { 0, "team", "NAME", "this team (default: your own)" },
 		  opt_user = { 'u', "user", "NAME", "act as this user (default: the template's)" },
 		  opt_follow = { 'f', "follow", NULL, "go on until the sandbox ends" },

@@ -26,6 +26,8 @@ extern const struct flag opt_appliance, opt_json, opt_help;
 /* Many take these. The last two fill `env` and `metadata`. */
 extern const struct flag opt_quiet, opt_team, opt_user, opt_follow, opt_recursive, opt_disk_only;
 extern const struct flag opt_timeout, opt_env, opt_metadata;
+/* For a command that is about one node. It needs no handling there. */
+extern const struct flag opt_node;
 
 struct syntax {
 	int min_words, max_words;

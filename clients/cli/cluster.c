@@ -21,10 +21,11 @@ const struct flag opt_label = { 0, "label", "NAME=VALUE,...",
 const struct flag opt_no_wait = { 0, "no-wait", NULL, "return once it has begun" };
 static const struct flag opt_lose = { 0, "force", NULL,
 				      "even if it has volumes, which go with it" };
-static const struct flag opt_nodes = { 0, "node", "ID,...",
-				       "only these (default: all that run another version)" };
+static const struct flag opt_only = { 0, "only", "NODE,...",
+				      "these nodes (default: all that run another version)" };
 
-typedef bool goal_fn(const json_t *status, const char *id);
+enum outlook { PENDING, REACHED, CALLED_OFF };
+typedef enum outlook goal_fn(const json_t *status, const char *id);
 
 json_t *cluster_labels(const json_t *pairs, struct error *err)
 {
@@ -110,19 +111,24 @@ static bool is_in_state(const json_t *node, const char *state)
 	return strcmp(member_text(node, "state"), state) == 0;
 }
 
-static bool is_drained(const json_t *status, const char *id)
+static enum outlook is_drained(const json_t *status, const char *id)
 {
-	return is_in_state(find_node(status, id), "drained") ||
-	       is_in_state(find_node(status, id), "lost");
+	const json_t *node = find_node(status, id);
+
+	if (!node || is_in_state(node, "drained") || is_in_state(node, "lost"))
+		return REACHED;
+	return is_in_state(node, "active") ? CALLED_OFF : PENDING;
 }
 
-static bool has_gone(const json_t *status, const char *id)
+static enum outlook has_gone(const json_t *status, const char *id)
 {
-	return !find_node(status, id);
+	const json_t *node = find_node(status, id);
+
+	return !node ? REACHED : is_in_state(node, "active") ? CALLED_OFF : PENDING;
 }
 
-/* So that one more node can stop with no loss of quorum. */
-static bool is_sound(const json_t *status, const char *id)
+/* The one that must be ready first, so that `id` can stop with no loss of quorum. */
+static const json_t *find_unready(const json_t *status, const char *id)
 {
 	const json_t *nodes = json_object_get(status, "nodes");
 
@@ -131,9 +137,30 @@ static bool is_sound(const json_t *status, const char *id)
 
 		if (!json_is_true(json_object_get(node, "ready")) &&
 		    (json_is_true(json_object_get(node, "etcd")) || node == find_node(status, id)))
-			return false;
+			return node;
 	}
-	return !*member_text(json_object_get(status, "cluster"), "problem");
+	return NULL;
+}
+
+static enum outlook is_sound(const json_t *status, const char *id)
+{
+	if (find_unready(status, id) || *member_text(json_object_get(status, "cluster"), "problem"))
+		return PENDING;
+	return REACHED;
+}
+
+static char *find_obstacle(const json_t *status, const char *id, goal_fn *goal)
+{
+	const char *problem = member_text(json_object_get(status, "cluster"), "problem");
+	const json_t *node = goal == is_sound ? find_unready(status, id) : find_node(status, id);
+
+	if (*problem || !node)
+		return xstrdup(problem);
+	problem = member_text(node, "problem");
+	if (is_in_state(node, "unreachable") || is_in_state(node, "lost"))
+		return xasprintf("node %s is %s", member_text(node, "id"),
+				 member_text(node, "state"));
+	return *problem ? xasprintf("node %s: %s", member_text(node, "id"), problem) : xstrdup("");
 }
 
 /* For as long as it takes, and tells each thing that holds it up. */
@@ -142,11 +169,11 @@ static int await(struct client *client, const char *id, goal_fn *goal, const cha
 {
 	AUTO_PROGRESS bool shown = progress_offer(doing, 0, PROGRESS_ITEMS);
 	uint64_t heard_ms = clock_mono_ms();
-	char told[256] = "";
+	char told[512] = "";
 
 	for (;; usleep(CLUSTER_POLL_MS * 1000)) {
 		AUTO_JSON json_t *status = NULL;
-		const char *problem;
+		AUTO_FREE char *problem = NULL;
 
 		if (client_call(client, "GET", CLUSTER_ROUTE, NULL, &status, err) < 0) {
 			if (err->kind == ERR_UNAUTHENTICATED ||
@@ -156,10 +183,11 @@ static int await(struct client *client, const char *id, goal_fn *goal, const cha
 			continue;
 		}
 		heard_ms = clock_mono_ms();
-		if (goal(status, id))
+		if (goal(status, id) == REACHED)
 			return 0;
-		problem = member_text(json_object_get(status, "cluster"), "problem");
-		problem = *problem ? problem : member_text(find_node(status, id), "problem");
+		if (goal(status, id) == CALLED_OFF)
+			return fail(err, ERR_CONFLICT, "someone has undrained node %.16s", id);
+		problem = find_obstacle(status, id, goal);
 		if (*problem && strcmp(problem, told) != 0)
 			text_report("%s: %s", doing, problem);
 		TEXT_COPY(told, problem);
@@ -182,9 +210,52 @@ static int set_draining(struct client *client, const char *id, bool is_draining,
 	return call_node(client, "PATCH", id, "", json_pack("{sb}", "draining", is_draining), err);
 }
 
+/* Gives NULL unless the appliance is in a cluster, and that has the node `id`, if one is given. */
+static json_t *get_status(struct client *client, const char *id, struct error *err)
+{
+	AUTO_JSON json_t *status = NULL;
+
+	if (client_call(client, "GET", CLUSTER_ROUTE, NULL, &status, err) < 0)
+		return NULL;
+	if (!json_is_object(json_object_get(status, "cluster")))
+		error_set(err, ERR_CONFLICT, "this appliance is in no cluster");
+	else if (id && !find_node(status, id))
+		error_set(err, ERR_INVALID,
+			  "there is no node %.64s; redoubt cluster status lists them", id);
+	else
+		return json_incref(status);
+	return NULL;
+}
+
+static bool tell_count(const json_t *node, const char *key, const char *fate)
+{
+	const long long count =
+		json_integer_value(json_object_get(json_object_get(node, "sandboxes"), key));
+
+	if (count)
+		text_report("%lld sandbox%s on node %s %s", count, count == 1 ? "" : "es",
+			    member_text(node, "id"), fate);
+	return count > 0;
+}
+
+/* Gives whether a move would take anything from a sandbox. */
+static bool tell_costs(const json_t *node)
+{
+	const bool drops = tell_count(node, "checkpointed", "will lose all checkpoints by moving");
+	const bool changes = tell_count(node, "mapped", "will have mapped ports at a new address");
+
+	tell_count(node, "pinned", "cannot move, because of a volume or a label");
+	return drops || changes;
+}
+
 static int command_drain(struct client *client, const struct arguments *args, struct error *err)
 {
-	if (set_draining(client, args->words[0], true, err) < 0)
+	AUTO_JSON json_t *status = get_status(client, args->words[0], err);
+
+	if (!status ||
+	    (tell_costs(find_node(status, args->words[0])) &&
+	     prompt_consent(args, "Drain it all the same?", err) < 0) ||
+	    set_draining(client, args->words[0], true, err) < 0)
 		return -1;
 	return arguments_get(args, &opt_no_wait)
 		       ? 0
@@ -211,14 +282,14 @@ static int command_label(struct client *client, const struct arguments *args, st
 
 static int command_leave(struct client *client, const struct arguments *args, struct error *err)
 {
-	AUTO_JSON json_t *status = NULL;
-	AUTO_FREE char *question = NULL;
-	const char *id;
+	AUTO_JSON json_t *status = get_status(client, args->count ? args->words[0] : NULL, err);
+	const char *id = args->count ? args->words[0] : member_text(status, "node");
+	AUTO_FREE char *question =
+		xasprintf("Drain node %.16s, and take it out of the cluster?", id);
 
-	if (client_call(client, "GET", CLUSTER_ROUTE, NULL, &status, err) < 0)
+	if (!status)
 		return -1;
-	id = args->count ? args->words[0] : member_text(status, "node");
-	question = xasprintf("Drain node %.16s, and take it out of the cluster?", id);
+	tell_costs(find_node(status, id));
 	if (prompt_consent(args, question, err) < 0 ||
 	    call_node(client, "DELETE", id, arguments_get(args, &opt_lose) ? "?force=true" : "",
 		      NULL, err) < 0)
@@ -228,7 +299,7 @@ static int command_leave(struct client *client, const struct arguments *args, st
 
 static bool is_chosen(const struct arguments *args, const json_t *node, const json_t *staged)
 {
-	const json_t *ids = arguments_list(args, &opt_nodes);
+	const json_t *ids = arguments_list(args, &opt_only);
 
 	for (size_t i = 0; i < json_array_size(ids); i++)
 		if (json_equal(json_array_get(ids, i), json_object_get(node, "id")))
@@ -260,8 +331,23 @@ static int update_node(struct client *client, const struct arguments *args, cons
 			    member_text(last, "from"), member_text(last, "cause"));
 	if (!last || await(client, id, is_sound, "waiting for the cluster", err) < 0)
 		return -1;
-	text_report("node %s runs %s", id, member_text(last, "to"));
+	text_report("node %s runs %s%s", id, member_text(last, "to"),
+		    is_in_state(node, "active") ? "" : ", and stays drained, as it was before");
 	return is_in_state(node, "active") ? set_draining(client, id, false, err) : 0;
+}
+
+static int check_chosen(const struct arguments *args, const json_t *status, struct error *err)
+{
+	const json_t *ids = arguments_list(args, &opt_only);
+
+	for (size_t i = 0; i < json_array_size(ids); i++) {
+		const char *id = json_string_value(json_array_get(ids, i));
+
+		if (!id || !find_node(status, id))
+			return fail(err, ERR_INVALID, "--only: there is no node %.64s",
+				    id ? id : "");
+	}
+	return 0;
 }
 
 static int command_update(struct client *client, const struct arguments *args, struct error *err)
@@ -271,16 +357,15 @@ static int command_update(struct client *client, const struct arguments *args, s
 
 	if (strcmp(args->words[0], "-") == 0)
 		return fail(err, ERR_INVALID, "each node is sent the update, so it must be a file");
-	if (prompt_check_possible(args, err) < 0 ||
-	    client_call(client, "GET", CLUSTER_ROUTE, NULL, &status, err) < 0)
+	if (prompt_check_possible(args, err) < 0 || !(status = get_status(client, NULL, err)) ||
+	    check_chosen(args, status, err) < 0 || !(staged = update_stage(client, args, err)) ||
+	    update_review(args, staged, err) < 0)
 		return -1;
 	nodes = json_object_get(status, "nodes");
-	if (!json_array_size(nodes))
-		return fail(err, ERR_CONFLICT,
-			    "this appliance is in no cluster; use redoubt update apply");
-	staged = update_stage(client, args, err);
-	if (!staged || update_review(args, staged, err) < 0 ||
-	    prompt_consent(
+	for (size_t i = 0; i < json_array_size(nodes); i++)
+		if (is_chosen(args, json_array_get(nodes, i), staged))
+			tell_costs(json_array_get(nodes, i));
+	if (prompt_consent(
 		    args,
 		    "Drain, update and restart each node in turn? Only sandboxes that cannot "
 		    "move are ended or paused.",
@@ -290,7 +375,9 @@ static int command_update(struct client *client, const struct arguments *args, s
 		const json_t *node = json_array_get(nodes, i);
 
 		if (!is_chosen(args, node, staged))
-			text_report("node %s is left as it is", member_text(node, "id"));
+			text_report("node %s is left as it is: %s, with %s",
+				    member_text(node, "id"), member_text(node, "state"),
+				    member_text(node, "version"));
 		else if (update_node(client, args, node, err) < 0)
 			return fail_wrap(err, "node %s", member_text(node, "id"));
 	}
@@ -302,14 +389,14 @@ const struct command cluster_commands[] = {
 	  "",
 	  "show the cluster and its nodes",
 	  command_status,
-	  { 0, 0, NULL, false },
+	  { 0, 0, FLAGS(&opt_node), false },
 	  "redoubt cluster status",
 	  0 },
 	{ "cluster drain",
 	  "NODE",
 	  "move a node's sandboxes to others, and give it no more",
 	  command_drain,
-	  { 1, 1, FLAGS(&opt_no_wait), false },
+	  { 1, 1, FLAGS(&opt_no_wait, &opt_yes), false },
 	  "redoubt cluster drain 3f9a61c0",
 	  COMMAND_SILENT },
 	{ "cluster undrain",
@@ -337,7 +424,7 @@ const struct command cluster_commands[] = {
 	  "FILE",
 	  "drain, update and restart the nodes, one at a time",
 	  command_update,
-	  { 1, 1, FLAGS(&opt_nodes, &opt_downgrade, &opt_memory_loss, &opt_yes), false },
+	  { 1, 1, FLAGS(&opt_only, &opt_downgrade, &opt_memory_loss, &opt_yes), false },
 	  "redoubt cluster update redoubt.update",
 	  COMMAND_SILENT },
 	{ NULL },

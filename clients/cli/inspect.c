@@ -253,7 +253,7 @@ const struct command inspect_commands[] = {
 	  "",
 	  "show the appliance's state; fail unless it is ready",
 	  command_status,
-	  { 0, 0, NULL, false },
+	  { 0, 0, FLAGS(&opt_node), false },
 	  "redoubt status",
 	  0 },
 	{ NULL },

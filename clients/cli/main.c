@@ -29,6 +29,10 @@ static int call(const struct command *command, const struct arguments *args, str
 	if (appliance_choose(&server, arguments_get(args, &opt_appliance), err) < 0)
 		return -1;
 	client_open(&client, &server);
+	for (const struct flag *const *option = command->syntax.options; option && *option;
+	     option++)
+		if (*option == &opt_node)
+			client.node = arguments_get(args, &opt_node);
 	status = command->handle(&client, args, err);
 	client_close(&client);
 	return status;

@@ -183,7 +183,7 @@ static int list_checkpoints(struct client *client, const char *id, json_t **chec
 static char *label_cell(const json_t *row, const char *key)
 {
 	if (json_is_null(json_object_get(row, "parent")))
-		return xstrdup("(start)");
+		return xasprintf("(%s)", member_text(row, key));
 	if (json_is_true(json_object_get(row, "automatic")))
 		return xasprintf("before: %s", member_text(row, key));
 	return table_value(row, key);

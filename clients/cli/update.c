@@ -250,7 +250,7 @@ const struct command update_commands[] = {
 	  "[FILE]",
 	  "have the appliance check an update, and say what it would do",
 	  command_check,
-	  { 0, 1, FLAGS(&opt_media), false },
+	  { 0, 1, FLAGS(&opt_media, &opt_node), false },
 	  "redoubt update check redoubt.update\n"
 	  "redoubt update check --media",
 	  0 },
@@ -258,7 +258,7 @@ const struct command update_commands[] = {
 	  "[FILE]",
 	  "update the appliance, restart it, and wait for the outcome",
 	  command_apply,
-	  { 0, 1, FLAGS(&opt_media, &opt_downgrade, &opt_memory_loss, &opt_yes), false },
+	  { 0, 1, FLAGS(&opt_media, &opt_downgrade, &opt_memory_loss, &opt_yes, &opt_node), false },
 	  "redoubt update apply redoubt.update\n"
 	  "redoubt update apply --media --yes",
 	  0 },
@@ -266,7 +266,7 @@ const struct command update_commands[] = {
 	  "",
 	  "show how the last update went, and any that is staged",
 	  command_status,
-	  { 0, 0, NULL, false },
+	  { 0, 0, FLAGS(&opt_node), false },
 	  "redoubt update status",
 	  0 },
 	{ NULL },

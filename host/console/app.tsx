@@ -1,8 +1,8 @@
 // The frame around every page, and which page is in it.
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, Fragment } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 
-import { reachable } from "./api/http.ts";
+import { node, reachable } from "./api/http.ts";
 import { type Session, may, resume, session, signOut, switchTeam } from "./api/session.ts";
 import { refreshStatus, status } from "./api/status.ts";
 import type { Role } from "./api/types.ts";
@@ -34,18 +34,20 @@ import { Dialogs } from "./ui/dialog.tsx";
 interface Section {
   title: string;
   needs?: Role;
+  /** What it shows that each node of a cluster has its own of. */
+  ofNode?: string;
   /** Takes the parts of the route after its own. */
   show: (...parts: string[]) => ComponentChildren;
 }
 
 const SECTIONS = new Map<string, Section>(
   Object.entries({
-    "": { title: "Overview", show: () => <Overview /> },
+    "": { title: "Overview", ofNode: "The state", show: () => <Overview /> },
     sandboxes: {
       title: "Sandboxes",
       show: (id, tab) => (id ? <SandboxPage key={id} id={id} tab={tab} /> : <Sandboxes />),
     },
-    network: { title: "Network", show: () => <Network /> },
+    network: { title: "Network", ofNode: "The traffic", show: () => <Network /> },
     templates: {
       title: "Templates",
       show: (name, build) =>
@@ -69,12 +71,39 @@ const SECTIONS = new Map<string, Section>(
     audit: {
       title: "Audit log",
       needs: "administrator",
+      ofNode: "The audit log",
       show: (log) => <Audit key={log} log={log} />,
     },
     cluster: { title: "Cluster", needs: "administrator", show: () => <ClusterPage /> },
-    system: { title: "System", needs: "administrator", show: () => <System /> },
+    system: {
+      title: "System",
+      needs: "administrator",
+      ofNode: "The system",
+      show: () => <System />,
+    },
   } satisfies Record<string, Section>),
 );
+
+function OfNode({ what, children }: { what: string; children: ComponentChildren }) {
+  const chosen = useStore(node);
+  const nodes = useStore(status)?.nodes;
+
+  if (!nodes) return <>{children}</>;
+  return (
+    <>
+      <div class="toolbar">
+        {what} of node
+        <Choice
+          label="Node"
+          of={[...new Set([...nodes, chosen])].map((id) => [id, id])}
+          value={chosen}
+          onChange={(id) => (node.value = id)}
+        />
+      </div>
+      <Fragment key={chosen}>{children}</Fragment>
+    </>
+  );
+}
 
 function Content({ parts: [name = "", ...rest] }: { parts: string[] }) {
   const [fault, forget] = useErrorBoundary() as [unknown, () => void];
@@ -82,7 +111,12 @@ function Content({ parts: [name = "", ...rest] }: { parts: string[] }) {
 
   useEffect(() => void (fault && forget()), [link(...rest)]);
   if (fault) return <Notice tone="bad">This page cannot be shown: {messageOf(fault)}</Notice>;
-  if (section && may(section.needs ?? "read-only")) return section.show(...rest);
+  if (section && may(section.needs ?? "read-only"))
+    return section.ofNode ? (
+      <OfNode what={section.ofNode}>{section.show(...rest)}</OfNode>
+    ) : (
+      section.show(...rest)
+    );
   return (
     <Page title={section?.title ?? "Not found"}>
       <Empty>{section ? "This page is for administrators." : "There is no such page."}</Empty>
@@ -141,7 +175,7 @@ function Console({ signedIn }: { signedIn: Session }) {
   // Another tab may have signed out, or changed the team.
   const beat = useLoad(
     async (signal) => (await Promise.all([refreshStatus(signal), resume(signal)]), true),
-    [],
+    [useStore(node)],
     LIVE_MS,
   );
   const place = link(...parts.slice(0, 2));

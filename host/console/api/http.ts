@@ -34,6 +34,12 @@ export const proof = {
   clear: () => localStorage.removeItem(PROOF_KEPT),
 };
 
+/** In a cluster: the node whose own state is shown, whichever node answers. */
+export const node = new Store("");
+const OF_NODE =
+  /^\/redoubt\/v1\/(status|usage|(teams\/[^/]+\/)?flows|audit|update|backup|restore|support|clock)\b/;
+const nodeFor = (target: string) => (OF_NODE.test(target) && node.value) || undefined;
+
 type Query = Record<string, string | number | boolean | undefined>;
 
 /** A tag for paths, which keeps each value to one segment. */
@@ -54,7 +60,7 @@ export function withQuery(target: string, query: Query = {}): string {
 
 /** A link cannot carry a header, so the routes that give a file take the proof in their query. */
 export const downloadLink = (target: string, query: Query = {}) =>
-  withQuery(target, { ...query, proof: proof.get() });
+  withQuery(target, { ...query, node: nodeFor(target), proof: proof.get() });
 
 export interface Options {
   query?: Query;
@@ -73,8 +79,13 @@ export function lost(): ApiError {
   return new ApiError(0, "the appliance does not answer");
 }
 
-function headersOf({ json, headers, isAnonymous }: Options): Record<string, string> {
+function headersOf(
+  target: string,
+  { json, headers, isAnonymous }: Options,
+): Record<string, string> {
+  const about = nodeFor(target);
   return {
+    ...(about && { "X-Redoubt-Node": about }),
     ...(json !== undefined && { "Content-Type": "application/json" }),
     ...(!isAnonymous && proof.get() && { [PROOF_HEADER]: proof.get() }),
     ...headers,
@@ -97,7 +108,7 @@ export async function attempt(method: string, target: string, options: Options =
   try {
     const reply = await fetch(withQuery(target, options.query), {
       method,
-      headers: headersOf(options),
+      headers: headersOf(target, options),
       body: options.json === undefined ? options.body : JSON.stringify(options.json),
       credentials: options.isAnonymous ? "omit" : "same-origin",
       cache: "no-store",
@@ -212,7 +223,7 @@ export function upload<T = void>(
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open(method, withQuery(target, options.query));
-    const headers = { "Content-Type": "application/octet-stream", ...headersOf(options) };
+    const headers = { "Content-Type": "application/octet-stream", ...headersOf(target, options) };
     for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
     request.upload.onprogress = ({ loaded, total }) => progress?.report(loaded / total);
     request.onerror = () => reject(new ApiError(0, "the upload broke off"));

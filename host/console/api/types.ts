@@ -23,6 +23,8 @@ export interface Status {
   diskAvailableMB: number;
   sandboxes: number;
   domain?: string;
+  node?: string;
+  nodes?: string[];
 }
 
 export interface Sandbox {

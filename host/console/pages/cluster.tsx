@@ -1,6 +1,6 @@
 // The cluster's nodes, and draining and removing them.
 import { OWN, call, get, path } from "../api/http.ts";
-import { mebibytes, sentence } from "../lib/format.ts";
+import { counted, mebibytes, sentence } from "../lib/format.ts";
 import { LIVE_MS, useLoad } from "../lib/load.ts";
 import { Action } from "../ui/action.tsx";
 import { Empty, Facts, Notice, Page, Show } from "../ui/basics.tsx";
@@ -17,7 +17,7 @@ interface Node {
   state: "active" | "draining" | "drained" | "leaving" | "unreachable" | "lost";
   leader: boolean;
   etcd: boolean;
-  sandboxes: { running: number; paused: number };
+  sandboxes: Record<"running" | "paused" | "pinned" | "checkpointed" | "mapped", number>;
   memoryAvailableMB: number;
   problem?: string;
 }
@@ -37,10 +37,21 @@ interface View {
 
 const routeOf = ({ id }: Node) => ROUTE + path`/nodes/${id}`;
 
+const FATES = [
+  ["checkpointed", "will lose all checkpoints"],
+  ["mapped", "will have mapped ports at a new address"],
+  ["pinned", "cannot move, because of a volume or a label"],
+] as const;
+
+const costs = ({ sandboxes }: Node) =>
+  FATES.filter(([kind]) => sandboxes[kind])
+    .map(([kind, fate]) => ` ${counted(sandboxes[kind], "sandbox", "sandboxes")} ${fate}.`)
+    .join("");
+
 const drain = (node: Node) =>
   confirm(
     `Drain ${node.id}?`,
-    "Its sandboxes are paused and resumed on other nodes, which ends their connections.",
+    `Its sandboxes are paused and resumed on other nodes, which ends their connections.${costs(node)}`,
     "Drain",
     () => call("PATCH", routeOf(node), { json: { draining: true } }),
   );
@@ -50,7 +61,7 @@ const undrain = (node: Node) => call("PATCH", routeOf(node), { json: { draining:
 const remove = (node: Node) =>
   confirm(
     `Remove ${node.id}?`,
-    "It is drained, and then leaves the cluster. It must be reset before it can join again.",
+    `It is drained, and then leaves the cluster. It must be reset before it can join again.${costs(node)}`,
     "Remove",
     () => call("DELETE", routeOf(node)),
   );
