@@ -23,6 +23,14 @@
 #define FLOW_ENTRIES_MAX 131072
 #define ROUTES_MAX 1024
 
+/* As in lib/jail.h and lib/cluster_protocol.h, which these programs cannot include. */
+#define UID_OF_CLUSTER 101
+#define UID_OF_ETCD 102
+#define PORT_OF_CLUSTER 7443
+#define PORT_OF_ETCD_CLIENTS 2379
+#define PORT_OF_ETCD_PEERS 2380
+#define NODE_ADDRESSES_MAX 2000
+
 /* The host's own connections take ports below these. */
 #define NAT_PORT_FIRST 45000
 #define NAT_PORT_COUNT (65536 - NAT_PORT_FIRST)

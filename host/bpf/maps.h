@@ -49,6 +49,8 @@ MAP(replies, HASH, struct flow_key, struct flow_key, FLOW_ENTRIES_MAX, BPF_F_NO_
 MAP(fragments, LRU_HASH, struct fragment_key, struct fragment, 4096, 0);
 MAP(mappings, HASH, struct mapping_key, struct mapping, 65536, BPF_F_NO_PREALLOC);
 MAP(routes, LPM_TRIE, struct route_key, struct route, ROUTES_MAX, BPF_F_NO_PREALLOC);
+/* The addresses of a cluster's nodes. The values mean nothing. */
+MAP(nodes, HASH, __be32, __u8, NODE_ADDRESSES_MAX, BPF_F_NO_PREALLOC);
 MAP(reserved, ARRAY, __u32, struct reserved, 1, 0);
 /* Holds a socket of the supervisor's. The kernel takes it out when the supervisor dies. */
 MAP(heartbeat, SOCKMAP, __u32, __u64, 1, 0);
@@ -97,11 +99,13 @@ INLINE const struct route *route_to(__be32 address)
 	return bpf_map_lookup_elem(&routes, &key);
 }
 
+/* A cluster is one appliance. */
 INLINE bool is_appliance(__be32 address)
 {
 	const struct route *route = route_to(address);
 
-	return bpf_ntohl(address) >> 24 == IN_LOOPBACKNET || (route && !route->ifindex);
+	return bpf_ntohl(address) >> 24 == IN_LOOPBACKNET || (route && !route->ifindex) ||
+	       bpf_map_lookup_elem(&nodes, &address);
 }
 
 INLINE bool supervisor_lives(void)

@@ -8,14 +8,33 @@
 
 enum { SOCKET_REFUSED, SOCKET_ALLOWED };
 
+/* etcd may dial only etcd. `cluster` also needs S3 and resolvers, which may be anywhere outside. */
+INLINE bool cluster_may_dial(const struct bpf_sock_addr *call, __u32 uid)
+{
+	const __be32 address = call->user_ip4;
+	const __u16 port = bpf_ntohs((__be16)call->user_port);
+	const __u32 first_byte = bpf_ntohl(address) >> 24;
+
+	if (!first_byte || first_byte == IN_LOOPBACKNET || bpf_ntohl(address) >= INNER_NETWORK)
+		return false;
+	if (call->protocol == IPPROTO_TCP &&
+	    (port == PORT_OF_ETCD_CLIENTS || port == PORT_OF_ETCD_PEERS))
+		return true;
+	return uid == UID_OF_CLUSTER &&
+	       (!is_appliance(address) ||
+		(call->protocol == IPPROTO_TCP && port == PORT_OF_CLUSTER));
+}
+
 /* Holds a program that works for a team to that team's ceiling. Its uid tells the team. */
 INLINE int judge_socket(const struct bpf_sock_addr *call, bool may_answer_guests)
 {
-	const __u32 team = (__u32)bpf_get_current_uid_gid() - EGRESS_UID_FIRST;
+	const __u32 uid = (__u32)bpf_get_current_uid_gid(), team = uid - EGRESS_UID_FIRST;
 	const __be32 address = call->user_ip4;
 	const struct binding *binding;
 	const struct guest *guest;
 
+	if (uid == UID_OF_CLUSTER || uid == UID_OF_ETCD)
+		return cluster_may_dial(call, uid) ? SOCKET_ALLOWED : SOCKET_REFUSED;
 	if (team >= TEAM_NUMBERS)
 		return SOCKET_ALLOWED;
 	binding = may_answer_guests ? bpf_map_lookup_elem(&bindings, &address) : NULL;

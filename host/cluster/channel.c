@@ -11,10 +11,11 @@
 #include "lib/loop.h"
 #include "lib/message.h"
 
-#define TRUNK_OUT_MAX MIB
+#define TRUNK_OUT_MAX MIB /* beyond it, no socket is read */
+#define TRUNK_UNREAD_MAX (16 * MIB) /* with the answers to its own frames */
 #define QUEUED_MAX GIB /* over all channels: beyond it, one that is not being read is closed */
 #define STREAM_PIECE_MAX (64 * KIB)
-#define MESSAGE_TOLL 256 /* of the window, so that it bounds the sockets in a queue too */
+#define PIECE_TOLL 512 /* of the window, so that it bounds a queue's pieces and sockets too */
 #define READS_PER_TURN 16
 #define PREFIX_LEN 9
 
@@ -138,11 +139,6 @@ static uint64_t carry(struct trunk *trunk, int fd, int *type)
 		       : 0;
 }
 
-static size_t cost_of(const struct channel *channel, size_t len)
-{
-	return channel->is_stream ? len : len + MESSAGE_TOLL;
-}
-
 /* False if there was nothing. A gate is shared, so only a stream passes its end on. */
 static bool read_once(struct channel *channel)
 {
@@ -166,7 +162,7 @@ static bool read_once(struct channel *channel)
 		return false;
 	}
 	carried = carry(trunk, fd, &type);
-	channel->credit -= (int64_t)cost_of(channel, (size_t)len);
+	channel->credit -= len + PIECE_TOLL;
 	begin_frame(trunk, FRAME_DATA, channel->number, PREFIX_LEN + (size_t)len);
 	buf_u64(&trunk->out, carried);
 	buf_u8(&trunk->out, type == SOCK_STREAM);
@@ -277,7 +273,7 @@ static bool receive_data(struct trunk *trunk, struct channel *channel, struct re
 	if (!channel)
 		return true;
 	piece = xcalloc(1, sizeof(*piece));
-	*piece = (struct piece){ .cost = cost_of(channel, content.left), .fd = take_fd(&fd) };
+	*piece = (struct piece){ .cost = content.left + PIECE_TOLL, .fd = take_fd(&fd) };
 	buf_add(&piece->bytes, content.at, content.left);
 	list_append(&channel->queue, &piece->link);
 	channel->unpaid += piece->cost;
@@ -321,6 +317,8 @@ int trunk_receive(struct trunk *trunk, struct error *err)
 		if (len > PREFIX_LEN + CHANNEL_MESSAGE_MAX ||
 		    (!r.bad && !receive_frame(trunk, type, number, content)))
 			return fail(err, ERR_UNAVAILABLE, "it sent a malformed frame");
+		if (trunk->out.len > TRUNK_UNREAD_MAX)
+			return fail(err, ERR_UNAVAILABLE, "it sends, and does not read");
 		if (r.bad)
 			return 0;
 		buf_consume(&trunk->in, trunk->in.len - r.left);

@@ -113,6 +113,56 @@ static void a_half_close_and_a_hang_up_are_passed_on(UNUSED void **state)
 	assert_int_equal(errno, EPIPE);
 }
 
+/* Each would cost the far node a few hundred bytes of memory. */
+static void single_bytes_that_are_not_read_soon_fill_the_window(UNUSED void **state)
+{
+	static uint8_t filler[16 * KIB];
+	size_t frames = 0;
+	int stream[2];
+
+	open_stream(stream);
+	assert_int_equal(send(stream[0], filler, sizeof(filler), 0), sizeof(filler));
+	for (size_t i = 0; i < 2000; i++) {
+		send(stream[0], "a", 1, MSG_DONTWAIT);
+		loop_turn(0);
+		frames += trunks[0].out.len > 0;
+		buf_free(&trunks[0].out);
+	}
+	assert_in_range(frames, 1, CHANNEL_WINDOW / 256);
+}
+
+static void add_frame(struct trunk *to, uint8_t type, uint64_t channel, struct reader content)
+{
+	buf_u8(&to->in, type);
+	buf_u64(&to->in, channel);
+	buf_u32(&to->in, (uint32_t)content.left);
+	buf_add(&to->in, content.at, content.left);
+}
+
+static void a_node_that_overruns_a_window_is_cut_off(UNUSED void **state)
+{
+	static const uint8_t data[32 * KIB];
+	size_t sent = 0;
+	int result = 0;
+
+	for (; result == 0; sent += sizeof(data)) {
+		assert_in_range(sent, 0, 8 * MIB); /* the socket takes some */
+		add_frame(&trunks[1], 1, 1, reader_of(data, sizeof(data)));
+		result = trunk_receive(&trunks[1], &err);
+	}
+	assert_fails(result, ERR_UNAVAILABLE, "malformed");
+	assert_true(sent > CHANNEL_WINDOW);
+}
+
+static void a_node_that_sends_and_does_not_read_is_cut_off(UNUSED void **state)
+{
+	buf_reserve(&trunks[1].out, 16 * MIB);
+	trunks[1].out.len = 16 * MIB;
+	assert_ok(trunk_receive(&trunks[1], &err));
+	trunk_ping(&trunks[1]);
+	assert_fails(trunk_receive(&trunks[1], &err), ERR_UNAVAILABLE, "does not read");
+}
+
 static void a_frame_of_no_type_or_of_too_great_a_length_is_refused(UNUSED void **state)
 {
 	for (int i = 0; i < 2; i++) {
@@ -130,6 +180,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_long_stream_arrives_whole_beside_one_that_is_not_read),
 		TEST(a_half_close_and_a_hang_up_are_passed_on),
+		TEST(single_bytes_that_are_not_read_soon_fill_the_window),
+		TEST(a_node_that_overruns_a_window_is_cut_off),
+		TEST(a_node_that_sends_and_does_not_read_is_cut_off),
 		TEST(a_frame_of_no_type_or_of_too_great_a_length_is_refused),
 	};
 

@@ -137,6 +137,13 @@ static int on_tick(void *context, UNUSED curl_off_t a, UNUSED curl_off_t b, UNUS
 	return !exchange->goes_on(exchange);
 }
 
+/* libcurl would name the protocol, and the filter allows only each type's own. */
+static curl_socket_t open_socket(UNUSED void *context, UNUSED curlsocktype purpose,
+				 struct curl_sockaddr *address)
+{
+	return socket(AF_INET, address->socktype, 0);
+}
+
 #define OPTION(name, value)                                                    \
 	do {                                                                   \
 		if (curl_easy_setopt(curl, CURLOPT_##name, value) != CURLE_OK) \
@@ -174,6 +181,7 @@ static void set_request(CURL *curl, struct exchange *exchange)
 	OPTION(URL, exchange->url);
 	OPTION(PROXY, "");
 	OPTION(NOSIGNAL, 1L);
+	OPTION(OPENSOCKETFUNCTION, open_socket);
 	OPTION(IPRESOLVE, (long)CURL_IPRESOLVE_V4);
 	OPTION(USERAGENT, "redoubt/" REDOUBT_VERSION);
 	OPTION(CONNECTTIMEOUT_MS, CONNECT_MS);

@@ -4,5 +4,5 @@
  */
 #pragma once
 
-/* On SIGHUP: the configuration has come, changed or gone. */
+/* On SIGHUP: the configuration may have come, been replaced or gone. If not, nothing happens. */
 void etcd_reconsider(void);

@@ -42,8 +42,7 @@ static struct {
 	int gate, tls_listener, plain_listener, cgroup_fd;
 } api;
 
-/* Gives the directory of a program's cgroup, which comes before the sandboxes. */
-static int open_cgroup(const char *path, struct error *err)
+int programs_open_cgroup(const char *path, struct error *err)
 {
 	AUTO_FD int fd = dir_ensure(AT_FDCWD, path, err);
 
@@ -55,7 +54,7 @@ static int open_cgroup(const char *path, struct error *err)
 
 static int enter_supervisors_cgroup(struct error *err)
 {
-	AUTO_FD int cgroup = open_cgroup(SUPERVISOR_CGROUP, err);
+	AUTO_FD int cgroup = programs_open_cgroup(SUPERVISOR_CGROUP, err);
 
 	return cgroup < 0 ? -1 : file_set(cgroup, "cgroup.procs", err, "0");
 }
@@ -132,7 +131,7 @@ static int prepare_api(const struct settings *settings, struct error *err)
 		settings->http_port ? network_listen((uint16_t)settings->http_port, err) : -1;
 	if (settings->http_port && api.plain_listener < 0)
 		return -1;
-	api.cgroup_fd = open_cgroup(CGROUP_DIR "/api", err);
+	api.cgroup_fd = programs_open_cgroup(CGROUP_DIR "/api", err);
 	if (api.cgroup_fd < 0 || file_set(api.cgroup_fd, "pids.max", err, "%d", API_TASKS_MAX) < 0)
 		return -1;
 	if (jail_prepare(err) < 0 || api_filter_compile(&api.filter, err) < 0)

@@ -4,6 +4,7 @@
 #include "service.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -37,10 +38,13 @@ static void retry(struct service *service, const char *what_happened)
 
 static void on_end(struct child *child, int wait_status)
 {
+	struct service *service = CONTAINER_OF(child, struct service, child);
 	AUTO_FREE char *end = run_describe(wait_status);
 
-	if (!retired)
-		retry(CONTAINER_OF(child, struct service, child), end);
+	if (service->is_replaced)
+		service_start(service);
+	else if (!retired)
+		retry(service, end);
 }
 
 void service_start(struct service *service)
@@ -50,11 +54,20 @@ void service_start(struct service *service)
 	if (retired || service->child.pid || timer_active(&service->restart))
 		return;
 	service->started_ms = clock_mono_ms();
+	service->is_replaced = false;
 	service->child.ended = on_end;
 	if (service->launch(service, &err) < 0 && err.kind != ERR_NOT_FOUND) {
 		error_wrap(&err, "did not start");
 		retry(service, err.text);
 	}
+}
+
+void service_replace(struct service *service)
+{
+	timer_stop(&service->restart);
+	service->delay_ms = 0;
+	service->is_replaced = service->child.pid && kill(service->child.pid, SIGKILL) == 0;
+	service_start(service);
 }
 
 void service_retire_all(void)

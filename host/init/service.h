@@ -14,10 +14,13 @@ struct service {
 	struct child child;
 	struct timer restart;
 	uint64_t started_ms, delay_ms;
+	bool is_replaced;
 };
 
 /* Does nothing to a service that is running or waiting to restart. */
 void service_start(struct service *service);
+/* Kills it if it is running, and starts it with no wait. That counts as no failure. */
+void service_replace(struct service *service);
 /* From now on nothing is started. */
 void service_retire_all(void);
 

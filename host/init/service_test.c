@@ -41,6 +41,32 @@ static void a_service_is_retried_until_its_work_has_gone(UNUSED void **state)
 	loop_close();
 }
 
+static int wait_for_ever(UNUSED struct error *err)
+{
+	return pause();
+}
+
+static int launch_steady(struct service *service, struct error *err)
+{
+	if (++launches == 3)
+		return fail(err, ERR_NOT_FOUND, "gone");
+	return child_start(&service->child, &(struct launch){ .call = wait_for_ever }, err);
+}
+
+/* The loop never turns, so no timer has a part. */
+static void a_service_that_is_replaced_starts_again_with_no_wait(UNUSED void **state)
+{
+	struct service service = { .name = "steady", .launch = launch_steady };
+
+	launches = 0;
+	for (unsigned expected = 1; expected <= 3; expected++) {
+		service_replace(&service);
+		REPEAT_UNTIL(launches == expected, (usleep(1000), child_reap()));
+	}
+	assert_int_equal(service.child.pid, 0);
+	assert_false(timer_active(&service.restart));
+}
+
 static void nothing_restarts_during_shutdown(UNUSED void **state)
 {
 	struct service service = { .name = "unsteady", .launch = launch_unsteady };
@@ -59,6 +85,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_delay_doubles_to_a_ceiling_and_a_long_run_resets_it),
 		cmocka_unit_test(a_service_is_retried_until_its_work_has_gone),
+		cmocka_unit_test(a_service_that_is_replaced_starts_again_with_no_wait),
 		cmocka_unit_test(nothing_restarts_during_shutdown),
 	};
 

@@ -24,6 +24,7 @@ static const char *const names[OBJECT_COUNT] = {
 	[MAP_REPLIES] = "replies",
 	[MAP_MAPPINGS] = "mappings",
 	[MAP_ROUTES] = "routes",
+	[MAP_NODES] = "nodes",
 	[MAP_RESERVED] = "reserved",
 	[MAP_HEARTBEAT] = "heartbeat",
 	[MAP_RECORDS] = "records",

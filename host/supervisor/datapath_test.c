@@ -1,5 +1,6 @@
 #include "datapath_testing.h"
 #include "lib/clock.h"
+#include "uplink.h"
 
 static void assert_closed(uint32_t address)
 {
@@ -68,6 +69,37 @@ static void no_rule_opens_the_appliance_or_another_sandbox(UNUSED void **state)
 	assert_true(was_refused(from_guest(SYN(LINK_GATEWAY, 443))));
 	assert_closed(HOST);
 	assert_recorded(false, "the appliance itself");
+}
+
+static void no_rule_opens_another_node_until_it_has_left(UNUSED void **state)
+{
+	const uint32_t near = DOTTED(10, 1, 2, 3);
+
+	CEILING(.allow_count = 3,
+		.allow = { network("0.0.0.0/0"), network("10.0.0.0/8"), network("10.1.2.3") });
+	assert_ok(uplink_set_nodes((uint32_t[]){ SERVER, near }, 2, &err));
+	assert_closed(SERVER);
+	assert_closed(near);
+	assert_true(was_refused(from_guest(SYN(near, PORT_OF_ETCD_CLIENTS))));
+	assert_recorded(false, "the appliance itself");
+	assert_true(uplink_is_own_address(near));
+	assert_true(went_out(from_guest(SYN(near + 1, PORT_OF_ETCD_CLIENTS))));
+
+	assert_ok(uplink_set_nodes((uint32_t[]){ SERVER }, 1, &err));
+	assert_true(went_out(from_guest(SYN(near, 443))));
+	assert_closed(SERVER);
+	assert_ok(uplink_set_nodes(NULL, 0, &err));
+	assert_true(went_out(from_guest(SYN(SERVER, 443))));
+}
+
+static void no_cluster_is_entered_while_one_of_its_ports_is_mapped(UNUSED void **state)
+{
+	const struct mapping_key key = { htons(PORT_OF_ETCD_PEERS), IPPROTO_TCP };
+
+	assert_ok(datapath_put(MAP_MAPPINGS, &key, &(struct mapping){ 0 }, &err));
+	assert_fails(uplink_check_cluster_ports(&err), ERR_CONFLICT, "port 2380");
+	datapath_delete(MAP_MAPPINGS, &key);
+	assert_ok(uplink_check_cluster_ports(&err));
 }
 
 static void a_request_only_narrows(UNUSED void **state)
@@ -435,6 +467,8 @@ int main(UNUSED int argc, char **argv)
 		TEST(special_ranges_stay_closed_under_allow_all),
 		TEST(the_administrator_can_open_part_of_a_special_range),
 		TEST(no_rule_opens_the_appliance_or_another_sandbox),
+		TEST(no_rule_opens_another_node_until_it_has_left),
+		TEST(no_cluster_is_entered_while_one_of_its_ports_is_mapped),
 		TEST(a_request_only_narrows),
 		TEST(each_flow_gets_a_reserved_port_and_its_answers_come_back),
 		TEST(datagrams_and_echoes_come_back),

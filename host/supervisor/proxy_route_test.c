@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "lib/vmm_protocol.h"
+#include "uplink.h"
 
 /* Frames go through a real TAP here, since only then can a program give one to a socket. */
 static void transmit(struct frame frame)
@@ -198,18 +199,35 @@ static int dial(const char *cgroup, uid_t uid, int type, uint32_t address, uint1
 	return WEXITSTATUS(status);
 }
 
-static void the_hosts_sockets_are_held_to_the_ceiling(UNUSED void **state)
+static const char *guard_a_cgroup(void)
 {
-	const uid_t egress = EGRESS_UID_FIRST + tenant->number;
+	static char cgroup[256];
 	AUTO_FREE char *root = xasprintf("%s/cgroups", folder);
-	AUTO_FREE char *cgroup = xasprintf("%s/redoubt-test-%d", root, getpid());
 
+	snprintf(cgroup, sizeof(cgroup), "%s/redoubt-test-%d", root, getpid());
 	assert_int_equal(unshare(CLONE_NEWNS), 0);
 	assert_int_equal(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
 	assert_int_equal(mkdir(root, 0700), 0);
 	assert_int_equal(mount("none", root, "cgroup2", 0, NULL), 0);
 	assert_int_equal(mkdir(cgroup, 0700), 0);
 	assert_ok(datapath_guard_sockets(cgroup, &err));
+	return cgroup;
+}
+
+static void remove_cgroup(const char *cgroup)
+{
+	AUTO_FREE char *root = xasprintf("%s/cgroups", folder);
+
+	assert_int_equal(rmdir(cgroup), 0);
+	assert_int_equal(umount(root), 0);
+	assert_int_equal(rmdir(root), 0);
+}
+
+static void the_hosts_sockets_are_held_to_the_ceiling(UNUSED void **state)
+{
+	const uid_t egress = EGRESS_UID_FIRST + tenant->number;
+	const char *cgroup = guard_a_cgroup();
+
 	CEILING(.allow_count = 1, .allow = { { .name = "allowed.test" } }, .deny_count = 1,
 		.deny = { network("203.0.113.8") }, .resolver_count = 1, .resolvers = { SERVER });
 
@@ -221,8 +239,41 @@ static void the_hosts_sockets_are_held_to_the_ceiling(UNUSED void **state)
 	assert_int_equal(dial(cgroup, egress, SOCK_STREAM, HOST, 443), EPERM);
 	assert_int_equal(dial(cgroup, egress + 1, SOCK_STREAM, SERVER, 443), EPERM);
 	assert_int_equal(dial(cgroup, 0, SOCK_STREAM, SERVER, 22), ENETUNREACH);
-	assert_int_equal(rmdir(cgroup), 0);
-	assert_int_equal(umount(root), 0);
+	remove_cgroup(cgroup);
+}
+
+static void cluster_and_etcd_dial_no_guest_and_no_other_port_of_a_node(UNUSED void **state)
+{
+	const uint32_t node = OTHER_SERVER, listener = LISTENER_NETWORK + tenant->number;
+	const struct {
+		int type;
+		uint32_t address;
+		uint16_t port;
+		int of_cluster, of_etcd;
+	} cases[] = {
+		{ SOCK_STREAM, HOST, PORT_OF_ETCD_CLIENTS, ENETUNREACH, ENETUNREACH },
+		{ SOCK_STREAM, node, PORT_OF_ETCD_PEERS, ENETUNREACH, ENETUNREACH },
+		{ SOCK_STREAM, node, PORT_OF_CLUSTER, ENETUNREACH, EPERM },
+		{ SOCK_STREAM, SERVER, 443, ENETUNREACH, EPERM },
+		{ SOCK_DGRAM, SERVER, 53, ENETUNREACH, EPERM },
+		{ SOCK_STREAM, node, 443, EPERM, EPERM },
+		{ SOCK_STREAM, HOST, 443, EPERM, EPERM },
+		{ SOCK_DGRAM, HOST, PORT_OF_ETCD_CLIENTS, EPERM, EPERM },
+		{ SOCK_STREAM, INADDR_LOOPBACK, PORT_OF_ETCD_CLIENTS, EPERM, EPERM },
+		{ SOCK_STREAM, INADDR_ANY, 443, EPERM, EPERM },
+		{ SOCK_DGRAM, listener, LISTENER_PORT, EPERM, EPERM },
+		{ SOCK_STREAM, sandboxes[0]->peer, PORT_OF_ETCD_CLIENTS, EPERM, EPERM },
+	};
+	const char *cgroup = guard_a_cgroup();
+
+	assert_ok(uplink_set_nodes((uint32_t[]){ node }, 1, &err));
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		for (uid_t uid = UID_OF_CLUSTER; uid <= UID_OF_ETCD; uid++)
+			assert_int_equal(
+				dial(cgroup, uid, cases[i].type, cases[i].address, cases[i].port),
+				uid == UID_OF_CLUSTER ? cases[i].of_cluster : cases[i].of_etcd);
+	assert_ok(uplink_set_nodes(NULL, 0, &err));
+	remove_cgroup(cgroup);
 }
 
 int main(UNUSED int argc, char **argv)
@@ -234,6 +285,7 @@ int main(UNUSED int argc, char **argv)
 		TEST(with_no_listener_it_is_refused),
 		TEST(a_teams_resolver_answers_only_its_own_guests),
 		TEST(the_hosts_sockets_are_held_to_the_ceiling),
+		TEST(cluster_and_etcd_dial_no_guest_and_no_other_port_of_a_node),
 	};
 
 	become_root(argv[0]);

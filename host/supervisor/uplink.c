@@ -19,6 +19,7 @@
 #include "job.h"
 #include "lib/cluster_protocol.h"
 #include "lib/file.h"
+#include "lib/jail.h"
 #include "lib/leg.h"
 #include "lib/log.h"
 #include "lib/loop.h"
@@ -30,6 +31,18 @@
 
 /* The columns of /proc/net/route. */
 enum { COLUMN_INTERFACE, COLUMN_NETWORK, COLUMN_MASK = 7, COLUMN_COUNT };
+
+_Static_assert(UID_OF_CLUSTER == JAIL_UID_CLUSTER && UID_OF_ETCD == JAIL_UID_ETCD &&
+		       PORT_OF_CLUSTER == CLUSTER_PORT && PORT_OF_ETCD_CLIENTS == ETCD_CLIENT_PORT &&
+		       PORT_OF_ETCD_PEERS == ETCD_PEER_PORT && NODE_ADDRESSES_MAX == NODES_MAX,
+	       "the BPF programs have copies");
+
+static const uint16_t cluster_ports[] = { CLUSTER_PORT, ETCD_CLIENT_PORT, ETCD_PEER_PORT };
+
+static struct {
+	const uint32_t *addresses;
+	size_t count;
+} kept_nodes; /* while the map is pruned */
 
 static struct reserved own_ports;
 static struct resolvers resolvers[LEG_COUNT];
@@ -249,7 +262,7 @@ int uplink_setup(const struct settings *settings, void (*resolvers_changed)(void
 	if (file_set(AT_FDCWD, "/proc/sys/net/ipv4/ip_local_port_range", err, "%d %d",
 		     POLICY_MAPPABLE_LAST + 1, NAT_PORT_FIRST - 1) < 0 ||
 	    datapath_put(MAP_RESERVED, &first, &own_ports, err) < 0 || proxy_route_setup(err) < 0 ||
-	    watch_changes(err) < 0)
+	    watch_changes(err) < 0 || (!membership && uplink_set_nodes(NULL, 0, err) < 0))
 		return -1;
 	if (rescan(NULL, err) < 0) /* an address may be coming or going just now */
 		start_scan(NULL);
@@ -263,19 +276,62 @@ const struct resolvers *uplink_resolvers(size_t leg)
 	return &resolvers[leg];
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+	const uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static bool is_kept_node(const void *key)
+{
+	const uint32_t address = ntohl(*(const __be32 *)key);
+
+	return kept_nodes.count && bsearch(&address, kept_nodes.addresses, kept_nodes.count,
+					   sizeof(address), compare_addresses);
+}
+
+int uplink_set_nodes(uint32_t *addresses, size_t count, struct error *err)
+{
+	if (count)
+		qsort(addresses, count, sizeof(*addresses), compare_addresses);
+	kept_nodes.addresses = addresses;
+	kept_nodes.count = count;
+	datapath_prune(MAP_NODES, is_kept_node);
+	for (size_t i = 0; i < count; i++)
+		if (datapath_put(MAP_NODES, &(__be32){ htonl(addresses[i]) }, "", err) < 0)
+			return -1;
+	return 0;
+}
+
 bool uplink_is_own_address(uint32_t address)
 {
 	const struct route_key key = { 32, htonl(address) };
 	struct route route;
 
 	return address >> 24 == IN_LOOPBACKNET ||
-	       (datapath_get(MAP_ROUTES, &key, &route) && !route.ifindex);
+	       (datapath_get(MAP_ROUTES, &key, &route) && !route.ifindex) ||
+	       datapath_get(MAP_NODES, &key.network, &(uint8_t){ 0 });
 }
 
 bool uplink_is_own_port(uint16_t port)
 {
-	if (membership &&
-	    (port == CLUSTER_PORT || port == ETCD_CLIENT_PORT || port == ETCD_PEER_PORT))
-		return true;
+	for (size_t i = 0; i < ARRAY_LEN(cluster_ports) && membership; i++)
+		if (port == cluster_ports[i])
+			return true;
 	return htons(port) == own_ports.ports[0] || htons(port) == own_ports.ports[1];
+}
+
+int uplink_check_cluster_ports(struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(cluster_ports); i++) {
+		const struct mapping_key key = { htons(cluster_ports[i]), IPPROTO_TCP };
+
+		if (uplink_is_own_port(cluster_ports[i]) ||
+		    datapath_get(MAP_MAPPINGS, &key, &(struct mapping){ 0 }))
+			return fail(err, ERR_CONFLICT,
+				    "a cluster needs port %u, which the API or a sandbox's mapping has",
+				    cluster_ports[i]);
+	}
+	return 0;
 }

@@ -20,7 +20,7 @@ build/probed/$1: $$($2_OBJECTS) $$($2_BORROWS:%.c=build/obj/%.o) \
 probed: build/probed/$1
 endef
 
-$(foreach name,api vmm egress importer volume fetcher bundle builder, \
+$(foreach name,api vmm egress importer volume fetcher bundle builder cluster, \
 	$(eval $(call probed,$(name),$(name),main)))
 $(eval $(call probed,vmm-running,vmm,jail_tighten))
 

@@ -18,6 +18,10 @@ NEVER = """
     io_uring_setup userfaultfd perf_event_open init_module finit_module keyctl personality
     pkey_mprotect shmat
 """
+# etcd is a stock program. It keeps files and listens, in a root that has only what is its own.
+OF_ETCD = "host/init/etcd.c: rules"
+ETCD_MAY = {"openat", "mkdirat", "renameat", "unlinkat", "fchmod", "fchmodat", "bind", "listen"}
+DIALLING = {"host/supervisor/egress_filter.c: rules", "host/supervisor/node/courier.c: rules"}
 
 
 def test_every_allowed_call_has_its_reason():
@@ -46,6 +50,7 @@ def test_no_filter_is_compiled_from_rules_that_are_not_read_here():
 
 def test_no_list_allows_what_no_program_may_do():
     allowed = [rule for rule in read_rules() if rule.allows]
-    assert [rule for rule in allowed if rule.call in NEVER.split()] == []
+    forbidden = {(rule.place, rule.call) for rule in allowed if rule.call in NEVER.split()}
+    assert forbidden == {(OF_ETCD, call) for call in ETCD_MAY}
     dialling = {rule.place for rule in allowed if rule.call in ("socket", "connect")}
-    assert dialling == {"host/supervisor/egress_filter.c: rules"}
+    assert dialling == DIALLING | {OF_ETCD}

@@ -25,7 +25,15 @@ STOPPED = {KILLED, "ENOENT", "EACCES", "EPERM", "ESRCH", "ECONNREFUSED"}
 HARMLESS = {"read_the_clock"}
 # The filter cannot see into a message. Only egress and fetcher are ever given a UDP socket.
 NO_UDP = {"aim_a_udp_socket_elsewhere_in_a_message"}
-MAY = {"api": NO_UDP, "builder": NO_UDP, "vmm": NO_UDP | {"make_a_machine"}, "vmm-running": NO_UDP}
+# S3 and the resolvers may be anywhere but on the appliance.
+REACHES_THE_SITE = {"dial_the_site", "send_to_the_site"}
+MAY = {
+    "api": NO_UDP,
+    "builder": NO_UDP,
+    "vmm": NO_UDP | {"make_a_machine"},
+    "vmm-running": NO_UDP,
+    "cluster": REACHES_THE_SITE,
+}
 
 VMM_FILES = r"/data/live/\d+\.disk|/memfd:console.*"
 # The regular files that each may hold open for writing.
@@ -36,6 +44,7 @@ WRITES = {
     "volume": r"/data/volumes/[^/]+/(store|log)",
     "builder": r"/memfd:build.*",
     "fetcher": r"/memfd:order.*",
+    "cluster": r"/memfd:input.*",
 }
 DEVICES = {"vmm": {"/dev/net/tun", "/dev/kvm"}, "vmm-running": {"/dev/net/tun"}}
 
@@ -97,6 +106,17 @@ def use_builder(rig, owner, site):
     return build
 
 
+def use_cluster(rig, owner, site):
+    def found():
+        """The mirror is no S3, so the appliance stays alone."""
+        s3 = {"url": f"https://{site.mirror.address}", "ca": site.policy()["siteCA"]}
+        s3 |= {"bucket": "none", "accessKeyID": "id", "secretAccessKey": "secret"}
+        status, reply = rig.request("POST", f"{OWN}/cluster", {"s3": s3}, timeout=3 * PATIENCE_S)
+        assert status == 503 and "S3" in reply["message"] and site.mirror.peers
+
+    return found
+
+
 # Each prepares, and gives what makes the appliance start the program.
 USES = {
     "api": use_api,
@@ -108,6 +128,7 @@ USES = {
     "fetcher": use_fetcher,
     "bundle": use_bundle,
     "builder": use_builder,
+    "cluster": use_cluster,
 }
 
 
@@ -120,7 +141,8 @@ def test_each_forbidden_attempt_works_outside_the_jail_and_is_stopped_inside(
     assert {name: end for name, end in report.outside.items() if end != WORKED} == {}
     unstopped = {name: end for name, end in report.inside.items() if end not in STOPPED}
     assert unstopped == dict.fromkeys(HARMLESS | MAY.get(program, set()), WORKED)
-    assert len(site.attacker.peers) == 2, "only the two controls may reach the site"
+    reaching = REACHES_THE_SITE & MAY.get(program, set())
+    assert len(site.attacker.peers) == 2 + len(reaching), "only those and the two controls"
 
     assert report.uid != 0
     assert not [held for held in report.held if stat.S_ISDIR(held.mode) or stat.S_ISBLK(held.mode)]

@@ -36,11 +36,12 @@ static const struct jail_rule rules[] = {
 	{ .call = "poll" }, /* libcurl; resolvers */
 	{ .call = "nanosleep" }, /* pausing between tries */
 	{ .call = "accept4" }, /* other nodes */
-	{ "socket", JAIL_ARG_IS(0, AF_INET) }, /* etcd, S3, other nodes and resolvers */
-	{ "socket", JAIL_ARG_IS(0, AF_INET6),
-	  .refuse_with = EACCES }, /* libcurl tries whether it works */
+	/* etcd, S3, other nodes and resolvers: TCP and UDP, which the cgroup programs judge. */
+	{ "socket", JAIL_ARG_IS(0, AF_INET), .zero_arg = 2 },
 	{ .call = "connect" }, /* likewise */
-	{ "socketpair", JAIL_ARG_IS(0, AF_UNIX) }, /* the far ends of other nodes' sockets */
+	{ "socket", JAIL_ARG_IS(0, AF_INET6), .refuse_with = EACCES }, /* libcurl tries it */
+	/* The far ends of other nodes' sockets. Not of datagrams, which can be aimed elsewhere. */
+	{ "socketpair", JAIL_ARG_LACKS(1, SOCK_DGRAM), .zero_arg = 2 },
 	{ .call = "getsockname" }, /* libcurl describes a connection */
 	{ .call = "getpeername" }, /* likewise */
 	{ "getsockopt", JAIL_ARG_IS(1, SOL_SOCKET) }, /* a socket's type, and its error */
@@ -153,7 +154,7 @@ static int spawn(struct error *err)
 				   .fds = fds,
 				   .fd_count = ARRAY_LEN(fds),
 				   .max_open_files = OPEN_FILES_MAX,
-				   .oom_score_adj = -999,
+				   .oom_score_adj = JAIL_OOM_LAST,
 				   .host_network = true,
 				   .filter = &courier.filter };
 	AUTO_FD int pidfd = -1;
