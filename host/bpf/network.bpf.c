@@ -20,9 +20,8 @@ INLINE bool cluster_may_dial(const struct bpf_sock_addr *call, __u32 uid)
 	if (call->protocol == IPPROTO_TCP &&
 	    (port == PORT_OF_ETCD_CLIENTS || port == PORT_OF_ETCD_PEERS))
 		return true;
-	return uid == UID_OF_CLUSTER &&
-	       (!is_appliance(address) ||
-		(call->protocol == IPPROTO_TCP && port == PORT_OF_CLUSTER));
+	return uid == UID_OF_CLUSTER && (!is_appliance(address) || (call->protocol == IPPROTO_TCP &&
+								    port == PORT_OF_CLUSTER));
 }
 
 /* Holds a program that works for a team to that team's ceiling. Its uid tells the team. */

@@ -21,7 +21,7 @@
 
 static struct {
 	pthread_mutex_t lock;
-	char *urls;
+	char *urls, *cas;
 	_Atomic unsigned turn;
 	unsigned place; /* of the member that is in favour, counted round and round */
 	CURL *idle[IDLE_MAX];
@@ -37,6 +37,14 @@ void gateway_aim(const char *urls)
 		members.place = 0;
 		members.turn++;
 	}
+	pthread_mutex_unlock(&members.lock);
+}
+
+void gateway_trust(const char *cas)
+{
+	pthread_mutex_lock(&members.lock);
+	free(members.cas);
+	members.cas = xstrdup(cas);
 	pthread_mutex_unlock(&members.lock);
 }
 
@@ -61,12 +69,13 @@ static char *favoured_url(const char *path)
 static int post(const char *path, const char *body, struct exchange *exchange, unsigned *turn,
 		struct error *err)
 {
-	AUTO_FREE char *url = NULL;
+	AUTO_FREE char *url = NULL, *cas = NULL;
 	CURL *curl;
 	int result;
 
 	pthread_mutex_lock(&members.lock);
 	url = favoured_url(path);
+	cas = xstrdup(members.cas ? members.cas : setup.etcd.ca);
 	*turn = members.turn;
 	curl = members.idle_count ? members.idle[--members.idle_count] : curl_easy_init();
 	pthread_mutex_unlock(&members.lock);
@@ -74,10 +83,10 @@ static int post(const char *path, const char *body, struct exchange *exchange, u
 	exchange->url = url;
 	exchange->header = REQUIRE_LEADER;
 	exchange->body = reader_of(body, strlen(body));
-	exchange->tls = setup.etcd;
+	exchange->tls = (struct identity){ cas, setup.etcd.certificate, setup.etcd.key };
 	exchange->reply_max = CLUSTER_FRAME_MAX;
 	result = web_perform(curl, exchange, err);
-	exchange->url = NULL;
+	exchange->url = exchange->tls.ca = NULL;
 	pthread_mutex_lock(&members.lock);
 	if (members.idle_count < IDLE_MAX)
 		members.idle[members.idle_count++] = curl;

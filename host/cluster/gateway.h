@@ -12,6 +12,8 @@
 
 /* Replaces the members' URLs, which have commas between. */
 void gateway_aim(const char *urls);
+/* Replaces the CAs that vouch for them, which at first are those of the setup. */
+void gateway_trust(const char *cas);
 
 /*
  * Posts `request`, which it releases, to one member after another until one answers. Unless it

@@ -17,6 +17,7 @@
 #include "lib/loop.h"
 #include "lib/message.h"
 #include "s3.h"
+#include "trust.h"
 #include "wire.h"
 
 #define STACK_LEN (512 * KIB)
@@ -74,9 +75,20 @@ static void start_task(uint32_t op, int fd)
 	pthread_attr_destroy(&attributes);
 }
 
+static void take_roll(struct reader r)
+{
+	const uint64_t revision = reader_u64(&r), member_revision = reader_u64(&r);
+	const char *of_etcd = reader_text(&r);
+
+	if (*of_etcd)
+		gateway_trust(of_etcd);
+	trust_set_roll(revision, member_revision, r);
+	wire_review();
+}
+
 static void on_order(struct watch *watch, UNUSED uint32_t events)
 {
-	static uint8_t bytes[8 * KIB];
+	static uint8_t bytes[CLUSTER_ORDER_MAX];
 	AUTO_FD int fd = -1;
 	const ssize_t len = message_receive(watch->fd, bytes, sizeof(bytes), &fd);
 	struct reader message = reader_of(bytes, (size_t)MAX(len, 0));
@@ -88,6 +100,8 @@ static void on_order(struct watch *watch, UNUSED uint32_t events)
 	if (order.op == CLUSTER_AIM) {
 		gateway_aim(reader_text(&message));
 		web_set_resolvers(message);
+	} else if (order.op == CLUSTER_ROLL) {
+		take_roll(message);
 	} else if (order.op == CLUSTER_DIAL && fd >= 0) {
 		wire_dial(order.address, take_fd(&fd));
 	} else if (order.op > CLUSTER_DIAL && order.op < CLUSTER_OP_COUNT && fd >= 0) {

@@ -8,7 +8,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <string.h>
 
 #include "channel.h"
@@ -16,8 +15,7 @@
 #include "lib/cluster_protocol.h"
 #include "lib/loop.h"
 #include "lib/message.h"
-#include "lib/policy.h"
-#include "setup.h"
+#include "trust.h"
 
 #define STRANGERS_MAX 256 /* handshakes at once; a further one takes the place of the oldest */
 #define READ_LEN (64 * KIB)
@@ -27,25 +25,27 @@
 
 struct wire {
 	struct trunk trunk;
-	struct link link; /* among the strangers */
+	struct link link; /* among the strangers, or else the others */
 	struct watch watch;
 	struct timer pulse, flush;
 	SSL *ssl;
+	struct party party;
 	int dialler; /* its socket, until the far end has said something; else -1 */
-	bool is_open;
+	bool is_open, is_stranger;
 	uint64_t heard_ms;
 };
 
-static SSL_CTX *tls;
 static struct watch listener;
 static struct timer listener_pause;
-static struct link strangers = { &strangers, &strangers };
+static struct link strangers = { &strangers, &strangers }, others = { &others, &others };
 static size_t stranger_count;
 
 static void befriend(struct wire *wire)
 {
-	stranger_count -= !list_empty(&wire->link);
+	stranger_count -= wire->is_stranger;
+	wire->is_stranger = false;
 	list_remove(&wire->link);
+	list_append(&others, &wire->link);
 }
 
 static void cut(struct wire *wire, const struct error *cause)
@@ -55,7 +55,8 @@ static void cut(struct wire *wire, const struct error *cause)
 	drop_fd(&wire->dialler);
 	if (wire->is_open)
 		trunk_close(&wire->trunk);
-	befriend(wire);
+	stranger_count -= wire->is_stranger;
+	list_remove(&wire->link);
 	timer_stop(&wire->pulse);
 	timer_stop(&wire->flush);
 	SSL_free(wire->ssl);
@@ -67,16 +68,16 @@ static void cut(struct wire *wire, const struct error *cause)
 static int check(struct wire *wire, int result, uint32_t *events, struct error *err)
 {
 	const int cause = errno, kind = SSL_get_error(wire->ssl, result);
-	const long verdict = SSL_get_verify_result(wire->ssl);
 	const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+	const bool is_explained =
+		kind == SSL_ERROR_SSL && trust_explain(wire->ssl, wire->is_open, err) < 0;
 
 	ERR_clear_error();
 	*events |= kind == SSL_ERROR_WANT_WRITE ? EPOLLOUT : 0;
 	if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE)
 		return 0;
-	if (verdict != X509_V_OK)
-		return fail(err, ERR_UNAVAILABLE, "its certificate is not this cluster's: %s",
-			    X509_verify_cert_error_string(verdict));
+	if (is_explained)
+		return -1;
 	return fail(err, ERR_UNAVAILABLE, "%s",
 		    kind == SSL_ERROR_SYSCALL && cause ? strerror(cause)
 		    : reason			       ? reason
@@ -183,26 +184,27 @@ static void on_pulse(struct timer *timer)
 	timer_start(timer, setup.lease_s * 1000UL / PINGS_PER_LEASE, on_pulse);
 }
 
-/* Takes over both descriptors. */
-static struct wire *wire_new(int fd, int dialler)
+/* Takes over both descriptors. With no `dialler`, it is a stranger's. */
+static void wire_start(int fd, int dialler, uint32_t address)
 {
 	struct wire *wire = xcalloc(1, sizeof(*wire));
 	struct error err;
 
-	*wire = (struct wire){ .ssl = SSL_new(tls),
-			       .dialler = dialler,
+	*wire = (struct wire){ .dialler = dialler,
+			       .is_stranger = dialler < 0,
 			       .heard_ms = clock_mono_ms() };
-	list_init(&wire->link);
+	wire->ssl = trust_begin(address, &wire->party);
+	list_append(wire->is_stranger ? &strangers : &others, &wire->link);
+	stranger_count += wire->is_stranger;
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	error_set(&err, ERR_UNAVAILABLE, "OpenSSL is out of memory");
 	if (!wire->ssl || !SSL_set_fd(wire->ssl, fd) ||
 	    watch_start(&wire->watch, fd, EPOLLIN | EPOLLOUT, on_ready, &err) < 0) {
 		close(fd);
 		cut(wire, &err);
-		return NULL;
+		return;
 	}
 	timer_start(&wire->pulse, 0, on_pulse);
-	return wire;
 }
 
 void wire_dial(uint32_t address, int fd)
@@ -211,8 +213,6 @@ void wire_dial(uint32_t address, int fd)
 					.sin_port = htons(CLUSTER_PORT),
 					.sin_addr = { htonl(address) } };
 	AUTO_FD int sock = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-	char text[POLICY_ADDRESS_SIZE];
-	struct wire *wire;
 	struct error err;
 
 	if (sock < 0 ||
@@ -222,12 +222,18 @@ void wire_dial(uint32_t address, int fd)
 		close(fd);
 		return;
 	}
-	wire = wire_new(take_fd(&sock), fd);
-	if (!wire)
-		return;
-	policy_format_address(address, text);
-	X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(wire->ssl), text);
-	SSL_set_connect_state(wire->ssl);
+	wire_start(take_fd(&sock), fd, address);
+}
+
+void wire_review(void)
+{
+	struct link *const lists[] = { &strangers, &others };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		LIST_EACH(wire, lists[i], struct wire, link)
+			if (trust_has_lapsed(&wire->party))
+				cut(wire,
+				    &(struct error){ ERR_UNAVAILABLE, "it has been removed" });
 }
 
 static void on_listener_pause_over(UNUSED struct timer *timer)
@@ -238,50 +244,20 @@ static void on_listener_pause_over(UNUSED struct timer *timer)
 static void on_caller(struct watch *watch, UNUSED uint32_t events)
 {
 	const int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK);
-	struct wire *wire = fd < 0 ? NULL : wire_new(fd, -1);
 
 	if (fd < 0 && errno != EAGAIN) {
 		watch_set(watch, 0);
 		timer_start(&listener_pause, ACCEPT_PAUSE_MS, on_listener_pause_over);
 	}
-	if (!wire)
-		return;
-	SSL_set_accept_state(wire->ssl);
-	list_append(&strangers, &wire->link);
-	if (++stranger_count > STRANGERS_MAX)
+	if (fd >= 0)
+		wire_start(fd, -1, 0);
+	if (stranger_count > STRANGERS_MAX)
 		cut(LIST_FIRST(&strangers, struct wire, link), &(struct error){ 0 });
-}
-
-static X509 *read_certificate(const char *pem)
-{
-	BIO *in = BIO_new_mem_buf(pem, -1);
-	X509 *certificate = PEM_read_bio_X509(in, NULL, NULL, NULL);
-
-	BIO_free(in);
-	return certificate;
 }
 
 int wire_setup(struct error *err)
 {
-	X509 *ca = read_certificate(setup.node.ca), *own = read_certificate(setup.node.certificate);
-	BIO *in = BIO_new_mem_buf(setup.node.key, -1);
-	EVP_PKEY *key = PEM_read_bio_PrivateKey(in, NULL, NULL, NULL);
-	bool is_sound;
-
-	tls = SSL_CTX_new(TLS_method());
-	is_sound = tls && ca && own && key && SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) &&
-		   X509_STORE_add_cert(SSL_CTX_get_cert_store(tls), ca) &&
-		   SSL_CTX_use_cert_and_key(tls, own, key, NULL, 1);
-	X509_free(ca);
-	X509_free(own);
-	EVP_PKEY_free(key);
-	BIO_free(in);
-	if (!is_sound)
-		return fail(err, ERR_INTERNAL, "the node's certificate cannot be used");
-	SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
-	SSL_CTX_set_num_tickets(tls, 0);
-	SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
-	SSL_CTX_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-				      SSL_MODE_RELEASE_BUFFERS);
+	if (trust_setup(&setup.node, err) < 0)
+		return -1;
 	return watch_start(&listener, CLUSTER_FD_LISTENER, EPOLLIN, on_caller, err);
 }

@@ -1,6 +1,6 @@
 /*
- * wire.h - a connection between two nodes: a trunk (channel.h) in TLS 1.3, where each end shows a
- * certificate from the cluster's own CA. For the event loop's thread.
+ * wire.h - a connection between two nodes: a trunk (channel.h) in TLS (trust.h). For the event
+ * loop's thread.
  */
 #pragma once
 
@@ -10,3 +10,5 @@
 int wire_setup(struct error *err);
 /* CLUSTER_DIAL. Takes over `fd`. */
 void wire_dial(uint32_t address, int fd);
+/* Cuts those to nodes that are no longer on the roll. */
+void wire_review(void);

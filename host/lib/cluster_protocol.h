@@ -19,8 +19,8 @@ enum {
 	CLUSTER_FD_PEERS, /* a gate to the supervisor, for nodes that dial this one */
 	CLUSTER_FD_LISTENER, /* on CLUSTER_PORT */
 	/*
-	 * A file: text cluster's id, u64 lease, u32 its seconds; then text
-	 * CA, text certificate, text key, first for other nodes and again for etcd.
+	 * A file: text cluster's id, u64 lease, u32 its seconds; then text CA, text certificate
+	 * chain, text key, first the node's own and again for etcd.
 	 */
 	CLUSTER_FD_SETUP,
 	CLUSTER_FD_ROOTS, /* the public roots */
@@ -30,8 +30,15 @@ enum {
 enum cluster_op {
 	CLUSTER_AIM = 1, /* tail: text etcd's URLs, with commas between; u32 resolver... */
 	/*
+	 * Whom to trust. tail: u64 the revision that this is of, u64 one at which this node was a
+	 * member or 0, text the CAs of etcd's members or "" for no change; then the SHA-256 of each
+	 * node's CA, as PEM. A connection with any other node is cut.
+	 */
+	CLUSTER_ROLL,
+	/*
 	 * With a SOCK_SEQPACKET socket, which it joins to the supervisor at `address`. If it
-	 * cannot, the one message on that socket is a struct error.
+	 * cannot, the one message on that socket is a struct error: ERR_FORBIDDEN if that node
+	 * knows that this one has been removed.
 	 */
 	CLUSTER_DIAL,
 
@@ -49,6 +56,8 @@ enum cluster_op {
 	CLUSTER_STORE,
 	CLUSTER_OP_COUNT
 };
+
+#define CLUSTER_ORDER_MAX (96 * KIB) /* with its tail */
 
 struct cluster_order {
 	uint32_t op, address;

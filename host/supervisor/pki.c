@@ -140,7 +140,7 @@ static bool sign(const struct signer *subject, const struct signer *issuer,
 	return sound && X509_sign(certificate, issuer->key, NULL); /* with the key's usual digest */
 }
 
-int pki_make_ca(const char *node_id, struct credential *ca, struct error *err)
+static int make_ca(const char *name, struct credential *ca, struct error *err)
 {
 	static const struct extension extensions[] = {
 		{ NID_basic_constraints, "critical,CA:TRUE,pathlen:0" },
@@ -148,13 +148,33 @@ int pki_make_ca(const char *node_id, struct credential *ca, struct error *err)
 		{ NID_subject_key_identifier, "hash" },
 	};
 	AUTO_SIGNER struct signer signer = { X509_new(), EVP_EC_gen("P-256") };
-	AUTO_FREE char *name = xasprintf("Redoubt CA %s", node_id);
 
 	if (!signer.certificate || !signer.key ||
 	    !describe(signer.certificate, name, CA_DAYS_BEFORE, CA_DAYS_AFTER) ||
 	    !sign(&signer, &signer, extensions, ARRAY_LEN(extensions)))
 		return fail_openssl(err, "make the CA");
 	return signer_write(&signer, "", 0, ca, err);
+}
+
+int pki_make_ca(const char *node_id, struct credential *ca, struct error *err)
+{
+	AUTO_FREE char *name = xasprintf("Redoubt CA %s", node_id);
+
+	return make_ca(name, ca, err);
+}
+
+/* etcd names each CA that it trusts in every handshake, and TLS has 64 KiB for that list. */
+int pki_make_node_ca(struct node_ca *ca, struct error *err)
+{
+	AUTO_CREDENTIAL struct credential made = { 0 };
+	char name[9];
+
+	secret_name(name, sizeof(name));
+	if (make_ca(name, &made, err) < 0)
+		return -1;
+	if (!TEXT_COPY(ca->certificate, made.certificate) || !TEXT_COPY(ca->key, made.key))
+		return fail(err, ERR_INTERNAL, "a node's CA is too long");
+	return 0;
 }
 
 /* OpenSSL passes over a block that it does not recognise, such as one that is indented. */
@@ -250,10 +270,12 @@ int pki_issue(const struct credential *ca, const char *names, struct credential 
 	return issue(ca, NULL, names, server, err);
 }
 
-int pki_issue_node(const struct credential *ca, const char *node, const char *address,
+int pki_issue_node(const struct node_ca *ca, const char *node, const char *address,
 		   struct credential *own, struct error *err)
 {
-	return issue(ca, node, address, own, err);
+	AUTO_CREDENTIAL struct credential issuer = { xstrdup(ca->certificate), xstrdup(ca->key) };
+
+	return issue(&issuer, node, address, own, err);
 }
 
 int pki_fingerprint(const char *certificate, char fingerprint[FINGERPRINT_SIZE], struct error *err)

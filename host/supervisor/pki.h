@@ -27,8 +27,15 @@ int pki_check_roots(const char *what, const char *pem, struct error *err);
 int pki_issue(const struct credential *ca, const char *names, struct credential *server,
 	      struct error *err);
 
-/* For a node of a cluster, as a server and as a client. It lasts as long as the CA. */
-int pki_issue_node(const struct credential *ca, const char *node, const char *address,
+/* Each node of a cluster has a CA of its own, which vouches for that node alone. In PEM. */
+#define NODE_CA_SIZE 768
+struct node_ca {
+	char certificate[NODE_CA_SIZE], key[256];
+};
+
+int pki_make_node_ca(struct node_ca *ca, struct error *err);
+/* As a server and as a client. It lasts as long as the CA. */
+int pki_issue_node(const struct node_ca *ca, const char *node, const char *address,
 		   struct credential *own, struct error *err);
 
 /* The SHA-256 of the first certificate, in hexadecimal. */

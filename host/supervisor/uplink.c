@@ -33,7 +33,8 @@
 enum { COLUMN_INTERFACE, COLUMN_NETWORK, COLUMN_MASK = 7, COLUMN_COUNT };
 
 _Static_assert(UID_OF_CLUSTER == JAIL_UID_CLUSTER && UID_OF_ETCD == JAIL_UID_ETCD &&
-		       PORT_OF_CLUSTER == CLUSTER_PORT && PORT_OF_ETCD_CLIENTS == ETCD_CLIENT_PORT &&
+		       PORT_OF_CLUSTER == CLUSTER_PORT &&
+		       PORT_OF_ETCD_CLIENTS == ETCD_CLIENT_PORT &&
 		       PORT_OF_ETCD_PEERS == ETCD_PEER_PORT && NODE_ADDRESSES_MAX == NODES_MAX,
 	       "the BPF programs have copies");
 
@@ -329,9 +330,10 @@ int uplink_check_cluster_ports(struct error *err)
 
 		if (uplink_is_own_port(cluster_ports[i]) ||
 		    datapath_get(MAP_MAPPINGS, &key, &(struct mapping){ 0 }))
-			return fail(err, ERR_CONFLICT,
-				    "a cluster needs port %u, which the API or a sandbox's mapping has",
-				    cluster_ports[i]);
+			return fail(
+				err, ERR_CONFLICT,
+				"a cluster needs port %u, which the API or a sandbox's mapping has",
+				cluster_ports[i]);
 	}
 	return 0;
 }

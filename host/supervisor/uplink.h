@@ -18,8 +18,9 @@ int uplink_setup(const struct settings *settings, void (*resolvers_changed)(void
  */
 const struct resolvers *uplink_resolvers(size_t leg);
 /*
- * The addresses of the cluster's nodes, which it sorts. Each counts as the appliance's own from then
- * on, even through a restart of the supervisor. All addresses here are in the host's byte order.
+ * The addresses of the cluster's nodes, which it sorts. Each counts as the appliance's own from
+ * then on, even through a restart of the supervisor. All addresses here are in the host's byte
+ * order.
  */
 int uplink_set_nodes(uint32_t *addresses, size_t count, struct error *err);
 /* For an appliance that is about to become a node: fails if a cluster's port is taken. */

@@ -4,19 +4,24 @@ import contextlib
 import os
 import re
 import shutil
+import socket
 import sqlite3
+import ssl
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import httpx
 
 from cluster.nodes import BareNode, Node
+from cluster.site import SERVER, Site
 from formats.make import STORED
 from functional.support import OWN, http_client
 from rig.support import run_tool
 from templates import images
 
 QUICK = ("--lost-after", "12")
+PORTS = (2379, 2380, 7443)
 NODE = "X-Redoubt-Node"
 UUID = rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
@@ -29,6 +34,27 @@ def refusal(node: Node, method: str, path: str, body: Any = None, key: str | Non
     status, reply = node.request(method, path, body, key)
     assert status >= 400, (status, reply)
     return f"{status} {reply['message']}"
+
+
+def knock(
+    site: Site, node: Node, port: int, credential: tuple[Path, Path] | None, source: str = SERVER
+) -> ssl.SSLSocket:
+    """Gives a connection on which that port of the node has answered, or raises OSError."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if credential:
+        context.load_cert_chain(*credential)
+    with site.entered():
+        plain = socket.create_connection((node.link.address, port), 60, (source, 0))
+    with contextlib.ExitStack() as unless_answered:
+        connection = unless_answered.enter_context(context.wrap_socket(plain))
+        if port != 7443:  # which speaks first
+            with contextlib.suppress(OSError):  # the alert is still to be read
+                connection.send(b"GET /version HTTP/1.1\r\nHost: etcd\r\n\r\n")
+        if not connection.recv(1 << 16):
+            raise ConnectionResetError
+        unless_answered.pop_all()
+    return connection
 
 
 def small_image(content: bytes) -> images.Image:

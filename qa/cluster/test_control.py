@@ -3,17 +3,17 @@
 # ruff: noqa: B023 - each lambda is done with before its loop goes on
 
 import os
-import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
 from cluster.nodes import CLUSTER, await_etcd
-from cluster.support import NODE, client, names, refusal, small_image
+from cluster.site import SERVER
+from cluster.support import NODE, PORTS, client, knock, names, refusal, small_image
 from console.browser import Console, chromium
 from console.visitor import COOKIE, PROOF, SIGN_IN
-from functional.support import OWN, http_client, new_key, unique
+from functional.support import OWN, http_client, new_key, self_signed, unique
 from rig.support import wait_for
 from templates import images
 
@@ -176,15 +176,18 @@ def test_settings_are_proved_before_they_are_kept(nodes):
     wait_for(lambda: nodes[2].status()["cluster"]["staleSeconds"] == 600, "the change", 5)
 
 
-def test_three_nodes_run_etcd_and_no_port_serves_a_stranger(nodes, site):
+def test_three_nodes_run_etcd_and_no_port_serves_a_stranger(nodes, site, tmp_path):
     await_etcd(nodes, 3)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    for port in (2379, 2380, 7443):
-        with context.wrap_socket(site.connect(nodes[0].link.address, port)) as stranger:
-            stranger.settimeout(20)
-            with pytest.raises(ssl.SSLError, match="(?i)certificate"):
-                stranger.recv(1)
+
+    def is_refused(port, credential):
+        """A token that another test redeemed may be restarting etcd."""
+        with pytest.raises(OSError) as refused:
+            knock(site, nodes[0], port, credential)
+        return "ALERT" in str(refused.value)
+
+    for credential in (None, self_signed(tmp_path, f"IP:{SERVER}")):
+        for port in PORTS:
+            wait_for(lambda: is_refused(port, credential), f"an alert from port {port}")
 
 
 @pytest.mark.soak

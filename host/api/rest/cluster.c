@@ -9,8 +9,6 @@
 #include "lib/policy.h"
 #include "text.h"
 
-#define CHARTER_LEN_MAX (96 * KIB)
-
 static void wipe(struct buf *tail)
 {
 	OPENSSL_cleanse(tail->data, tail->len);
@@ -230,7 +228,7 @@ int cluster_join(struct request *req, struct error *err)
 	field_require(&f, req->json, "charter");
 	read_own(&f, req->json, &message.cluster);
 	if (!text_from_base64(&tail, field_text(&f, req->json, "charter")) ||
-	    tail.len > CHARTER_LEN_MAX)
+	    tail.len > CONTROL_TAIL_MAX)
 		field_fault(&f, "charter must be as the cluster gave it");
 	return f.bad ? -1 : request_ask(req, &message, &tail, reply_no_content);
 }

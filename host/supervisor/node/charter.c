@@ -8,7 +8,6 @@
 
 #include "db.h"
 #include "lib/settings.h"
-#include "pki.h"
 #include "secret.h"
 #include "template.h"
 
@@ -21,13 +20,12 @@ const char *const charter_builtin_names[CHARTER_BUILTINS] = { "base", INTERPRETE
 void charter_encode(const struct charter *charter, struct buf *out)
 {
 	const char *const texts[] = { charter->id,
-				      charter->ca,
-				      charter->ca_key,
 				      charter->api_ca,
 				      charter->api_ca_key,
 				      charter->builtin_ids[0],
 				      charter->builtin_ids[1],
-				      charter->seeds };
+				      charter->seeds,
+				      charter->seed_cas };
 
 	buf_u32(out, VERSION);
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
@@ -47,21 +45,27 @@ static bool is_of(const char *text, const char *characters, size_t size)
 	return *text && !text[strspn(text, characters)] && strlen(text) < size;
 }
 
+static int check_version(struct reader *r, struct error *err)
+{
+	if (reader_u32(r) != VERSION)
+		return fail(err, ERR_INCOMPATIBLE,
+			    "the cluster's charter is damaged, or is from a later Redoubt");
+	return 0;
+}
+
 int charter_read(struct reader r, struct charter *charter, struct error *err)
 {
 	const char **const texts[] = { &charter->id,
-				       &charter->ca,
-				       &charter->ca_key,
 				       &charter->api_ca,
 				       &charter->api_ca_key,
 				       &charter->builtin_ids[0],
 				       &charter->builtin_ids[1],
-				       &charter->seeds };
+				       &charter->seeds,
+				       &charter->seed_cas };
 	struct text_list settings;
 
-	if (reader_u32(&r) != VERSION)
-		return fail(err, ERR_INCOMPATIBLE,
-			    "the cluster's charter is damaged, or is from a later Redoubt");
+	if (check_version(&r, err) < 0)
+		return -1;
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		*texts[i] = reader_text(&r);
 	settings = reader_list(&r);
@@ -117,9 +121,20 @@ static int check_s3(const char *const *settings, struct error *err)
 	return pki_check_roots("the CA of S3", settings[SETTING_S3_CA], err);
 }
 
+static int check_etcd_urls(const char *urls, struct error *err)
+{
+	const char *rest = urls;
+
+	while ((rest = after_origin(rest, false)) && *rest == ',')
+		rest++;
+	if (!rest || *rest || strlen(urls) > ETCD_URLS_MAX)
+		return fail(err, ERR_INVALID,
+			    "each URL of etcd is https://HOST:PORT, with no path");
+	return 0;
+}
+
 static int check_etcd(const char *const *settings, struct error *err)
 {
-	const char *rest = settings[SETTING_ETCD_URLS];
 	size_t given = 0;
 
 	for (int i = SETTING_ETCD_URLS; i <= SETTING_ETCD_KEY; i++)
@@ -129,11 +144,8 @@ static int check_etcd(const char *const *settings, struct error *err)
 	if (given != 4)
 		return fail(err, ERR_INVALID,
 			    "the site's etcd needs its URLs, its CA, a certificate and its key");
-	while ((rest = after_origin(rest, false)) && *rest == ',')
-		rest++;
-	if (!rest || *rest || strlen(settings[SETTING_ETCD_URLS]) > ETCD_URLS_MAX)
-		return fail(err, ERR_INVALID,
-			    "each URL of etcd is https://HOST:PORT, with no path");
+	if (check_etcd_urls(settings[SETTING_ETCD_URLS], err) < 0)
+		return -1;
 	return pki_check_roots("the CA of etcd", settings[SETTING_ETCD_CA], err);
 }
 
@@ -152,21 +164,52 @@ int charter_amend(struct charter *charter, struct text_list settings,
 		  struct cluster_periods periods, struct error *err)
 {
 	struct cluster_periods *own = &charter->periods;
+	size_t len = 0;
 
-	if (settings.count > SETTING_COUNT || settings.items.left > CLUSTER_SETTINGS_MAX)
-		return fail(err, ERR_INVALID, "the settings are over the limit of %lu KiB",
-			    CLUSTER_SETTINGS_MAX / KIB);
-	for (uint32_t i = 0; i < settings.count; i++) {
-		const char *text = reader_text(&settings.items);
+	for (uint32_t i = 0; i < SETTING_COUNT; i++) {
+		const char *text = i < settings.count ? reader_text(&settings.items) : "";
 
 		if (*text)
 			charter->settings[i] = text;
+		len += strlen(charter->settings[i]);
 	}
+	if (settings.count > SETTING_COUNT || len > CLUSTER_SETTINGS_MAX)
+		return fail(err, ERR_INVALID, "the settings are over the limit of %lu KiB",
+			    CLUSTER_SETTINGS_MAX / KIB);
 	if (set_period(&own->lost_s, periods.lost_s, "lostSeconds", 12, err) < 0 ||
 	    set_period(&own->stale_s, periods.stale_s, "staleSeconds", 15, err) < 0 ||
 	    set_period(&own->sweep_s, periods.sweep_s, "sweepSeconds", 5, err) < 0)
 		return -1;
 	return check_s3(charter->settings, err) < 0 ? -1 : check_etcd(charter->settings, err);
+}
+
+void charter_invite(const struct charter *charter, const struct node_ca *ca, struct buf *out)
+{
+	buf_u32(out, VERSION);
+	buf_text(out, ca->certificate);
+	buf_text(out, ca->key);
+	charter_encode(charter, out);
+}
+
+/* With a CA that cannot be used, the supervisor would never start again. */
+int charter_accept(struct reader *invitation, struct node_ca *ca, struct error *err)
+{
+	AUTO_CREDENTIAL struct credential own = { 0 }, api = { 0 };
+	struct charter charter;
+
+	if (check_version(invitation, err) < 0)
+		return -1;
+	TEXT_COPY(ca->certificate, reader_text(invitation));
+	TEXT_COPY(ca->key, reader_text(invitation));
+	if (charter_read(*invitation, &charter, err) < 0)
+		return -1;
+	if (charter_amend(&charter, (struct text_list){ 0 }, (struct cluster_periods){ 0 }, err) <
+		    0 ||
+	    (charter_has_own_etcd(&charter) && check_etcd_urls(charter.seeds, err) < 0) ||
+	    pki_import_ca(ca->certificate, ca->key, &own, err) < 0 ||
+	    pki_import_ca(charter.api_ca, charter.api_ca_key, &api, err) < 0)
+		return fail_wrap(err, "the cluster's charter is damaged");
+	return 0;
 }
 
 bool charter_has_same_etcd(const struct charter *a, const struct charter *b)
@@ -191,12 +234,10 @@ int charter_make(struct text_list settings, struct cluster_periods periods, stru
 	static const char of_appliance[] = "SELECT value FROM appliance WHERE name = ?";
 	static const char of_template[] = "SELECT id FROM templates WHERE name = ?";
 	struct db db = db_begin(err);
-	AUTO_CREDENTIAL struct credential ca = { 0 };
 	AUTO_CREDENTIAL struct credential api = { read_value(&db, of_appliance, "ca_certificate"),
 						  read_value(&db, of_appliance, "ca_key") };
 	AUTO_FREE char *base = read_value(&db, of_template, charter_builtin_names[0]);
 	AUTO_FREE char *interpreter = read_value(&db, of_template, charter_builtin_names[1]);
-	AUTO_FREE char *name = NULL;
 	uint8_t keys[VAULT_KEY_LEN + OBJECT_KEY_LEN];
 	char id[CLUSTER_ID_SIZE];
 	struct charter charter = { id,
@@ -206,18 +247,15 @@ int charter_make(struct text_list settings, struct cluster_periods periods, stru
 				   .vault_key = keys,
 				   .object_key = keys + VAULT_KEY_LEN,
 				   .builtin_ids = { base, interpreter },
-				   .seeds = "" };
+				   .seeds = "",
+				   .seed_cas = "" };
 
 	for (size_t i = 0; i < SETTING_COUNT; i++)
 		charter.settings[i] = i == SETTING_S3_REGION ? "us-east-1" : "";
 	secret_hex(id, sizeof(id));
-	name = xasprintf("of cluster %s", id);
-	if (db_commit(&db) < 0 || charter_amend(&charter, settings, periods, err) < 0 ||
-	    pki_make_ca(name, &ca, err) < 0)
+	if (db_commit(&db) < 0 || charter_amend(&charter, settings, periods, err) < 0)
 		return -1;
 	secret_bytes(keys, sizeof(keys));
-	charter.ca = ca.certificate;
-	charter.ca_key = ca.key;
 	charter_encode(&charter, out);
 	explicit_bzero(keys, sizeof(keys));
 	return 0;

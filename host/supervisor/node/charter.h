@@ -1,12 +1,13 @@
 /*
- * charter.h - all that makes a cluster this one: its settings, its CAs and its keys.
- * Every node has it, and whoever has it can be a node.
+ * charter.h - all that makes a cluster this one: its settings and its keys. Every node has it.
+ * Nothing in it is a way in: that takes a CA on the roll (roll.h), which an invitation brings.
  */
 #pragma once
 
 #include "lib/buf.h"
 #include "lib/cluster_protocol.h"
 #include "lib/control_protocol.h"
+#include "pki.h"
 #include "vault.h"
 
 #define CLUSTER_ID_SIZE 17
@@ -15,11 +16,10 @@
 struct charter {
 	const char *id, *settings[SETTING_COUNT];
 	struct cluster_periods periods;
-	const char *ca, *ca_key; /* of nodes and of their etcd */
 	const char *api_ca, *api_ca_key;
 	const uint8_t *vault_key, *object_key;
 	const char *builtin_ids[CHARTER_BUILTINS]; /* of charter_builtin_names */
-	const char *seeds; /* in an invitation: the URLs of the nodes' etcd */
+	const char *seeds, *seed_cas; /* in an invitation: the URLs and CAs of the nodes' etcd */
 };
 
 extern const char *const charter_builtin_names[CHARTER_BUILTINS];
@@ -34,6 +34,11 @@ int charter_amend(struct charter *charter, struct text_list settings,
 /* Encodes a new one, with this appliance's CA for the API. It blocks. */
 int charter_make(struct text_list settings, struct cluster_periods periods, struct buf *out,
 		 struct error *err);
+
+/* An invitation is a new node's CA, and then the charter. */
+void charter_invite(const struct charter *charter, const struct node_ca *ca, struct buf *out);
+/* Checks all of one, and leaves `invitation` at its charter. */
+int charter_accept(struct reader *invitation, struct node_ca *ca, struct error *err);
 
 bool charter_has_same_etcd(const struct charter *a, const struct charter *b);
 

@@ -13,16 +13,21 @@
 #include "node/duty.h"
 #include "node/fleet.h"
 #include "node/mirror.h"
+#include "node/roll.h"
 #include "node/volumes.h"
 
 #define TOKEN_LIFE_MS 3600000
-#define TOKENS_MAX (2UL * NODES_MAX)
 #define CHANGE_TRIES 8
 
 struct invitation {
 	struct call *call;
 	char secret[TOKEN_SIZE];
 	uint64_t expires_ms;
+};
+
+struct admission {
+	struct call *call;
+	struct node_ca ca;
 };
 
 int cluster_require(struct error *err)
@@ -95,15 +100,15 @@ int cluster_call_invite(struct call *call, struct error *err)
 {
 	struct proposal proposal = { 0 };
 	struct invitation *invitation;
-	size_t count = 0;
+	size_t count = fleet_count();
 
 	if (cluster_require(err) < 0)
 		return -1;
 	MIRROR_EACH(entry, KIND_TOKEN)
 	count++;
-	if (count >= TOKENS_MAX)
-		return fail(err, ERR_EXHAUSTED, "the cluster is at its limit of %lu unused tokens",
-			    TOKENS_MAX);
+	if (count >= NODES_MAX)
+		return fail(err, ERR_EXHAUSTED,
+			    "the cluster is at its limit of %d nodes and unused tokens", NODES_MAX);
 	invitation = xcalloc(1, sizeof(*invitation));
 	*invitation = (struct invitation){ call, .expires_ms = clock_wall_ms() + TOKEN_LIFE_MS };
 	secret_hex(invitation->secret, sizeof(invitation->secret));
@@ -121,23 +126,27 @@ static int refuse_token(struct error *err)
 		    "the token is unknown, used or expired; `redoubt cluster token` makes another");
 }
 
+/* The new node's key is kept nowhere here. */
 static void on_redeemed(void *context, const struct error *failure)
 {
+	AUTO_FREE struct admission *admission = context;
 	struct charter charter = membership->charter;
-	AUTO_FREE char *seeds = fleet_etcd_urls();
+	AUTO_FREE char *seeds = fleet_etcd_urls(), *seed_cas = roll_etcd_cas();
 	AUTO_WIPE struct buf tail = { 0 };
 	struct error err;
 
+	charter.seeds = seeds;
+	charter.seed_cas = seed_cas;
+	charter_invite(&charter, &admission->ca, &tail);
+	explicit_bzero(&admission->ca, sizeof(admission->ca));
 	if (failure) {
 		refuse_token(&err);
-		call_fail(context, failure->kind == ERR_CONFLICT ? &err : failure);
+		call_fail(admission->call, failure->kind == ERR_CONFLICT ? &err : failure);
 		return;
 	}
-	charter.seeds = seeds;
-	charter_encode(&charter, &tail);
 	event_emit((struct event_source){ "", ACTOR_SYSTEM, "", false }, "cluster.redeemed",
-		   "a token was exchanged for the cluster's charter");
-	call_done(context, NULL, &tail, -1);
+		   "a token was exchanged for an invitation, with the cluster's charter");
+	call_done(admission->call, NULL, &tail, -1);
 }
 
 int cluster_call_redeem(struct call *call, struct error *err)
@@ -147,11 +156,19 @@ int cluster_call_redeem(struct call *call, struct error *err)
 		membership ? mirror_find(KIND_TOKEN, entry_disguise("token", secret).text) : NULL;
 	struct reader body = entry ? entry->body : reader_of(NULL, 0);
 	struct proposal proposal = { 0 };
+	struct admission *admission;
 
 	if (!entry || reader_u64(&body) <= clock_wall_ms())
 		return refuse_token(err);
+	admission = xcalloc(1, sizeof(*admission));
+	admission->call = call;
+	if (pki_make_node_ca(&admission->ca, err) < 0) {
+		free(admission);
+		return -1;
+	}
 	proposal_delete(&proposal, KIND_TOKEN, entry->name, entry->revision);
-	proposal_start(&proposal, on_redeemed, call);
+	roll_admit(&proposal, admission->ca.certificate, clock_wall_ms() + TOKEN_LIFE_MS);
+	proposal_start(&proposal, on_redeemed, admission);
 	return 0;
 }
 

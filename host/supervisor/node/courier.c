@@ -70,7 +70,7 @@ static const struct jail_rule rules[] = {
 
 static struct {
 	const struct membership *as;
-	struct buf filter, aim;
+	struct buf filter, aim, roll;
 	int orders[2], peers[2]; /* ours, then its own */
 	struct watch process;
 	struct timer restart;
@@ -78,12 +78,17 @@ static struct {
 
 int courier_credential(const struct membership *as, struct credential *own, struct error *err)
 {
-	AUTO_CREDENTIAL struct credential ca = { xstrdup(as->charter.ca),
-						 xstrdup(as->charter.ca_key) };
 	char address[POLICY_ADDRESS_SIZE];
 
 	policy_format_address(as->address, address);
-	return pki_issue_node(&ca, as->node, address, own, err);
+	return pki_issue_node(&as->ca, as->node, address, own, err);
+}
+
+static void add_identity(struct buf *out, const char *ca, const char *certificate, const char *key)
+{
+	buf_text(out, ca);
+	buf_text(out, certificate);
+	buf_text(out, key);
 }
 
 static int open_setup(const struct membership *as, struct error *err)
@@ -91,20 +96,21 @@ static int open_setup(const struct membership *as, struct error *err)
 	const struct charter *charter = &as->charter;
 	AUTO_CREDENTIAL struct credential own = { 0 };
 	AUTO_WIPE struct buf setup = { 0 };
+	AUTO_FREE char *seed_cas = xasprintf("%s%s", as->ca.certificate, charter->seed_cas);
 
 	if (courier_credential(as, &own, err) < 0)
 		return -1;
 	buf_text(&setup, charter->id);
 	buf_u64(&setup, as->lease);
 	buf_u32(&setup, charter_lease_s(charter));
-	for (int is_for_etcd = 0; is_for_etcd < 2; is_for_etcd++) {
-		const bool is_sites = is_for_etcd && !charter_has_own_etcd(charter);
-
-		buf_text(&setup, is_sites ? charter->settings[SETTING_ETCD_CA] : charter->ca);
-		buf_text(&setup,
-			 is_sites ? charter->settings[SETTING_ETCD_CERTIFICATE] : own.certificate);
-		buf_text(&setup, is_sites ? charter->settings[SETTING_ETCD_KEY] : own.key);
-	}
+	add_identity(&setup, as->ca.certificate, own.certificate, own.key);
+	if (charter_has_own_etcd(charter)) /* a member has a roll to go by */
+		add_identity(&setup, membership ? as->ca.certificate : seed_cas, own.certificate,
+			     own.key);
+	else
+		add_identity(&setup, charter->settings[SETTING_ETCD_CA],
+			     charter->settings[SETTING_ETCD_CERTIFICATE],
+			     charter->settings[SETTING_ETCD_KEY]);
 	return run_input(setup.data, setup.len, err);
 }
 
@@ -124,12 +130,17 @@ static int open_listener(uint32_t address, struct error *err)
 	return take_fd(&fd);
 }
 
+static bool send_order(enum cluster_op op, const struct buf *tail)
+{
+	const struct cluster_order order = { .op = op };
+
+	return !tail->len || message_send(courier.orders[0], &order, sizeof(order), tail->data,
+					  tail->len, -1) == 0;
+}
+
 static void send_aim(void)
 {
-	const struct cluster_order order = { .op = CLUSTER_AIM };
-
-	if (courier.aim.len && message_send(courier.orders[0], &order, sizeof(order),
-					    courier.aim.data, courier.aim.len, -1) < 0)
+	if (!send_order(CLUSTER_ROLL, &courier.roll) || !send_order(CLUSTER_AIM, &courier.aim))
 		buf_free(&courier.aim); /* so that the next one is sent, even if it is the same */
 }
 
@@ -213,6 +224,8 @@ int courier_start(const struct membership *as, struct error *err)
 {
 	courier_stop();
 	courier.as = as;
+	if (!membership && uplink_check_cluster_ports(err) < 0)
+		return -1;
 	return !courier.filter.len && prepare(err) < 0 ? -1 : spawn(err);
 }
 
@@ -229,6 +242,13 @@ void courier_aim(const char *etcd_urls)
 	buf_free(&courier.aim);
 	buf_add(&courier.aim, aim.data, aim.len);
 	send_aim();
+}
+
+bool courier_set_roll(struct reader roll)
+{
+	buf_free(&courier.roll);
+	buf_add(&courier.roll, roll.at, roll.left);
+	return send_order(CLUSTER_ROLL, &courier.roll);
 }
 
 int courier_gate(void)

@@ -7,13 +7,15 @@
 #include "pki.h"
 
 /*
- * These four are for the event loop's thread. The first runs it as that node, in place of any that
+ * These five are for the event loop's thread. The first runs it as that node, in place of any that
  * was running, and again whenever it ends. `as` must last until the next start or stop.
  */
 int courier_start(const struct membership *as, struct error *err);
 void courier_stop(void);
 /* Tells it where etcd is, with commas between, and where the resolvers are now. */
 void courier_aim(const char *etcd_urls);
+/* Tells it whom to trust, as CLUSTER_ROLL. False if it must be told again. */
+bool courier_set_roll(struct reader roll);
 /* The gate through which other nodes' connections come. */
 int courier_gate(void);
 

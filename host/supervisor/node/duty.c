@@ -20,6 +20,7 @@
 #include "node/mirror.h"
 #include "node/peer.h"
 #include "node/presence.h"
+#include "node/roll.h"
 #include "node/rows.h"
 #include "node/seat.h"
 #include "node/sharing.h"
@@ -89,6 +90,8 @@ static void take_charter(void)
 
 static void on_changed(enum kind kind, const char *name)
 {
+	if (kind == KIND_NODE || kind == KIND_TOKEN)
+		roll_take();
 	if (kind == KIND_CHARTER)
 		take_charter();
 	else if (kind == KIND_NODE || kind == KIND_LIVE)
@@ -167,6 +170,7 @@ static void tick(struct timer *timer)
 	timer_start(timer, TICK_MS, tick);
 	if (membership_is_restarting() || departure_tick())
 		return;
+	roll_tick();
 	if (clock_mono_ms() >= sync_ms) {
 		sync_ms = clock_mono_ms() + (is_in_touch ? SYNC_MS : TICK_MS * 2UL);
 		aim();

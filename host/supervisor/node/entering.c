@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "chore.h"
+#include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/settings.h"
 #include "node/cluster_calls.h"
@@ -19,6 +20,7 @@
 #include "node/proposal.h"
 
 #define REFUSAL "cluster.refused"
+#define ADMISSION_MS 90000
 
 /* The chore's. */
 static struct {
@@ -80,10 +82,12 @@ static int draft_entry(struct call *call, struct error *err)
 	AUTO_WIPE struct buf made = { 0 };
 
 	TEXT_COPY(like.labels, asked->labels);
-	if (placement_check_labels(like.labels, err) < 0 ||
-	    choose_address(&like.address, err) < 0 ||
-	    (like.is_founder &&
-	     charter_make(reader_list(&call->tail), asked->periods, &made, err) < 0))
+	if (placement_check_labels(like.labels, err) < 0 || choose_address(&like.address, err) < 0)
+		return -1;
+	if (like.is_founder
+		    ? charter_make(reader_list(&call->tail), asked->periods, &made, err) < 0 ||
+			      pki_make_node_ca(&like.ca, err) < 0
+		    : charter_accept(&call->tail, &like.ca, err) < 0)
 		return -1;
 	entering.draft =
 		membership_new(&like, like.is_founder ? buf_reader(&made) : call->tail, err);
@@ -106,6 +110,20 @@ static int try_s3(const struct charter *charter, struct error *err)
 	    courier_object(store, OBJECT_LIST, "", nothing, NULL, err) < 0)
 		return -1;
 	return courier_object(store, OBJECT_DELETE, name, nothing, NULL, err);
+}
+
+/* The nodes' own etcd lets a new node in only once it has restarted with that node's CA. */
+static int try_etcd(const struct charter *charter, struct error *err)
+{
+	const uint64_t due_ms =
+		clock_mono_ms() + (charter_has_own_etcd(charter) ? ADMISSION_MS : 0);
+
+	while (courier_ask(CLUSTER_HEAD, reader_of(NULL, 0), NULL, err) < 0) {
+		if (clock_mono_ms() >= due_ms)
+			return -1;
+		sleep(1);
+	}
+	return 0;
 }
 
 /* Before the membership is stored: see departure_setup(). */
@@ -134,7 +152,7 @@ static int prove_and_store(struct error *err)
 		return proposal_commit(&proposal, err);
 	}
 	if (!(draft->is_founder && charter_has_own_etcd(&draft->charter)) &&
-	    courier_ask(CLUSTER_HEAD, reader_of(NULL, 0), NULL, err) < 0)
+	    try_etcd(&draft->charter, err) < 0)
 		return -1;
 	if (make_dir(err) < 0)
 		return -1;

@@ -15,7 +15,7 @@ enum kind {
 	KIND_NODE, /* by its mark: fleet.h */
 	KIND_LIVE, /* by a node's id. It lasts as long as that node's lease */
 	KIND_VAULT, /* by a node's id: the keys that it sealed with before it joined */
-	KIND_TOKEN, /* by the disguise of its secret: u64 when it expires */
+	KIND_TOKEN, /* by the disguise of its secret: u64 when it expires. See roll.c too */
 	KIND_ERA, /* "0" and "1": sweep.h */
 	KIND_SYSTEM, /* by digest: a built-in root image, which is all its parcel */
 	KIND_SANDBOX, /* by id: holding.h */

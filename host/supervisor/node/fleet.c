@@ -118,6 +118,7 @@ void fleet_propose(struct proposal *proposal, const struct node *node,
 	buf_text(&body, record->seat);
 	buf_text(&body, record->etcd_peers);
 	buf_u8(&body, record->has_vote);
+	buf_text(&body, record->ca);
 	proposal_put(proposal,
 		     &(struct etcd_entry){ KIND_NODE, record->mark, node ? node->revision : 0,
 					   .body = buf_reader(&body) });
@@ -142,6 +143,7 @@ static struct node_record decode(const struct etcd_entry *entry)
 	TEXT_COPY(record.seat, reader_text(&r));
 	TEXT_COPY(record.etcd_peers, reader_text(&r));
 	record.has_vote = reader_u8(&r);
+	TEXT_COPY(record.ca, reader_text(&r));
 	return record;
 }
 

@@ -15,6 +15,7 @@
 struct node_record {
 	char id[NODE_ID_SIZE], mark[MARK_SIZE], labels[LABELS_SIZE];
 	uint32_t address;
+	char ca[NODE_CA_SIZE]; /* roll.h */
 
 	/* It says these of itself. */
 	char version[RELEASE_VERSION_SIZE];

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "directory.h"
 #include "handlers.h"
 #include "lib/clock.h"
 #include "node/mirror.h"
@@ -14,9 +15,8 @@
 #include "node/routing.h"
 
 #define VOUCHERS_KEPT 512
-#define VOUCHER_LIFE_MS                                                          \
-	120000 /* each call asks anew; a change that waits its turn checks again \
-		*/
+/* Each call asks anew. A change that has waited its turn is checked again, by what is kept. */
+#define VOUCHER_LIFE_MS 120000
 
 struct forwarding {
 	struct call *call;
@@ -159,9 +159,13 @@ static struct voucher *voucher_for(const char *secret, bool *is_own)
 
 const struct control_key *forward_vouched(const char *secret)
 {
+	const struct node *maker = fleet_find_maker(secret);
 	bool is_own;
 	const struct voucher *voucher = voucher_for(secret, &is_own);
 
+	/* Nobody could say that it has ended since. */
+	if (!maker || maker->record.is_lost || !directory_team_by_id(voucher->key.team_id))
+		return NULL;
 	return is_own && voucher->due_ms > clock_mono_ms() ? &voucher->key : NULL;
 }
 

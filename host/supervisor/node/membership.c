@@ -47,8 +47,10 @@ struct membership *membership_new(const struct membership *like, struct reader c
 
 void membership_free(struct membership *doomed)
 {
-	if (doomed)
-		vault_wipe(&doomed->encoded_charter);
+	if (!doomed)
+		return;
+	vault_wipe(&doomed->encoded_charter);
+	explicit_bzero(&doomed->ca, sizeof(doomed->ca));
 	free(doomed);
 }
 
@@ -86,6 +88,8 @@ void membership_store(struct db *db, const struct membership *next)
 	buf_u32(&plain, next->address);
 	buf_u64(&plain, next->lease);
 	buf_u8(&plain, next->is_founder);
+	buf_text(&plain, next->ca.certificate);
+	buf_text(&plain, next->ca.key);
 	buf_add(&plain, next->encoded_charter.data, next->encoded_charter.len);
 	store_value(db, MEMBERSHIP_NAME, &plain);
 }
@@ -108,6 +112,8 @@ static struct membership *decode(struct reader r, struct error *err)
 	like.address = reader_u32(&r);
 	like.lease = reader_u64(&r);
 	like.is_founder = reader_u8(&r);
+	TEXT_COPY(like.ca.certificate, reader_text(&r));
+	TEXT_COPY(like.ca.key, reader_text(&r));
 	if (version == VERSION)
 		return membership_new(&like, r, err);
 	error_set(err, ERR_INCOMPATIBLE, "it has version %u, from a later Redoubt", version);

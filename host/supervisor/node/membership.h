@@ -18,6 +18,7 @@ struct membership {
 	uint32_t address;
 	uint64_t lease;
 	bool is_founder;
+	struct node_ca ca;
 	struct charter charter;
 	struct buf encoded_charter; /* which that points into */
 };

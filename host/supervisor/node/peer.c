@@ -17,9 +17,11 @@
 #include "lib/message.h"
 #include "lib/policy.h"
 #include "node/courier.h"
+#include "node/departure.h"
 #include "node/mirror.h"
 
 #define HEAD_MAX (16 * KIB)
+#define ITEMS_LEN_MAX (64 * MIB) /* of one answer */
 #define REPLIES_PER_TURN 64
 #define REDIAL_MS 1000 /* until then, a node that could not be reached fails calls at once */
 
@@ -123,6 +125,8 @@ static int take_greeting(struct peer *peer, struct reader message, struct contro
 	if (message.left == sizeof(*err)) {
 		reader_copy(&message, err, sizeof(*err));
 		error_sanitize(err);
+		if (err->kind == ERR_FORBIDDEN)
+			departure_be_removed();
 		return -1;
 	}
 	memcpy(reply, message.at, MIN(message.left, sizeof(*reply)));
@@ -138,18 +142,23 @@ static int take_greeting(struct peer *peer, struct reader message, struct contro
 	return 0;
 }
 
-static void take_reply(struct peer *peer, struct control_reply *reply, struct reader tail, int fd)
+static int take_reply(struct peer *peer, struct control_reply *reply, struct reader tail, int fd)
 {
 	LIST_EACH(question, &peer->sent, struct question, link) {
 		if (question->request.serial != reply->serial)
 			continue;
+		question->heard_len += sizeof(*reply) + tail.left;
+		if (question->heard_len > ITEMS_LEN_MAX)
+			return fail(&peer->failure, ERR_UNAVAILABLE, "its answer is over %lu MiB",
+				    ITEMS_LEN_MAX / MIB);
 		if (reply->kind != CONTROL_ITEM)
 			list_remove(&question->link);
 		if (reply->kind != CONTROL_ITEM && reply->kind != CONTROL_DONE)
 			error_sanitize(&reply->error);
 		question->hear(question, reply, tail, fd);
-		return;
+		break;
 	}
+	return 0;
 }
 
 /* Gives 1 after a message, 0 if there is none, and -1 at the end. */
@@ -160,6 +169,7 @@ static int receive(struct peer *peer)
 	const ssize_t len = message_receive(peer->watch.fd, in, sizeof(in), &fd);
 	struct reader message = reader_of(in, (size_t)MAX(len, 0));
 	struct control_reply reply;
+	int result;
 
 	if (len < 0 && errno == EAGAIN)
 		return 0;
@@ -170,9 +180,9 @@ static int receive(struct peer *peer)
 	if (!peer->reply_len)
 		return take_greeting(peer, message, &reply) < 0 ? -1 : 1;
 	memcpy(&reply, reader_take(&message, peer->reply_len), MIN(peer->reply_len, sizeof(reply)));
-	take_reply(peer, &reply, message, fd);
+	result = take_reply(peer, &reply, message, fd);
 	explicit_bzero(in, (size_t)len);
-	return 1;
+	return result < 0 ? -1 : 1;
 }
 
 static void on_ready(struct watch *watch, UNUSED uint32_t events)
@@ -243,6 +253,14 @@ static struct peer *peer_of(const char *node)
 	return made;
 }
 
+void peer_knock(const struct node *node)
+{
+	struct peer *peer = peer_of(node->record.id);
+
+	if (!watch_active(&peer->watch) && !timer_active(&peer->deadline))
+		dial(peer, node);
+}
+
 void peer_ask(struct question *question, const struct node *node,
 	      const struct control_request *request, struct reader tail, int fd)
 {
@@ -253,8 +271,7 @@ void peer_ask(struct question *question, const struct node *node,
 	TEXT_COPY(question->node, peer->node);
 	buf_add(&question->tail, tail.at, tail.left);
 	list_append(&peer->queued, &question->link);
-	if (!watch_active(&peer->watch) && !timer_active(&peer->deadline))
-		dial(peer, node);
+	peer_knock(node);
 	send_queued(peer);
 }
 

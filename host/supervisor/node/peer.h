@@ -24,6 +24,7 @@ struct question {
 	struct link link;
 	struct control_request request;
 	struct buf tail;
+	size_t heard_len;
 	int fd;
 };
 
@@ -32,5 +33,7 @@ int peer_setup(struct error *err);
 /* It copies the request and its tail. `fd`, which may be -1, must stay open until the answer. */
 void peer_ask(struct question *question, const struct node *node,
 	      const struct control_request *request, struct reader tail, int fd);
+/* Only connects. Like any dial, it ends in departure_be_removed() if that node says so. */
+void peer_knock(const struct node *node);
 /* Fails all that waits for a node that is lost or removed. */
 void peer_tidy(void);

@@ -18,6 +18,7 @@
 #include "node/holding.h"
 #include "node/mirror.h"
 #include "node/moving.h"
+#include "node/roll.h"
 #include "node/seat.h"
 
 #define BEATS_IN_LEASE 4
@@ -108,6 +109,8 @@ static void enrol(struct proposal *proposal)
 		job_start(&marking, take_new_mark, on_marked);
 		return;
 	}
+	if (roll_enrol(proposal, &record, &problem) < 0)
+		return;
 	TEXT_COPY(record.id, membership->node);
 	TEXT_COPY(record.mark, membership->mark);
 	TEXT_COPY(record.labels, membership->labels);

@@ -2,6 +2,8 @@
  * seat.c - etcd's configuration and certificate. Its data is in a directory named by the seat, so a
  * node that becomes a member again never starts from what it had before.
  * Runs in: supervisor.
+ *
+ * etcd reads the CAs that it trusts only as it starts, so it is restarted when the roll changes.
  */
 #include "node/seat.h"
 
@@ -18,17 +20,21 @@
 #include "lib/run.h"
 #include "lib/steward_protocol.h"
 #include "node/courier.h"
+#include "node/roll.h"
 
 #define RETRY_MS 5000
+#define TURN_MS 5000 /* between one member's restart and the next's */
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define TLS \
 	"{cert-file: /node.pem, key-file: /node.key, trusted-ca-file: /ca.pem, client-cert-auth: true}"
 
 static struct {
 	struct job job;
 	struct node_record wanted;
+	char *cas, *roll; /* and their digest */
 	bool is_new; /* it is to begin a cluster of etcd */
 	bool is_busy, is_applied;
-	uint64_t due_ms;
+	uint64_t due_ms, turn_ms;
 	struct error problem;
 } seat;
 
@@ -57,13 +63,13 @@ void seat_describe_first(struct node_record *record)
 	seat_add_peer(record->etcd_peers, sizeof(record->etcd_peers), membership->address);
 }
 
-/* Its first line tells one seat's from another's. */
+/* Its first line tells whether etcd must start again. */
 static void describe(struct buf *out)
 {
 	char address[POLICY_ADDRESS_SIZE];
 
 	policy_format_address(membership->address, address);
-	buf_printf(out, "# %s %s\n", seat.wanted.seat, seat.wanted.etcd_peers);
+	buf_printf(out, "# %s %s %s\n", seat.wanted.seat, seat.wanted.etcd_peers, seat.roll);
 	buf_printf(out, "name: n%08x\ndata-dir: /data/%s\n", membership->address, seat.wanted.seat);
 	buf_printf(
 		out, "initial-cluster: %s\ninitial-cluster-token: c%s\ninitial-cluster-state: %s\n",
@@ -78,15 +84,17 @@ static void describe(struct buf *out)
 			"tls-min-version: TLS1.3\nenable-grpc-gateway: true\n"
 			"heartbeat-interval: 250\nelection-timeout: 2500\nsnapshot-count: 10000\n"
 			"quota-backend-bytes: 8589934592\n"
-			"auto-compaction-mode: periodic\nauto-compaction-retention: 15m\n"
+			"auto-compaction-mode: revision\nauto-compaction-retention: '10000'\n"
 			"log-level: error\n");
 }
 
+/* A file is etcd's before it has its name, since etcd may start at any moment. */
 static int give(int root, const char *name, const char *text, struct error *err)
 {
-	if (file_replace(root, name, text, strlen(text), err) < 0)
+	if (file_replace(root, "draft", text, strlen(text), err) < 0)
 		return -1;
-	if (fchownat(root, name, JAIL_UID_ETCD, JAIL_UID_ETCD, 0) < 0)
+	if (fchownat(root, "draft", JAIL_UID_ETCD, JAIL_UID_ETCD, 0) < 0 ||
+	    renameat(root, "draft", root, name) < 0)
 		return fail_errno(err, "give %s to etcd", name);
 	return 0;
 }
@@ -98,8 +106,8 @@ static bool is_wanted(const char *name)
 
 static void vacate(void)
 {
-	if (unlink(ETCD_CONFIG_FILE) == 0)
-		kill(1, SIGHUP);
+	unlink(ETCD_CONFIG_FILE);
+	kill(1, SIGHUP);
 	dir_delete(ETCD_ROOT_DIR);
 	dir_delete(ETCD_STORE_DIR);
 }
@@ -118,27 +126,39 @@ static int occupy(const struct buf *config, struct error *err)
 	if (fchown(store, JAIL_UID_ETCD, JAIL_UID_ETCD) < 0 || fchmod(root, 0755) < 0)
 		return fail_errno(err, "give etcd its directories");
 	saved_prune(ETCD_STORE_DIR, is_wanted);
-	if (give(root, "ca.pem", membership->charter.ca, err) < 0 ||
+	if (give(root, "ca.pem", seat.cas, err) < 0 ||
 	    give(root, "node.pem", own.certificate, err) < 0 ||
-	    give(root, "node.key", own.key, err) < 0 || give(root, ETCD_CONFIG_NAME, text, err) < 0)
+	    give(root, "node.key", own.key, err) < 0)
 		return -1;
-	return kill(1, SIGHUP) < 0 ? fail_errno(err, "tell init") : 0;
+	return give(root, ETCD_CONFIG_NAME, text, err);
 }
 
+static bool is_in_force(const struct buf *config)
+{
+	AUTO_BUF struct buf old = { 0 };
+	struct error absent;
+
+	return file_read(AT_FDCWD, ETCD_CONFIG_FILE, 16 * KIB, &old, &absent) == 0 &&
+	       strncmp((const char *)old.data, (const char *)config->data,
+		       strcspn((const char *)old.data, "\n") + 1) == 0;
+}
+
+/* The last supervisor may have ended before it told init, so that is always done. */
 static int apply(UNUSED struct job *job, struct error *err)
 {
-	AUTO_BUF struct buf config = { 0 }, old = { 0 };
+	const char *name = seat.wanted.seat, *peers = seat.wanted.etcd_peers;
+	AUTO_BUF struct buf config = { 0 };
 
-	if (!*seat.wanted.seat) {
+	if (!*name) {
 		vacate();
 		return 0;
 	}
+	if (name[strspn(name, NAME_CHARACTERS)] || peers[strspn(peers, NAME_CHARACTERS "=:/.,")])
+		return fail(err, ERR_INVALID, "this node's record is damaged");
 	describe(&config);
-	if (file_read(AT_FDCWD, ETCD_CONFIG_FILE, 16 * KIB, &old, err) == 0 &&
-	    strncmp((const char *)old.data, (const char *)config.data,
-		    strcspn((const char *)old.data, "\n") + 1) == 0)
-		return 0;
-	return occupy(&config, err);
+	if (!is_in_force(&config) && occupy(&config, err) < 0)
+		return -1;
+	return kill(1, SIGHUP) < 0 ? fail_errno(err, "tell init") : 0;
 }
 
 static void on_applied(UNUSED struct job *job, const struct error *failure)
@@ -149,6 +169,17 @@ static void on_applied(UNUSED struct job *job, const struct error *failure)
 	seat.problem = failure ? *failure : (struct error){ 0 };
 }
 
+/* Members restart one after another, so that etcd keeps its quorum. */
+static bool is_its_turn(const struct node *own)
+{
+	uint64_t wait_ms = 0;
+
+	for (size_t i = 0; own && fleet_at(i) != own; i++)
+		wait_ms += fleet_at(i)->record.has_vote ? TURN_MS : 0;
+	seat.turn_ms = seat.turn_ms ? seat.turn_ms : clock_mono_ms() + wait_ms;
+	return clock_mono_ms() >= seat.turn_ms;
+}
+
 void seat_tick(void)
 {
 	const struct node *own = fleet_own();
@@ -156,10 +187,17 @@ void seat_tick(void)
 
 	if (!own && membership->is_founder)
 		seat_describe_first(&wanted);
-	if (seat.is_busy || clock_mono_ms() < seat.due_ms ||
-	    (seat.is_applied && strcmp(wanted.seat, seat.wanted.seat) == 0 &&
-	     strcmp(wanted.etcd_peers, seat.wanted.etcd_peers) == 0))
+	if (seat.is_busy || clock_mono_ms() < seat.due_ms)
 		return;
+	if (seat.is_applied && strcmp(wanted.seat, seat.wanted.seat) == 0 &&
+	    strcmp(wanted.etcd_peers, seat.wanted.etcd_peers) == 0 &&
+	    (!*wanted.seat || strcmp(roll_digest(), seat.roll) == 0 || !is_its_turn(own)))
+		return;
+	free(seat.cas);
+	free(seat.roll);
+	seat.cas = xstrdup(roll_cas());
+	seat.roll = xstrdup(roll_digest());
+	seat.turn_ms = 0;
 	seat.wanted = wanted;
 	seat.is_new = !own;
 	seat.is_busy = true;

@@ -1,0 +1,168 @@
+"""Who is let in on a cluster's three ports, and who no longer is."""
+
+import base64
+import contextlib
+import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from cluster.nodes import CLUSTER, await_etcd
+from cluster.support import PORTS, QUICK, knock, names, refusal
+from functional.support import OWN, self_signed, unique
+from rig.support import run_tool, wait_for
+from security.documents import read_limits
+
+pytestmark = [pytest.mark.cluster, pytest.mark.soak]
+
+
+def copy_credential(member, folder):
+    """That which its etcd has. `cluster` has another from the same CA."""
+    root = Path(f"/proc/{member.pids('etcd')[0]}/root")
+    run_tool("cp", root / "node.pem", root / "node.key", folder)
+    return folder / "node.pem", folder / "node.key"
+
+
+def stay(connection):
+    """Gives a thread that answers a node's pings, and ends when the connection is cut."""
+
+    def answer():
+        with connection, contextlib.suppress(OSError):
+            connection.settimeout(None)
+            while connection.recv(1 << 16):
+                connection.send(bytes(13))
+
+    thread = threading.Thread(target=answer, daemon=True)
+    thread.start()
+    return thread
+
+
+def invitation_from(member):
+    secret = member.call("POST", f"{CLUSTER}/tokens", {})["secret"]
+    return member.call("POST", f"{CLUSTER}/redeem", {"secret": secret}, "")["charter"]
+
+
+def await_alone(node):
+    wait_for(lambda: (view := node.status())["node"] and not view["cluster"], "it to be alone", 60)
+
+
+def test_a_removed_node_is_refused_on_every_port_and_the_cluster_goes_on(new_node, site, tmp_path):
+    stolen, *rest = nodes = [new_node() for _ in range(4)]
+    stolen.found(*QUICK)
+    for node in rest:
+        node.join(stolen)
+    await_etcd(nodes, 3)
+    credential, address = copy_credential(stolen, tmp_path), stolen.link.address
+    stolen.cut_power()
+    site.ip(f"address add {address}/24 dev switch")  # etcd's members must dial from their own
+
+    def visit(node, port):
+        return knock(site, node, port, credential, address)
+
+    def is_let_in(node, port):
+        """None while etcd restarts."""
+        try:
+            visit(node, port).close()
+        except ssl.SSLError as error:
+            return False if "ALERT" in str(error.reason) else None
+        except OSError:
+            return None
+        return True
+
+    def await_all(verdict):
+        def have_all():
+            return all(is_let_in(node, port) is verdict for node in rest for port in PORTS)
+
+        wait_for(have_all, f"every port to say {verdict}", 60)
+
+    wait_for(lambda: rest[0].sees(stolen).get("state") == "lost", "it to be lost", 60)
+    wait_for(lambda: all(rest[0].sees(node).get("etcd") for node in rest), "its seat to pass", 60)
+    await_all(True)
+    kept = [stay(visit(node, port)) for node in rest for port in (2379, 7443)]
+
+    rest[0].run("cluster", "leave", stolen.id, "--yes", timeout=60)
+    wait_for(lambda: not any(thread.is_alive() for thread in kept), "each to be cut", 60)
+    await_all(False)
+
+    site.ip(f"address del {address}/24 dev switch")
+    fresh = new_node()
+    fresh.join(rest[1])
+    team = fresh.call("POST", f"{OWN}/teams", {"name": unique("team")})["name"]
+    assert team in names(rest[2], f"{OWN}/teams")
+
+    stolen.boot()
+    await_alone(stolen)
+    assert team not in names(stolen, f"{OWN}/teams")
+
+
+def test_no_key_that_all_nodes_have_opens_a_port(new_node, site, tmp_path):
+    node = new_node()
+    node.found()
+    invitation = base64.b64decode(invitation_from(node) + "==", b"-_")
+    texts = [part[part.index(b"-----") :] for part in invitation.split(b"\0") if b"-----" in part]
+    own_ca, own_key, api_ca, api_key, *seed_cas = texts
+    assert b"PRIVATE KEY" in own_key + api_key and b"PRIVATE KEY" not in b"".join(seed_cas)
+
+    def issued_by(ca, key):
+        folder = tmp_path / unique("issuer")
+        folder.mkdir()
+        certificate, leaf_key = self_signed(folder, "IP:198.51.100.1")
+        (folder / "ca").write_bytes(ca + key)
+        sign = ("openssl", "x509", "-in", certificate, "-CA", folder / "ca", "-clrext")
+        certificate.write_text(run_tool(*sign) + ca.decode())
+        return certificate, leaf_key
+
+    invited, forged = issued_by(own_ca, own_key), issued_by(api_ca, api_key)
+
+    def is_let_in(port):
+        with contextlib.suppress(OSError), knock(site, node, port, invited):
+            return True
+
+    for port in PORTS:
+        wait_for(lambda port=port: is_let_in(port), f"port {port} to know of the invitation")
+        with pytest.raises(ssl.SSLError, match="ALERT"):
+            knock(site, node, port, forged)
+
+
+def test_an_invitation_makes_one_node(new_node):
+    first, second, third = new_node(), new_node(), new_node()
+    first.found()
+    invitation = {"charter": invitation_from(first)}
+    second.call("POST", f"{CLUSTER}/join", invitation)
+    wait_for(lambda: first.sees(second), "the node to enrol")
+    third.call("POST", f"{CLUSTER}/join", invitation)
+    third.ca_file.write_bytes(first.ca_file.read_bytes())
+    third.key_file.write_bytes(first.key_file.read_bytes())
+
+    def problem():
+        return (third.status()["cluster"] or {}).get("problem", "")
+
+    wait_for(lambda: "another has used it" in problem(), "it to be refused")
+    assert len(first.status()["nodes"]) == 2
+
+
+def test_etcd_serves_while_it_trusts_as_many_nodes_as_a_cluster_may_have(new_node):
+    [limit] = [each for each in read_limits() if each.of.startswith("Nodes")]
+    first, second = new_node(), new_node()
+    first.found()
+    token = first.run("cluster", "token")
+
+    def invite(_):
+        return first.call("POST", f"{CLUSTER}/tokens", {})["secret"]
+
+    def redeem(secret):
+        """Each restarts etcd, so its answer may be lost. A token that has been used is gone."""
+        asked = {"secret": secret}
+        wait_for(lambda: first.request("POST", f"{CLUSTER}/redeem", asked, "")[0] < 500, "etcd")
+
+    with ThreadPoolExecutor(16) as pool:
+        secrets = list(pool.map(invite, range(limit.value - 2)))
+        status, message = refusal(first, "POST", f"{CLUSTER}/tokens", {}).split(" ", 1)
+        limit.check_refusal(int(status), message)
+        list(pool.map(redeem, secrets))
+    second.run("cluster", "join", "--no-wait", input=token)
+    wait_for(lambda: first.sees(second), "the last node to enrol", 60)
+    trusted = Path(f"/proc/{first.pids('etcd')[0]}/root/ca.pem").read_text()
+    assert trusted.count("BEGIN CERTIFICATE") == limit.value
