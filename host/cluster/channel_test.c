@@ -1,11 +1,6 @@
+#include "channel.c" /* NOLINT(bugprone-suspicious-include): to stand near its limits */
+
 #include "lib/test.h"
-
-#include <errno.h>
-#include <sys/socket.h>
-
-#include "channel.h"
-#include "lib/loop.h"
-#include "lib/message.h"
 
 static struct trunk trunks[2];
 static int ends[2]; /* of the first channel */
@@ -131,6 +126,41 @@ static void single_bytes_that_are_not_read_soon_fill_the_window(UNUSED void **st
 	assert_in_range(frames, 1, CHANNEL_WINDOW / 256);
 }
 
+static void a_stream_too_many_hangs_up_and_the_others_stay(UNUSED void **state)
+{
+	int kept[2], refused;
+	char byte;
+
+	channel_count += CHANNELS_MAX - 4; /* a channel counts at both ends, which are both here */
+	open_stream(kept);
+	refused = gate_connect(ends[0], SOCK_STREAM);
+	assert_int_equal(send(kept[0], "a", 1, 0), 1);
+	settle();
+	channel_count -= CHANNELS_MAX - 4;
+	assert_int_equal(recv(refused, &byte, 1, MSG_DONTWAIT), 0);
+	assert_int_equal(recv(kept[1], &byte, 1, MSG_DONTWAIT), 1);
+}
+
+static void with_too_much_queued_a_stream_that_is_not_read_is_closed(UNUSED void **state)
+{
+	static const uint8_t filler[16 * KIB];
+	int stuck[2], flowing[2];
+	char byte;
+
+	open_stream(stuck);
+	open_stream(flowing);
+	all_queued += QUEUED_MAX;
+	for (int turns = 0;
+	     send(stuck[0], filler, sizeof(filler), MSG_NOSIGNAL) > 0 || errno == EAGAIN; turns++) {
+		assert_in_range(turns, 0, 1000);
+		turn();
+	}
+	assert_int_equal(send(flowing[0], "a", 1, 0), 1);
+	settle();
+	all_queued -= QUEUED_MAX;
+	assert_int_equal(recv(flowing[1], &byte, 1, MSG_DONTWAIT), 1);
+}
+
 static void add_frame(struct trunk *to, uint8_t type, uint64_t channel, struct reader content)
 {
 	buf_u8(&to->in, type);
@@ -147,7 +177,7 @@ static void a_node_that_overruns_a_window_is_cut_off(UNUSED void **state)
 
 	for (; result == 0; sent += sizeof(data)) {
 		assert_in_range(sent, 0, 8 * MIB); /* the socket takes some */
-		add_frame(&trunks[1], 1, 1, reader_of(data, sizeof(data)));
+		add_frame(&trunks[1], FRAME_DATA, 1, reader_of(data, sizeof(data)));
 		result = trunk_receive(&trunks[1], &err);
 	}
 	assert_fails(result, ERR_UNAVAILABLE, "malformed");
@@ -156,8 +186,8 @@ static void a_node_that_overruns_a_window_is_cut_off(UNUSED void **state)
 
 static void a_node_that_sends_and_does_not_read_is_cut_off(UNUSED void **state)
 {
-	buf_reserve(&trunks[1].out, 16 * MIB);
-	trunks[1].out.len = 16 * MIB;
+	buf_reserve(&trunks[1].out, TRUNK_UNREAD_MAX);
+	trunks[1].out.len = TRUNK_UNREAD_MAX;
 	assert_ok(trunk_receive(&trunks[1], &err));
 	trunk_ping(&trunks[1]);
 	assert_fails(trunk_receive(&trunks[1], &err), ERR_UNAVAILABLE, "does not read");
@@ -181,6 +211,8 @@ int main(void)
 		TEST(a_long_stream_arrives_whole_beside_one_that_is_not_read),
 		TEST(a_half_close_and_a_hang_up_are_passed_on),
 		TEST(single_bytes_that_are_not_read_soon_fill_the_window),
+		TEST(a_stream_too_many_hangs_up_and_the_others_stay),
+		TEST(with_too_much_queued_a_stream_that_is_not_read_is_closed),
 		TEST(a_node_that_overruns_a_window_is_cut_off),
 		TEST(a_node_that_sends_and_does_not_read_is_cut_off),
 		TEST(a_frame_of_no_type_or_of_too_great_a_length_is_refused),

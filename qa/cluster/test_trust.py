@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import select
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,8 @@ import pytest
 
 from cluster.nodes import CLUSTER, await_etcd
 from cluster.support import PORTS, QUICK, knock, names, refusal
-from functional.support import OWN, self_signed, unique
+from console.visitor import COOKIE, PROOF, SIGN_IN
+from functional.support import OWN, http_client, self_signed, unique
 from rig.support import run_tool, wait_for
 from security.documents import read_limits
 
@@ -55,6 +57,15 @@ def test_a_removed_node_is_refused_on_every_port_and_the_cluster_goes_on(new_nod
         node.join(stolen)
     await_etcd(nodes, 3)
     credential, address = copy_credential(stolen, tmp_path), stolen.link.address
+    with http_client(stolen) as http:
+        reply = http.post(SIGN_IN, json={"key": stolen.key}).raise_for_status()
+    signed_in = {"Cookie": f"{COOKIE}={reply.cookies[COOKIE]}", PROOF: reply.json()["proof"]}
+
+    def use_sign_in():
+        with http_client(rest[0]) as http:
+            return http.get(f"{OWN}/teams", headers=signed_in).status_code
+
+    assert use_sign_in() == 200
     stolen.cut_power()
     site.ip(f"address add {address}/24 dev switch")  # etcd's members must dial from their own
 
@@ -78,6 +89,7 @@ def test_a_removed_node_is_refused_on_every_port_and_the_cluster_goes_on(new_nod
         wait_for(have_all, f"every port to say {verdict}", 60)
 
     wait_for(lambda: rest[0].sees(stolen).get("state") == "lost", "it to be lost", 60)
+    assert use_sign_in() == 401
     wait_for(lambda: all(rest[0].sees(node).get("etcd") for node in rest), "its seat to pass", 60)
     await_all(True)
     kept = [stay(visit(node, port)) for node in rest for port in (2379, 7443)]
@@ -126,6 +138,22 @@ def test_no_key_that_all_nodes_have_opens_a_port(new_node, site, tmp_path):
             knock(site, node, port, forged)
 
 
+def test_strangers_that_say_nothing_shut_no_node_out(new_node, site):
+    [limit] = [each for each in read_limits() if each.of.startswith("Handshakes")]
+    first, second = new_node(), new_node()
+    first.found("--lost-after", "1h")  # so that silence alone ends no connection
+    with contextlib.ExitStack() as stack:
+        oldest, *others = (
+            stack.enter_context(site.connect(first.link.address, 7443))
+            for _ in range(limit.value + 1)
+        )
+        oldest.settimeout(60)
+        assert oldest.recv(1) == b""
+        assert select.select(others, [], [], 0)[0] == []
+        second.join(first)
+        assert second.call("POST", f"{OWN}/teams", {"name": "through-the-leader"})
+
+
 def test_an_invitation_makes_one_node(new_node):
     first, second, third = new_node(), new_node(), new_node()
     first.found()
@@ -153,7 +181,7 @@ def test_etcd_serves_while_it_trusts_as_many_nodes_as_a_cluster_may_have(new_nod
         return first.call("POST", f"{CLUSTER}/tokens", {})["secret"]
 
     def redeem(secret):
-        """Each restarts etcd, so its answer may be lost. A token that has been used is gone."""
+        """etcd keeps restarting, so an answer may be lost. A token that was used is gone."""
         asked = {"secret": secret}
         wait_for(lambda: first.request("POST", f"{CLUSTER}/redeem", asked, "")[0] < 500, "etcd")
 

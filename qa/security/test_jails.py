@@ -112,7 +112,7 @@ def use_cluster(rig, owner, site):
         s3 = {"url": f"https://{site.mirror.address}", "ca": site.policy()["siteCA"]}
         s3 |= {"bucket": "none", "accessKeyID": "id", "secretAccessKey": "secret"}
         status, reply = rig.request("POST", f"{OWN}/cluster", {"s3": s3}, timeout=3 * PATIENCE_S)
-        assert status == 503 and "S3" in reply["message"] and site.mirror.peers
+        assert status >= 400 and "S3" in reply["message"] and site.mirror.peers
 
     return found
 

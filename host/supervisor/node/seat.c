@@ -34,7 +34,7 @@ static struct {
 	char *cas, *roll; /* and their digest */
 	bool is_new; /* it is to begin a cluster of etcd */
 	bool is_busy, is_applied;
-	uint64_t due_ms, turn_ms;
+	uint64_t due_ms, turn_ms, round_ends_ms;
 	struct error problem;
 } seat;
 
@@ -169,15 +169,22 @@ static void on_applied(UNUSED struct job *job, const struct error *failure)
 	seat.problem = failure ? *failure : (struct error){ 0 };
 }
 
-/* Members restart one after another, so that etcd keeps its quorum. */
-static bool is_its_turn(const struct node *own)
+/* Members restart one after another, and each once in a round, so that etcd keeps its quorum. */
+static bool take_turn(const struct node *own)
 {
-	uint64_t wait_ms = 0;
+	const uint64_t now = clock_mono_ms();
+	uint64_t wait_ms = 0, round_ms = 0;
 
-	for (size_t i = 0; own && fleet_at(i) != own; i++)
-		wait_ms += fleet_at(i)->record.has_vote ? TURN_MS : 0;
-	seat.turn_ms = seat.turn_ms ? seat.turn_ms : clock_mono_ms() + wait_ms;
-	return clock_mono_ms() >= seat.turn_ms;
+	for (size_t i = 0; i < fleet_count(); i++) {
+		wait_ms = fleet_at(i) == own ? round_ms : wait_ms;
+		round_ms += fleet_at(i)->record.has_vote ? TURN_MS : 0;
+	}
+	if (!seat.turn_ms)
+		seat.turn_ms = seat.round_ends_ms > now ? seat.round_ends_ms : now + wait_ms;
+	if (now < seat.turn_ms)
+		return false;
+	seat.round_ends_ms = now + round_ms;
+	return true;
 }
 
 void seat_tick(void)
@@ -191,7 +198,7 @@ void seat_tick(void)
 		return;
 	if (seat.is_applied && strcmp(wanted.seat, seat.wanted.seat) == 0 &&
 	    strcmp(wanted.etcd_peers, seat.wanted.etcd_peers) == 0 &&
-	    (!*wanted.seat || strcmp(roll_digest(), seat.roll) == 0 || !is_its_turn(own)))
+	    (!*wanted.seat || strcmp(roll_digest(), seat.roll) == 0 || !take_turn(own)))
 		return;
 	free(seat.cas);
 	free(seat.roll);

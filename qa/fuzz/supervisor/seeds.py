@@ -42,7 +42,20 @@ REGISTRY = join(b"\1", texts("a.test", "u", "p", ""), text_list("b.test/c"), tex
 SYSLOG = join(b"\1", texts("a.test"), pack("H", 6514), texts("", "", ""))
 MACHINE_AT = 129 + 3 + 164
 
+def invitation(seeds: str, *of_etcd: str) -> list[bytes]:
+    of_s3 = ("https://s3.test:9000", "bucket", "region", "id", "secret", "")
+    rest = (text_list(*of_s3, *of_etcd), pack("III", 30, 300, 3600), "k" * 64)
+    return [
+        *(step("P", pack("I", 1)), step("C"), step("P", pack("I", 1), texts("cluster"))),
+        *(step("C"), step("P", texts("base", "interpreter", seeds, ""), *rest)),
+    ]
+
+
 SEEDS: Seeds = {
+    "invitation": {
+        "own-etcd": invitation("https://192.0.2.1:2379,https://192.0.2.2:2379", "", "", "", ""),
+        "sites-etcd": invitation("", "https://etcd.test:2379", "ca", "certificate", "key"),
+    },
     "control": {
         "ceiling": [ask("POLICY_SET", CEILING)],
         "request": [ask("NETWORK_SET", REQUEST)],
