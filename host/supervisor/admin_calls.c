@@ -20,6 +20,7 @@
 #include "image.h"
 #include "lib/clock.h"
 #include "network.h"
+#include "node/quota.h"
 #include "sign_in.h"
 #include "usage.h"
 #include "volume.h"
@@ -180,6 +181,8 @@ static int check_team_delete(struct control_request *request, struct error *err)
 		return fail(err, ERR_CONFLICT,
 			    "the team \"%s\" still has paused sandboxes or snapshots",
 			    change.team.name);
+	if (quota_check_unused(&change.team, err) < 0)
+		return -1;
 	return check_administrator_remains(change.team.id, err);
 }
 

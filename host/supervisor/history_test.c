@@ -113,11 +113,27 @@ static void an_entry_that_was_cut_short_is_written_over(UNUSED void **state)
 	history_delete(&history, ID);
 }
 
+static void a_root_that_is_not_the_start_is_refused_and_no_number_is_used_again(UNUSED void **state)
+{
+	begin();
+	assert_ok(history_check(&history, 0, &err));
+	assert_ok(history_disown_root(&history, 7, &err));
+	free(history.entries);
+	history = (struct history){ 0 };
+	assert_ok(history_load(&history, ID, &err));
+	assert_fails(history_check(&history, 0, &err), ERR_CONFLICT, "has moved");
+	assert_fails(history_check(&history, 7, &err), ERR_NOT_FOUND, "no checkpoint 7");
+	assert_int_equal(add(0), 8);
+	assert_ok(history_check(&history, 8, &err));
+	history_delete(&history, ID);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(children_and_the_head_pass_to_the_parent),
 		TEST(a_number_is_never_used_again),
+		TEST(a_root_that_is_not_the_start_is_refused_and_no_number_is_used_again),
 		TEST(a_layer_is_shared_until_its_last_user_goes),
 		TEST(a_change_that_is_not_stored_is_not_made),
 		TEST(an_entry_that_was_cut_short_is_written_over),

@@ -348,7 +348,7 @@ int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s,
 
 void pause_undo(struct sandbox *sandbox, struct call *call, uint64_t due_ms)
 {
-	begin_resume(sandbox, call, &(struct resuming){ .due_ms = due_ms });
+	begin_resume(sandbox, call, &(struct resuming){ .due_ms = due_ms, .then_dispatch = true });
 }
 
 int pause_delete(const struct record *record, struct error *err)

@@ -23,7 +23,10 @@ int pause_delete(const struct record *record, struct error *err);
  */
 int pause_resume(struct sandbox *sandbox, struct call *call, uint32_t timeout_s, bool from_disk,
 		 bool then_dispatch, struct error *err);
-/* Resumes one that was paused only to be moved, with its deadline. Nothing is admitted. */
+/*
+ * Resumes one that was paused only to be moved, with its deadline. Nothing is admitted. The call
+ * has no key, so it is dispatched again, and gets neither tokens nor a gate.
+ */
 void pause_undo(struct sandbox *sandbox, struct call *call, uint64_t due_ms);
 /* Rounded up, and at least 1. */
 uint32_t pause_seconds_until(uint64_t due_ms);

@@ -214,7 +214,7 @@ static int amend(const struct control_request *request, struct node_record *reco
 		record->is_leaving = record->is_draining = true;
 		return 0;
 	}
-	if (asked->sets_labels && placement_check_labels(asked->labels, err) < 0)
+	if (asked->sets_labels && placement_check_own_labels(asked->labels, err) < 0)
 		return -1;
 	if (asked->sets_labels)
 		TEXT_COPY(record->labels, asked->labels);

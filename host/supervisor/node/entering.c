@@ -82,7 +82,8 @@ static int draft_entry(struct call *call, struct error *err)
 	AUTO_WIPE struct buf made = { 0 };
 
 	TEXT_COPY(like.labels, asked->labels);
-	if (placement_check_labels(like.labels, err) < 0 || choose_address(&like.address, err) < 0)
+	if (placement_check_own_labels(like.labels, err) < 0 ||
+	    choose_address(&like.address, err) < 0)
 		return -1;
 	if (like.is_founder
 		    ? charter_make(reader_list(&call->tail), asked->periods, &made, err) < 0 ||

@@ -351,7 +351,7 @@ int moving_call_resume(struct call *call, struct error *err)
 		return operation_defer(sandbox, call, err);
 	if (sandbox->state == SB_RUNNING ||
 	    strcmp(sandbox->record.saved, reader_text(&tail)) != 0) {
-		call_done(call, NULL, NULL, -1); /* its owner has had a say since */
+		call_done(call, NULL, NULL, -1); /* that pause is over */
 		return 0;
 	}
 	if (!find(sandbox->record.info.id) &&

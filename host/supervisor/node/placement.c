@@ -116,6 +116,14 @@ int placement_check_labels(const char *labels, struct error *err)
 	return 0;
 }
 
+int placement_check_own_labels(const char *labels, struct error *err)
+{
+	for (const char *at = labels; *at; at = next_label(at))
+		if (strncmp(at, OWN_LABEL, strlen(OWN_LABEL)) == 0)
+			return fail(err, ERR_INVALID, "the label node is always the node's id");
+	return placement_check_labels(labels, err);
+}
+
 const char *placement_labels_of(struct text_list metadata)
 {
 	static const char prefix[] = "14:" LABELS_KEY; /* as api encodes a name */

@@ -49,6 +49,8 @@ void placement_charge(struct candidate *node, const struct wish *wish);
 void placement_note_cached(struct load *load, const char *source);
 /* Refuses all but name=value pairs with commas between. */
 int placement_check_labels(const char *labels, struct error *err);
+/* The same, for those that a node is to have. */
+int placement_check_own_labels(const char *labels, struct error *err);
 bool placement_has_labels(const struct candidate *node, const char *labels);
 /* Gives the labels that a sandbox's metadata asks for, or "". */
 const char *placement_labels_of(struct text_list metadata);

@@ -1,8 +1,10 @@
 /*
- * quota.c - the calls that wait for the next reports.
+ * quota.c - what a team has on other nodes, and the calls that wait for newer reports of it.
  * Runs in: supervisor.
  */
 #include "node/quota.h"
+
+#include <string.h>
 
 #include "capacity.h"
 #include "directory.h"
@@ -10,6 +12,9 @@
 #include "lib/clock.h"
 #include "lib/loop.h"
 #include "node/census.h"
+#include "node/holding.h"
+#include "node/mirror.h"
+#include "node/volumes.h"
 #include "usage.h"
 
 #define PERIODS_OF_DOUBT 3 /* for the other node's report, for this one's, and one to spare */
@@ -60,4 +65,17 @@ int quota_admit(struct call *call, const char *id, const struct control_template
 	if (!timer_active(&poll))
 		timer_start(&poll, POLL_MS, on_poll);
 	return 1;
+}
+
+int quota_check_unused(const struct control_team *team, struct error *err)
+{
+	if (!membership)
+		return 0;
+	if (volumes_has_any(team->id))
+		return fail(err, ERR_CONFLICT, "the team \"%s\" still has volumes", team->name);
+	MIRROR_EACH(entry, KIND_SANDBOX)
+	if (holding_read(entry).is_stored && strcmp(holding_read(entry).team, team->id) == 0)
+		return fail(err, ERR_CONFLICT, "the team \"%s\" still has paused sandboxes",
+			    team->name);
+	return 0;
 }

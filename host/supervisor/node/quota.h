@@ -17,3 +17,5 @@
  */
 int quota_admit(struct call *call, const char *team, const struct control_template *size,
 		struct error *err);
+/* Fails if it has a volume or a stored sandbox anywhere: a lost node reports neither. */
+int quota_check_unused(const struct control_team *team, struct error *err);

@@ -14,6 +14,8 @@
 #include "node/volumes.h"
 #include "node/whereabouts.h"
 
+#define TRIES_MAX (2 * PLACEMENT_TRIES) /* with those at a node that it has just left */
+
 enum way {
 	OF_NODE, /* it is about one node: this one, unless the request names another */
 	ANYWHERE, /* every node would say the same, with no wait */
@@ -368,15 +370,16 @@ void routing_take_back(struct call *call, const char *node, const struct error *
 	route->refusal = *why;
 	if (has_moved)
 		route->refusal.kind = ERR_UNAVAILABLE;
-	if (route->tries >= PLACEMENT_TRIES || (!has_moved && !has_choice)) {
-		call_fail(call, &route->refusal);
-		return;
-	}
 	for (size_t i = 0; i < PLACEMENT_TRIES && !has_moved; i++)
 		if (!*route->refused[i]) {
 			TEXT_COPY(route->refused[i], node);
 			break;
 		}
+	if (*route->refused[PLACEMENT_TRIES - 1] || route->tries >= TRIES_MAX ||
+	    (!has_moved && !has_choice)) {
+		call_fail(call, &route->refusal);
+		return;
+	}
 	route->tries++;
 	route->is_placed = route->may_go_elsewhere = false;
 	call_rewind(call);

@@ -112,6 +112,14 @@ size_t volumes_count_on(const char *node)
 	return count;
 }
 
+bool volumes_has_any(const char *team)
+{
+	MIRROR_EACH(entry, KIND_VOLUME)
+	if (is_of(entry, team))
+		return true;
+	return false;
+}
+
 void volumes_list(struct call *call)
 {
 	MIRROR_EACH(entry, KIND_VOLUME)

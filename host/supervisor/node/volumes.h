@@ -18,6 +18,8 @@ int volumes_withdraw(const struct volume *volume, struct error *err);
  */
 struct node *volumes_find_node(const char *team, const char *name);
 size_t volumes_count_on(const char *node);
+/* Even on a node that is lost. */
+bool volumes_has_any(const char *team);
 /* OP_VOLUME_LIST */
 void volumes_list(struct call *call);
 /* Proposes entries for this node's, and deletes those of volumes and of nodes that have gone. */
