@@ -61,11 +61,9 @@ static char *count_cell(const json_t *node, const char *key)
 static int command_status(struct client *client, const struct arguments *args, struct error *err)
 {
 	static const struct column lines[] = {
-		{ "Cluster", "id", NULL },
-		{ "S3", "s3", NULL },
-		{ "etcd is run by", "etcd", NULL },
-		{ "Problem", "problem", NULL },
-		{ NULL },
+		{ "Cluster", "id", NULL },	{ "This node", "node", NULL },
+		{ "S3", "s3", NULL },		{ "etcd is run by", "etcd", NULL },
+		{ "Problem", "problem", NULL }, { NULL },
 	};
 	static const struct column columns[] = {
 		{ "NODE", "id", NULL },
@@ -87,6 +85,8 @@ static int command_status(struct client *client, const struct arguments *args, s
 	if (arguments_get(args, &opt_json)) {
 		table_print_json(stdout, reply);
 	} else if (json_is_object(json_object_get(reply, "cluster"))) {
+		json_object_set(json_object_get(reply, "cluster"), "node",
+				json_object_get(reply, "node"));
 		table_print_record(stdout, lines, json_object_get(reply, "cluster"));
 		putchar('\n');
 		table_print(stdout, columns, json_object_get(reply, "nodes"));

@@ -20,6 +20,7 @@
 
 #define TOKEN_PREFIX "redoubt-join-1."
 #define READY_MINUTES 10
+#define QUIET_MS 10000 /* a node restarts as it joins, which needs no telling */
 
 static const struct flag opt_s3 = { 0, "s3", "URL", "the S3 server, as https://HOST[:PORT]" };
 static const struct flag opt_bucket = { 0, "bucket", "NAME", "a bucket that exists" };
@@ -107,11 +108,16 @@ static int check_ready(struct client *client, const char *route, struct error *e
 static int await_ready(struct client *client, const struct arguments *args, const char *route,
 		       struct error *err)
 {
-	const uint64_t deadline_ms = clock_mono_ms() + READY_MINUTES * 60000UL;
+	const uint64_t began_ms = clock_mono_ms();
 	AUTO_PROGRESS bool shown = progress_offer("joining", 0, PROGRESS_ITEMS);
+	struct error told = { 0 };
 
 	while (!arguments_get(args, &opt_no_wait) && check_ready(client, route, err) < 0) {
-		if (clock_mono_ms() > deadline_ms)
+		if (clock_mono_ms() - began_ms > QUIET_MS && strcmp(err->text, told.text) != 0) {
+			text_report("it is in the cluster, and not ready yet: %s", err->text);
+			told = *err;
+		}
+		if (clock_mono_ms() - began_ms > READY_MINUTES * 60000UL)
 			return fail_wrap(err, "the node is not ready after %d minutes",
 					 READY_MINUTES);
 		usleep(CLUSTER_POLL_MS * 1000);
@@ -138,6 +144,9 @@ static int command_set(struct client *client, const struct arguments *args, stru
 
 	if (add_settings(request, args, err) < 0)
 		return -1;
+	if (json_object_size(request) == 2 && !json_object_size(json_object_get(request, "s3")) &&
+	    !json_object_size(json_object_get(request, "etcd")))
+		return fail(err, ERR_INVALID, "give an option to change");
 	return client_call_slow(client, "PATCH", CLUSTER_ROUTE, request, NULL, err);
 }
 
@@ -231,9 +240,10 @@ static int command_join(struct client *client, const struct arguments *args, str
 		return fail(
 			err, ERR_CONFLICT,
 			"this appliance is already in a cluster; choose the new one with --appliance");
-	if (redeem(&cluster, secret, request, err) < 0 ||
-	    client_call_slow(client, "POST", CLUSTER_ROUTE "/join", request, NULL, err) < 0)
+	if (redeem(&cluster, secret, request, err) < 0)
 		return -1;
+	if (client_call_slow(client, "POST", CLUSTER_ROUTE "/join", request, NULL, err) < 0)
+		return fail_wrap(err, "the token is used up");
 	text_report("node %s now has the cluster's CA and takes its keys; use the cluster's login",
 		    member_text(before, "node"));
 	http_close(&client->api);
