@@ -1,15 +1,17 @@
-"""A site, and bare nodes for it."""
+"""A site, nodes for it, and what each has to say when a test fails."""
 
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import pytest
 
-from cluster.nodes import BareNode, cgroups_mounted, unpack_system
+from cluster.nodes import BareNode, Node, cgroups_mounted, unpack_system
 from cluster.site import Site
+
+APPLIANCES = pytest.StashKey[list[Node]]()
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +61,27 @@ def bare_nodes(site: Site, bare_system: tuple[Path, Path]) -> Iterator[Callable[
 
 new_node = pytest.fixture(bare_nodes, name="new_node")
 module_node = pytest.fixture(bare_nodes, name="module_node", scope="module")
+
+
+@pytest.fixture(scope="module")
+def appliances(request: pytest.FixtureRequest, site: Site) -> Iterator[list[Node]]:
+    """Three that have not been started."""
+    made = request.config.stash[APPLIANCES] = [Node(site, number) for number in (1, 2, 3)]
+    yield made
+    del request.config.stash[APPLIANCES]
+    for node in made:
+        node.cut_power()
+        if not os.environ.get("REDOUBT_SITE"):
+            node.data_disk.unlink(missing_ok=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    nodes = item.config.stash.get(APPLIANCES, []) if report.failed else []
+    report.sections += [(f"{node.folder}, node {node.id}", node.describe()) for node in nodes]
+    for log in [node.site.folder / "s3.log" for node in nodes[:1]]:
+        report.sections.append((str(log), log.read_text(errors="replace")[-2000:]))
+    return report

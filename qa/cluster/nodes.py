@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from cluster.site import BUCKET, S3_KEY_ID, S3_SECRET, S3_URL, SERVER, Network, Port, Site
-from functional.support import OWN, redoubt
+from functional.support import OWN, PATIENCE_S, redoubt
 from rig import Machine, Rig
 from rig.appliance import CREDENTIALS, HOPELESS, TESTING_SETTINGS
 from rig.support import ROOT, find_tool, run_tool, wait_for
@@ -30,7 +30,7 @@ RECOVERY_KEY = "000000-111111-222222-333333-444444-555555-666666-777777"
 
 
 class Node(Rig):
-    patience_s = 300
+    patience_s = 600
 
     def __init__(self, site: Site, number: int) -> None:
         super().__init__(site.folder / f"node{number}")
@@ -49,7 +49,8 @@ class Node(Rig):
     def boot(self, **machine: Any) -> None:
         if not self.volume.exists():
             self.configure({**TESTING_SETTINGS, **self.leg, "pool_size": "1"})
-        self.start(Machine(lab=True, mac=self.link.mac, parcel_disk=True, **machine))
+        usual = {"memory_mib": 3072, "lab": True, "mac": self.link.mac, "parcel_disk": True}
+        self.start(Machine(**{**usual, **machine}))
 
     def cut_power(self) -> None:
         super().cut_power()
@@ -91,12 +92,26 @@ class Node(Rig):
             raise TimeoutError(f"{error}: {seen['cluster']}\n{self.console()[-3000:]}") from None
 
     def cli(self, *words: str | Path, **options: Any) -> subprocess.CompletedProcess:
+        options.setdefault("timeout", max(self.patience_s, PATIENCE_S))
         return redoubt(*words, env={**os.environ, **self.env()}, **options)
 
     def run(self, *words: str | Path, **options: Any) -> str:
         done = self.cli(*words, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def describe(self) -> str:
+        """Its view of the cluster, its last events and the end of its console."""
+        told = []
+        for words in (("cluster", "status"), ("audit", "ls", "--last", "30")) * self.is_up():
+            try:
+                done = self.cli(*words, timeout=30)
+                told.append(done.stdout + done.stderr)
+            except subprocess.TimeoutExpired as error:
+                told.append(str(error))
+        with contextlib.suppress(FileNotFoundError):
+            told += self.console().splitlines()[-60:]
+        return "\n".join(told)
 
     def found(self, *options: str | Path, wait: bool = False) -> None:
         s3 = ("--s3", S3_URL, "--bucket", BUCKET, "--access-key-id", S3_KEY_ID)

@@ -25,6 +25,7 @@ from rig.lab import Lab
 from rig.support import find_tool, relay, run_tool, wait_for
 
 SERVER = "198.51.100.1"
+SERVER_MAC = "02:00:00:00:00:01"
 S3_PORT = 8333
 S3_URL = f"http://{SERVER}:{S3_PORT}"
 BUCKET = "redoubt"
@@ -93,9 +94,10 @@ class Site(Network):
         self.folder = folder
         self._s3: subprocess.Popen | None = None
         self.ip(
-            "link add switch address 02:00:00:00:00:01 type bridge",
+            *(f"link add {name} address {SERVER_MAC} type bridge" for name in ("switch", "annex")),
             f"address add {SERVER}/24 dev switch",
             "link set switch up",
+            "link set annex up",
         )
 
     def close(self) -> None:
@@ -208,5 +210,13 @@ class Port(Lab):
             f"link set {self.name} type bridge_slave isolated {'on' if is_isolated else 'off'}"
         )
 
-    def plug(self, is_plugged: bool) -> None:
-        self.site.ip(f"link set {self.name} {'master switch' if is_plugged else 'nomaster'}")
+    @contextlib.contextmanager
+    def parted(self) -> Iterator[None]:
+        """Meanwhile it reaches the server and the test, and the nodes that are not parted only
+        one another. Frames between the two sides vanish."""
+        route = f"route {{}} {self.address}/32 dev annex"
+        self.site.ip(f"link set {self.name} master annex", route.format("add"))
+        try:
+            yield
+        finally:
+            self.site.ip(f"link set {self.name} master switch", route.format("del"))

@@ -6,13 +6,28 @@ REDOUBT_SITE names a folder in which their disks and S3 are kept, so that the ne
 # ruff: noqa: B023 - each lambda is done with before its loop goes on
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from datetime import datetime
 
 import pytest
-from e2b import Sandbox, Template, Volume
+from e2b import PtySize, Sandbox, Template, Volume
 
-from cluster.nodes import CLUSTER, Node, await_etcd
+from cluster.nodes import CLUSTER, await_etcd
+from cluster.sandboxes import (
+    LOST_S,
+    ask_server,
+    await_counts,
+    await_ready,
+    await_served,
+    await_state,
+    create_movable,
+    create_on,
+    home_of,
+    route_of,
+    serve,
+    through,
+)
 from cluster.support import refusal
 from functional.support import (
     OWN,
@@ -21,203 +36,281 @@ from functional.support import (
     listed_ids,
     new_key,
     output,
-    routed,
+    read_until,
     unique,
 )
 from pointing import point_at
 from rig.support import wait_for
+from snapshots.support import History, details, events
 from templates.support import build
 
 pytestmark = pytest.mark.cluster
 
-LOST_S = 60  # three emulated machines may share one processor
-SERVE = "echo $RANDOM$RANDOM >/dev/shm/token; cd /dev/shm; exec python3 -m http.server 8000"
+
+def note(stage):
+    print(time.strftime("%T"), stage, flush=True)
 
 
 @pytest.fixture(scope="module")
-def nodes(site):
-    made = [Node(site, number) for number in (1, 2, 3)]
-    with ExitStack() as held:
-        for node in made:
-            if not os.environ.get("REDOUBT_SITE"):
-                held.callback(node.data_disk.unlink, missing_ok=True)
-            held.callback(node.cut_power)
-            node.boot(memory_mib=3072)
-        for node in made:
-            node.await_answer()
-        if not made[0].status()["cluster"]:
-            for node in made:
-                node.wait_ready()
-            made[0].found("--lost-after", str(LOST_S), wait=True)
-        for node in made[1:]:
-            if not node.status()["cluster"]:
-                node.join(made[0], wait=True)
-        await_ready(made)
-        yield made
+def cluster(appliances):
+    note("booting")
+    for node in appliances:
+        node.boot()
+    for node in appliances:
+        node.await_answer()
+        if node.status()["cluster"]:
+            continue
+        node.wait_ready()
+        note(f"{node.folder.name} is ready, as {node.id}")
+        if node is appliances[0]:
+            node.found("--lost-after", str(LOST_S), wait=True)
+        else:
+            node.join(appliances[0], wait=True)
+        note(f"{node.folder.name} is a member")
+    return appliances
 
 
-def await_ready(nodes):
-    def are_ready():
-        views = [node.status()["nodes"] for node in nodes]
-        return all(sum(each["ready"] for each in view) == len(nodes) for view in views)
-
-    wait_for(are_ready, "the nodes to be ready", 400, 1)
-
-
-@pytest.fixture(autouse=True)
-def tidy(nodes, monkeypatch):
-    point_at(nodes[0], monkeypatch)
-    yield
-    for node in nodes:
+@pytest.fixture
+def nodes(cluster, monkeypatch):
+    """Whatever the last test did to them, they are all active, and the first team has nothing."""
+    first = cluster[0]
+    for node in cluster:
         if not node.is_up():
-            node.boot(memory_mib=3072)
-    await_ready(nodes)
-    for node in nodes:
-        nodes[0].call("PATCH", f"{CLUSTER}/nodes/{node.id}", {"draining": False})
-    for each in nodes[0].call("GET", "/v2/sandboxes"):
-        nodes[0].request("DELETE", f"/sandboxes/{each['sandboxID']}")
+            node.boot()
+    await_ready(cluster)
+    await_etcd(cluster, 3)
+    for node in cluster:
+        if first.sees(node)["state"] != "active":
+            first.call("PATCH", f"{CLUSTER}/nodes/{node.id}", {"draining": False})
+            await_state(cluster, node, "active")
+    for each in first.call("GET", "/v2/sandboxes"):
+        first.request("DELETE", f"/sandboxes/{each['sandboxID']}")
+    point_at(first, monkeypatch)
+    note("the cluster is whole")
+    return cluster
 
 
-def through(node):
-    return {"api_url": node.url, "sandbox_url": node.url, "request_timeout": PATIENCE_S}
+def new_team(node, *quota):
+    """Gives its name and a member's key."""
+    name = unique("team")
+    node.run("team", "create", name, *quota)
+    return name, new_key(node, name)["key"]
 
 
-def create_on(home, entry, template="base", **options):
-    labels = {"redoubt.labels": f"node={home.id}"}
-    return Sandbox.create(template, timeout=1800, metadata=labels, **through(entry), **options)
+def used_by(team, node):
+    return next(each["used"] for each in node.call("GET", f"{OWN}/teams") if each["name"] == team)
 
 
-def create_movable(home, nodes):
-    """By draining the others for a moment, as a label would keep it there."""
-    others = [f"{CLUSTER}/nodes/{node.id}" for node in nodes if node is not home]
-    for path in others:
-        home.call("PATCH", path, {"draining": True})
-    sandbox = Sandbox.create(timeout=1800, **through(home))
-    for path in others:
-        home.call("PATCH", path, {"draining": False})
-    return sandbox
-
-
-def home_of(sandbox, entry):
-    return entry.call("GET", f"/sandboxes/{sandbox.sandbox_id}")["clientID"]
-
-
-def serve(sandbox, entry):
-    """Gives a token that only its memory holds, and that a process of its serves."""
-    sandbox.commands.run(SERVE, background=True, timeout=0).disconnect()
-    return wait_for(lambda: served(sandbox, entry), "its server", PATIENCE_S, 1)
-
-
-def served(sandbox, entry):
-    with http_client(entry) as http:
-        reply = http.get("/token", headers=routed(sandbox, 8000))
-    return reply.text if reply.status_code == 200 else None
-
-
-def test_any_node_serves_a_sandbox_of_another(nodes):
+def test_a_sandbox_is_served_by_any_node_through_a_partition_a_drain_and_a_power_cut(nodes):
     first, second, third = nodes
-    sandbox = create_on(second, first)
-    assert home_of(sandbox, third) == second.id
+    sandbox = create_movable(second, first, nodes)
     token = serve(sandbox, third)
-    assert served(sandbox, first) == served(sandbox, second) == token
     again = Sandbox.connect(sandbox.sandbox_id, **through(third))
-    content = os.urandom(1 << 20)
-    sandbox.files.write("/tmp/file", content)
-    assert again.files.read("/tmp/file", format="bytes") == content
-    handle = again.commands.run("read line; echo got $line", background=True, stdin=True)
-    sandbox.commands.send_stdin(handle.pid, "this\n")
-    assert handle.wait().stdout == "got this\n"
+    assert output(again, "cat /dev/shm/token") == token
     for node in nodes:
         assert listed_ids(node.key, **through(node)) == [sandbox.sandbox_id]
+    note("served")
+
+    with ThreadPoolExecutor(1) as pool, second.link.parted():
+        across = pool.submit(ask_server, sandbox, first)
+        for _ in range(3):
+            assert ask_server(sandbox, second) == (200, token)
+        assert not across.done() or across.result()[0] != 200
+    assert await_served(sandbox, first) == token
+    await_ready(nodes)
+    note("healed")
+
+    third.run("cluster", "drain", second.id)
+    assert home_of(sandbox, second) in (first.id, third.id)
+    assert ask_server(sandbox, second) == (200, token)
+    assert output(sandbox, "cat /dev/shm/token") == token
+    note("moved")
+
+    second.cut_power()
+    assert ask_server(sandbox, first) == ask_server(sandbox, third) == (200, token)
     again.kill()
     assert not sandbox.is_running()
 
 
-def test_a_drain_moves_a_sandbox_with_its_memory_and_a_pause_resumes_anywhere(nodes):
+@pytest.mark.soak
+def test_all_that_the_sdk_does_works_through_another_node(nodes):
     first, second, third = nodes
-    sandbox = create_movable(second, nodes)
-    token = serve(sandbox, first)
-    third.run("cluster", "drain", second.id)
-    moved_to = home_of(sandbox, second)
-    assert moved_to != second.id
-    assert served(sandbox, second) == token
-    assert output(sandbox, "cat /dev/shm/token") == token
+    sandbox = create_on(second, first, lifecycle={"on_timeout": "pause", "auto_resume": True})
+    again = Sandbox.connect(sandbox.sandbox_id, **through(third))
 
-    sandbox.pause()
-    third.run("cluster", "undrain", second.id)
-    third.run("cluster", "drain", moved_to)
-    path = f"/sandboxes/{sandbox.sandbox_id}/connect"
-    with ThreadPoolExecutor(3) as pool:
-        replies = list(pool.map(lambda node: node.request("POST", path, {"timeout": 600}), nodes))
-    assert sorted(status for status, _ in replies) == [200, 200, 201], replies
-    assert len({reply["clientID"] for _, reply in replies} - {moved_to}) == 1
-    assert served(sandbox, first) == token
-    wait_for(lambda: sum(n["sandboxes"]["running"] for n in first.status()["nodes"]) == 1, "one")
+    content = os.urandom(1 << 20)
+    sandbox.files.write("/tmp/file", content)
+    assert again.files.read("/tmp/file", format="bytes") == content
+    handle = again.commands.run(
+        "read line; echo got $line", background=True, stdin=True, timeout=PATIENCE_S
+    )
+    sandbox.commands.send_stdin(handle.pid, "this\n")
+    assert handle.wait().stdout == "got this\n"
+    terminal = again.pty.create(PtySize(rows=30, cols=100), timeout=PATIENCE_S)
+    sandbox.pty.send_stdin(terminal.pid, b"stty size\n")
+    read_until(terminal, "30 100")
+    terminal.kill()
+    assert wait_for(again.get_metrics, "a sample", PATIENCE_S, 1)
+    again.update_network({"deny_out": ["203.0.113.0/24"]})
+    assert details(first, sandbox)["network"]["denyOut"] == ["203.0.113.0/24"]
+
+    sandbox.files.write("/tmp/small", "before")
+    with http_client(first) as http:  # more than may be wrong at once
+        url = sandbox.download_url("/tmp/small")
+        assert {http.get(url).text for _ in range(80)} == {"before"}
+        assert http.get(url.replace("small", "other")).status_code == 401
+
+    number = History(third, sandbox).checkpoint()
+    sandbox.files.write("/tmp/small", "after")
+    [fork] = again.fork(timeout=600)
+    History(first, sandbox).rollback(number)
+    assert [each.files.read("/tmp/small") for each in (sandbox, fork)] == ["before", "after"]
+
+    again.pause()
+    assert details(first, sandbox)["state"] == "paused"
+    assert output(sandbox, "cat /tmp/small") == "before"
+    assert number in History(third, sandbox).entries()
 
 
 @pytest.mark.soak
-def test_a_quota_covers_the_cluster(nodes):
+def test_a_drain_keeps_the_deadline_and_the_log_and_says_what_it_drops(nodes):
     first, second, third = nodes
-    team = unique("team")
-    first.run("team", "create", team, "--sandboxes", "1")
-    key = new_key(second, team)["key"]
-    sandbox = create_on(first, third, api_key=key)
+    team, key = new_team(first)
+    sandboxes = [create_movable(second, first, nodes, api_key=key) for _ in range(2)]
+    sandbox, before = sandboxes[0], details(first, sandboxes[0])
+    sandbox.files.write("/dev/shm/kept", "in memory")
+    lost = History(first, sandbox).checkpoint()
+    first.run("team", "set", team, "--sandboxes", "1")
+    await_counts(third, second, running=2, checkpointed=1)
+    refused = third.cli("cluster", "drain", second.id)
+    assert refused.returncode == 1
+    assert f"1 sandbox on node {second.id} will lose all checkpoints" in refused.stderr
 
-    def is_counted(node):
-        [own] = [each for each in node.call("GET", f"{OWN}/teams") if each["name"] == team]
-        return own["used"]["sandboxes"] == 1
+    third.run("cluster", "drain", second.id, "--yes")
+    after = [details(second, each) for each in sandboxes]
+    assert [each["state"] for each in after] == ["running", "running"]
+    assert second.id not in [each["clientID"] for each in after]
+    ends = [datetime.fromisoformat(each["endAt"]).timestamp() for each in (before, after[0])]
+    assert abs(ends[1] - ends[0]) < 10  # the nodes' clocks may differ
+    assert sandbox.files.read("/dev/shm/kept") == "in memory"
 
+    history = History(third, sandbox)
+    assert history.request("POST", f"/{lost}/rollback", {})[0] == 404
+    assert "has moved" in history.request("POST", "/0/rollback", {})[1]["message"]
+    assert history.checkpoint() > lost
+    for each in sandboxes:
+        each.kill()
+    told = {each.partition(":")[0] for each in events(third, sandbox)}
+    assert told >= {"sandbox.created", "sandbox.moving", "checkpoint.lost", "sandbox.ended"}
+
+
+@pytest.mark.soak
+def test_a_pause_resumes_once_on_another_node(nodes):
+    first, second, third = nodes
+    sandbox = create_movable(second, first, nodes)
+    token = serve(sandbox, first)
+    sandbox.pause()
+    third.run("cluster", "drain", second.id)
+
+    def connect(node):
+        return node.request("POST", f"{route_of(sandbox)}/connect", {"timeout": 600}, timeout=600)
+
+    with ThreadPoolExecutor(3) as pool:
+        replies = list(pool.map(connect, nodes))
+    assert sorted(status for status, _ in replies) == [200, 200, 201], replies
+    assert {reply["clientID"] for _, reply in replies} in ({first.id}, {third.id})
+    assert ask_server(sandbox, second) == (200, token)
     for node in nodes:
-        wait_for(lambda: is_counted(node), "the count to arrive", 20)
+        await_counts(first, node, running=int(node.id == replies[0][1]["clientID"]), paused=0)
+
+
+@pytest.mark.soak
+def test_a_quota_covers_the_cluster_and_a_kill_makes_room_at_once(nodes):
+    first, second, third = nodes
+    team, key = new_team(second, "--sandboxes", "1")
+    sandbox = create_on(first, third, api_key=key)
+    for node in nodes:
+        wait_for(lambda: used_by(team, node)["sandboxes"] == 1, "the count to arrive")
         assert refusal(node, "POST", "/sandboxes", {"templateID": "base"}, key).startswith("429")
     sandbox.kill()
+    create_on(second, third, api_key=key).kill()
 
 
 @pytest.mark.soak
-def test_a_snapshot_and_a_template_start_on_another_node(nodes):
-    first, second, third = nodes
-    sandbox = create_on(first, second)
-    sandbox.files.write("/tmp/kept", "in the snapshot")
-    snapshot = sandbox.create_snapshot(name=unique("snapshot")).snapshot_id
-    sandbox.kill()
-    assert create_on(third, second, snapshot).files.read("/tmp/kept") == "in the snapshot"
-    name = unique("template")
-    build(
-        Template().from_template("base").run_cmd("echo built >/tmp/built"), name, **through(third)
-    )
-    for node in (second, third):
-        assert output(create_on(node, first, name), "cat /tmp/built") == "built\n"
+def test_a_template_starts_on_any_node(nodes):
+    first, _, third = nodes
+    template = Template().from_template("base").run_cmd("echo built >/tmp/built")
+    built = build(template, **through(third))
+    for node in nodes:
+        assert built.info.build_id in str(node.call("GET", f"{OWN}/builds"))
+        assert output(create_on(node, first, built.name), "cat /tmp/built") == "built\n"
 
 
 @pytest.mark.soak
-def test_a_volume_keeps_its_sandbox_on_its_node(nodes):
+def test_a_volume_keeps_its_sandboxes_on_its_node(nodes):
     volume = Volume.create(unique("volume"))
     volume.write_file("/file", "kept")
-    made = [Sandbox.create(volume_mounts={"/mnt/v": volume}, **through(node)) for node in nodes[1:]]
+    mounts = {"/mnt/v": volume}
+    made = [Sandbox.create(timeout=3600, volume_mounts=mounts, **through(node)) for node in nodes]
     [home] = {home_of(sandbox, nodes[0]) for sandbox in made}
-    nodes[0].run("cluster", "drain", home)
-    assert [output(sandbox, "cat /mnt/v/file") for sandbox in made] == ["kept", "kept"]
+    await_counts(nodes[0], next(node for node in nodes if node.id == home), pinned=3)
+    assert "3 sandboxes" in nodes[0].cli("cluster", "drain", home).stderr
+    assert [output(sandbox, "cat /mnt/v/file") for sandbox in made] == ["kept"] * 3
 
 
 @pytest.mark.soak
-def test_a_lost_node_takes_only_what_was_running_on_it(nodes):
+def test_a_power_cut_takes_only_what_was_running_there(nodes):
     first, second, third = nodes
-    await_etcd(nodes, 3)
-    paused, running = create_movable(third, nodes), create_on(third, first)
-    elsewhere = create_on(second, first)
+    team, key = new_team(first)
+    paused = create_movable(third, first, nodes, api_key=key)
+    running, elsewhere = create_on(third, first, api_key=key), create_on(second, first, api_key=key)
+    for sandbox in (paused, running):
+        sandbox.files.write("/dev/shm/kept", sandbox.sandbox_id)
+    paused.pause()
+    snapshot = running.create_snapshot(name=unique("snapshot")).snapshot_id
+    wait_for(lambda: used_by(team, first)["sandboxes"] == 2, "the count to arrive")
+
+    third.cut_power()
+    assert output(elsewhere, "echo alive") == "alive\n"
+    await_state([first, second], third, "lost")
+    assert "is lost, with all" in refusal(second, "GET", route_of(running), key=key)
+    assert not running.is_running()
+    wait_for(lambda: used_by(team, first)["sandboxes"] == 1, "it to count no more")
+    resumed = Sandbox.connect(paused.sandbox_id, timeout=3600, api_key=key, **through(first))
+    assert resumed.files.read("/dev/shm/kept") == paused.sandbox_id
+    successor = create_on(second, first, snapshot, api_key=key)
+    assert successor.files.read("/dev/shm/kept") == running.sandbox_id != successor.sandbox_id
+
+    third.boot()
+    await_ready(nodes)
+    left = [paused, elsewhere, successor]
+    assert sorted(listed_ids(key, **through(third))) == sorted(each.sandbox_id for each in left)
+    await_counts(first, third, running=0, paused=0)
+    for sandbox in left:
+        sandbox.kill()
+
+
+@pytest.mark.soak
+def test_across_a_partition_no_id_runs_twice(nodes):
+    first, second, third = nodes
+    paused, running = create_movable(third, first, nodes), create_on(third, first)
+    token = serve(running, first)
     paused.files.write("/dev/shm/kept", "in memory")
     paused.pause()
-    third.link.plug(False)
-    try:
-        assert output(elsewhere, "echo alive") == "alive\n"
-        wait_for(lambda: first.sees(third)["state"] == "lost", "the node to be lost", 4 * LOST_S)
-        assert "is lost" in refusal(second, "GET", f"/sandboxes/{running.sandbox_id}")
-        again = Sandbox.connect(paused.sandbox_id, **through(first))
-        assert again.files.read("/dev/shm/kept") == "in memory"
-    finally:
-        third.link.plug(True)
+
+    with third.link.parted():
+        assert refusal(first, "GET", route_of(running)).startswith("503")
+        told = refusal(third, "POST", f"{route_of(paused)}/connect", {"timeout": 600})
+        assert told.startswith("503") and "etcd" in told
+        await_state([first, second], third, "lost")
+        resumed = Sandbox.connect(paused.sandbox_id, timeout=3600, **through(second))
+        assert resumed.files.read("/dev/shm/kept") == "in memory"
+        assert refusal(third, "POST", f"{route_of(paused)}/connect", {"timeout": 600})[:3] == "503"
+        assert "is lost, with all" in refusal(first, "GET", route_of(running))
+        assert ask_server(running, third) == (200, token)
+
     await_ready(nodes)
-    assert sorted(listed_ids(third.key, **through(third))) == sorted(
-        [paused.sandbox_id, elsewhere.sandbox_id]
-    )
+    await_counts(first, third, running=0, paused=0)
+    assert listed_ids(third.key, **through(third)) == [paused.sandbox_id]
     assert home_of(paused, third) != third.id
+    assert any("reported lost" in each for each in events(first, running))
