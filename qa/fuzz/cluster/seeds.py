@@ -72,5 +72,5 @@ SEEDS: Seeds = {
             *(frame("PING", 0), data(1, 3, is_stream=False), step("R", "\0"), data(3, 5)),
             *(step("R", "\1"), step("C", "\2"), step("C", "\1"), step("C", "\0")),
         ],
-    }
+    },
 }

@@ -42,6 +42,7 @@ REGISTRY = join(b"\1", texts("a.test", "u", "p", ""), text_list("b.test/c"), tex
 SYSLOG = join(b"\1", texts("a.test"), pack("H", 6514), texts("", "", ""))
 MACHINE_AT = 129 + 3 + 164
 
+
 def invitation(seeds: str, *of_etcd: str) -> list[bytes]:
     of_s3 = ("https://s3.test:9000", "bucket", "region", "id", "secret", "")
     rest = (text_list(*of_s3, *of_etcd), pack("III", 30, 300, 3600), "k" * 64)
