@@ -3,6 +3,7 @@
 # ruff: noqa: B023 - each lambda is done with before its loop goes on
 
 import os
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -151,23 +152,6 @@ def test_labels_choose_among_nodes(nodes):
     wait_for(lambda: "KVM" in create("zone=north"), "the node to be asked", 10)
 
 
-def test_a_token_works_once_and_only_an_administrator_makes_one(nodes):
-    first, second, _ = nodes
-    member = new_key(first, "default")["key"]
-    assert refusal(second, "POST", f"{CLUSTER}/tokens", {}, member).startswith("403")
-    secret = {"secret": first.call("POST", f"{CLUSTER}/tokens", {})["secret"]}
-    with ThreadPoolExecutor(3) as pool:
-        replies = pool.map(
-            lambda node: node.request("POST", f"{CLUSTER}/redeem", secret, ""), nodes
-        )
-    assert sorted(status for status, _ in replies) == [200, 401, 401]
-    assert (
-        "already in a cluster"
-        in second.cli("cluster", "join", input=first.run("cluster", "token")).stderr
-    )
-    assert "not a whole token" in second.cli("cluster", "join", input="redoubt-join-1.AAAA").stderr
-
-
 def test_settings_are_proved_before_they_are_kept(nodes):
     wrong = {"s3": {"secretAccessKey": "wrong"}}
     assert "S3 answered 403" in refusal(nodes[1], "PATCH", CLUSTER, wrong)
@@ -178,16 +162,10 @@ def test_settings_are_proved_before_they_are_kept(nodes):
 
 def test_three_nodes_run_etcd_and_no_port_serves_a_stranger(nodes, site, tmp_path):
     await_etcd(nodes, 3)
-
-    def is_refused(port, credential):
-        """A token that another test redeemed may be restarting etcd."""
-        with pytest.raises(OSError) as refused:
-            knock(site, nodes[0], port, credential)
-        return "ALERT" in str(refused.value)
-
     for credential in (None, self_signed(tmp_path, f"IP:{SERVER}")):
         for port in PORTS:
-            wait_for(lambda: is_refused(port, credential), f"an alert from port {port}")
+            with pytest.raises(ssl.SSLError, match="ALERT"):
+                knock(site, nodes[0], port, credential)
 
 
 @pytest.mark.soak
@@ -201,6 +179,25 @@ def test_the_console_shows_the_nodes_and_drains_one(nodes):
         console.button("Undrain", row).click()
         expect(row).to_contain_text("active")
         assert console.faults == []
+
+
+def test_a_token_works_once_and_only_an_administrator_makes_one(nodes):
+    """It is the last to use these nodes, since a token that is redeemed restarts their etcd."""
+    first, second, _ = nodes
+    member = new_key(first, "default")["key"]
+    assert refusal(second, "POST", f"{CLUSTER}/tokens", {}, member).startswith("403")
+    token = first.run("cluster", "token")
+    assert "already in a cluster" in second.cli("cluster", "join", input=token).stderr
+    assert "not a whole token" in second.cli("cluster", "join", input="redoubt-join-1.AAAA").stderr
+    secret = {"secret": first.call("POST", f"{CLUSTER}/tokens", {})["secret"]}
+
+    def redeem(node):
+        return node.request("POST", f"{CLUSTER}/redeem", secret, "")[0]
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(redeem, nodes)).count(200) == 1
+    for node in nodes:
+        wait_for(lambda: redeem(node) == 401, "it to be refused")
 
 
 def test_an_appliance_that_is_alone_starts_nothing_more(module_node):

@@ -154,6 +154,20 @@ def test_strangers_that_say_nothing_shut_no_node_out(new_node, site):
         assert second.call("POST", f"{OWN}/teams", {"name": "through-the-leader"})
 
 
+def test_etcd_restarts_for_a_new_roll_and_not_for_a_new_supervisor(new_node):
+    node = new_node()
+    node.found()
+    etcd, supervisor = node.pids("etcd"), node.pids("supervisor")
+    node.kill("supervisor")
+    wait_for(lambda: node.pids("supervisor") not in ([], supervisor), "another supervisor")
+    node.await_member()
+    secret = node.call("POST", f"{CLUSTER}/tokens", {})["secret"]
+    assert node.pids("etcd") == etcd
+    node.call("POST", f"{CLUSTER}/redeem", {"secret": secret}, "")
+    wait_for(lambda: node.pids("etcd") not in ([], etcd), "another etcd")
+    assert "init: etcd" not in node.console()
+
+
 def test_an_invitation_makes_one_node(new_node):
     first, second, third = new_node(), new_node(), new_node()
     first.found()
