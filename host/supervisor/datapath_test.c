@@ -443,7 +443,7 @@ static void a_mapped_port_is_open_while_the_ceiling_allows_it(UNUSED void **stat
 
 static void new_flows_come_only_so_fast(UNUSED void **state)
 {
-	const uint64_t began_ms = clock_mono_ms();
+	const uint64_t began_ns = clock_ns(CLOCK_MONOTONIC_COARSE); /* the programs' clock */
 	const __be32 peer = htonl(sandboxes[0]->peer);
 	struct binding binding;
 	uint16_t count = 0;
@@ -451,7 +451,7 @@ static void new_flows_come_only_so_fast(UNUSED void **state)
 	CEILING(ALLOW_ALL, .flows = POLICY_FLOWS_MAX);
 	while (went_out(from_guest(SYN(SERVER, (uint16_t)(count + 1)))))
 		count++;
-	assert_in_range(count, 4000, 4003 + 2 * (clock_mono_ms() - began_ms));
+	assert_in_range(count, 4000, 4003 + (clock_ns(CLOCK_MONOTONIC_COARSE) - began_ns) / 500000);
 	assert_recorded(false, "opens flows too fast");
 	assert_true(went_out(from_slot(1, SYN(SERVER, 1))));
 	assert_true(datapath_get(MAP_BINDINGS, &peer, &binding));
