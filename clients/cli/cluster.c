@@ -19,8 +19,9 @@
 const struct flag opt_label = { 0, "label", "NAME=VALUE,...",
 				"for sandboxes to choose the node by" };
 const struct flag opt_no_wait = { 0, "no-wait", NULL, "return once it has begun" };
-static const struct flag opt_lose = { 0, "force", NULL,
-				      "even if it has volumes, which go with it" };
+static const struct flag opt_lose = {
+	0, "force", NULL, "even with volumes, or sandboxes that cannot move: they go with it"
+};
 static const struct flag opt_only = { 0, "only", "NODE,...",
 				      "these nodes (default: all that run another version)" };
 

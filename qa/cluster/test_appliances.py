@@ -42,6 +42,7 @@ from functional.support import (
 from pointing import point_at
 from rig.support import wait_for
 from snapshots.support import History, details, events
+from templates import images
 from templates.support import build
 
 pytestmark = pytest.mark.cluster
@@ -237,13 +238,25 @@ def test_a_quota_covers_the_cluster_and_a_kill_makes_room_at_once(nodes):
 
 
 @pytest.mark.soak
-def test_a_template_starts_on_any_node(nodes):
-    first, _, third = nodes
-    template = Template().from_template("base").run_cmd("echo built >/tmp/built")
-    built = build(template, **through(third))
+def test_a_node_does_not_leave_with_a_sandbox_that_cannot_move(nodes):
+    first, second, _ = nodes
+    sandbox = create_on(second, first)
+    for node in nodes:
+        await_counts(node, second, pinned=1)
+    assert "cannot move" in refusal(first, "DELETE", f"{CLUSTER}/nodes/{second.id}")
+    assert sandbox.is_running()
+
+
+@pytest.mark.soak
+def test_a_template_starts_on_any_node(nodes, tmp_path):
+    first, second, third = nodes
+    images.store(second, second.key, "busybox", images.make(images.root("busybox")))
+    (tmp_path / "sent").write_text("built\n")
+    template = Template(file_context_path=tmp_path).from_image("busybox").copy("sent", "/sent")
+    built = build(template.run_cmd("cp /sent /built"), **through(third))
     for node in nodes:
         assert built.info.build_id in str(node.call("GET", f"{OWN}/builds"))
-        assert output(create_on(node, first, built.name), "cat /tmp/built") == "built\n"
+        assert output(create_on(node, first, built.name), "cat /built") == "built\n"
 
 
 @pytest.mark.soak
@@ -256,6 +269,10 @@ def test_a_volume_keeps_its_sandboxes_on_its_node(nodes):
     await_counts(nodes[0], next(node for node in nodes if node.id == home), pinned=3)
     assert "3 sandboxes" in nodes[0].cli("cluster", "drain", home).stderr
     assert [output(sandbox, "cat /mnt/v/file") for sandbox in made] == ["kept"] * 3
+    for sandbox in made:
+        sandbox.kill()
+    path = f"/volumes/{volume.volume_id}"
+    wait_for(lambda: nodes[1].request("DELETE", path)[0] == 204, "it to be unmounted")
 
 
 @pytest.mark.soak

@@ -203,6 +203,7 @@ static int amend(const struct control_request *request, struct node_record *reco
 {
 	const struct control_cluster_request *asked = &request->cluster;
 	const size_t volumes = volumes_count_on(record->id);
+	const uint32_t pinned = fleet_find(record->id)->report.pinned;
 
 	if (request->op == OP_NODE_REMOVE) {
 		if (volumes && !asked->is_forced && fleet_count() > 1)
@@ -211,6 +212,11 @@ static int amend(const struct control_request *request, struct node_record *reco
 				"the cluster would lose the %zu volumes on node %s: delete them, or "
 				"force it",
 				volumes, record->id);
+		if (pinned && !asked->is_forced && fleet_count() > 1)
+			return fail(err, ERR_CONFLICT,
+				    "%u of the sandboxes on node %s cannot move, as no other has "
+				    "their labels: kill them, or force it",
+				    pinned, record->id);
 		record->is_leaving = record->is_draining = true;
 		return 0;
 	}
