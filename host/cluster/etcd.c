@@ -49,7 +49,7 @@ static json_t *guard_of(const struct step *step)
 {
 	return json_pack("{so ss ss so}", "key", gateway_key(step->key), "target", "MOD", "result",
 			 step->type == STEP_GUARD ? "EQUAL" : "GREATER", "mod_revision",
-			 gateway_number(step->type == STEP_GUARD ? step->revision : 0));
+			 gateway_number(step->revision));
 }
 
 static json_t *change_of(const struct step *step)

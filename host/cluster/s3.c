@@ -12,6 +12,7 @@
 
 #define TRIES 4
 #define FIRST_PAUSE_MS 250
+#define EMPTY_PAGES_MAX 1000
 #define TIMEOUT_S 100
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-/"
 #define CODE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -39,7 +40,13 @@ static int refuse(const struct exchange *exchange, struct error *err)
 		    code ? (int)MIN(strspn(code, CODE_CHARACTERS), 60) : 0, code ? code : "");
 }
 
-/* S3 asks for a pause with 503, and calls 500 a reason to try again. */
+/* S3 asks for a pause with 503, and says 400 of a connection that stalled. */
+static bool is_transient(const struct exchange *exchange)
+{
+	return exchange->status >= 500 || exchange->status == 408 || exchange->status == 429 ||
+	       strstr((const char *)exchange->reply.data, "<Code>RequestTimeout<");
+}
+
 static int request(struct store *store, const char *method, const char *rest, struct reader body,
 		   struct error *err)
 {
@@ -51,48 +58,76 @@ static int request(struct store *store, const char *method, const char *rest, st
 	exchange->body = body;
 	for (unsigned try = 0;; try++) {
 		const int result = web_perform(store->curl, exchange, err);
-		const long status = exchange->status;
 
-		if (result == 0 && status / 100 == 2)
+		if (result == 0 && exchange->status / 100 == 2)
 			return 0;
 		if (result < 0)
 			error_wrap(err, "S3 is out of reach");
 		else
 			refuse(exchange, err);
-		if (try == TRIES - 1 || (result == 0 && status < 500 && status != 429))
+		if (try == TRIES - 1 || (result == 0 && !is_transient(exchange)))
 			return -1;
 		usleep((FIRST_PAUSE_MS << try) * 1000U);
 	}
 }
 
-/* The signature is of the query as it is encoded, so a slash must be. */
-static char *list_query(const char *after)
+/* The signature is of the query as it is encoded, so all that can be must be. */
+static void add_value(struct buf *query, const char *name, const char *value)
 {
+	char *encoded = curl_easy_escape(NULL, value, 0);
+
+	buf_printf(query, "%c%s=%s", query->len ? '&' : '?', name, encoded ? encoded : "");
+	curl_free(encoded);
+}
+
+static char *list_query(const char *after, const char *token)
+{
+	AUTO_FREE char *prefix = xasprintf("%s/", setup.cluster);
+	AUTO_FREE char *start = xasprintf("%s%s", prefix, after);
 	AUTO_BUF struct buf query = { 0 };
 
-	buf_printf(&query, "?list-type=2&prefix=%s%%2F&start-after=%s%%2F", setup.cluster,
-		   setup.cluster);
-	for (; *after; after++)
-		buf_add(&query, *after == '/' ? "%2F" : after, *after == '/' ? 3 : 1);
+	if (token)
+		add_value(&query, "continuation-token", token);
+	add_value(&query, "list-type", "2");
+	add_value(&query, "prefix", prefix);
+	if (!token)
+		add_value(&query, "start-after", start);
 	return xmemdup(query.data, query.len);
 }
 
-static int list(struct store *store, const char *after, struct buf *names, struct error *err)
+static void take_names(const char *page, const char *after, struct buf *names)
 {
-	AUTO_FREE char *query = list_query(after);
 	AUTO_FREE char *tag = xasprintf("<Key>%s/", setup.cluster);
 
-	if (request(store, "GET", query, reader_of(NULL, 0), err) < 0)
-		return -1;
-	for (const char *at = (const char *)store->exchange.reply.data;
-	     (at = after_tag(at, tag));) {
+	for (const char *at = page; (at = after_tag(at, tag));) {
 		const size_t len = strspn(at, NAME_CHARACTERS);
 		AUTO_FREE char *name = xmemdup(at, len);
 
 		if (at[len] == '<' && len < OBJECT_NAME_SIZE && strcmp(name, after) > 0)
 			buf_text(names, name);
 	}
-	return 0;
+}
+
+/* A page may have no names, and not be the last. */
+static int list(struct store *store, const char *after, struct buf *names, struct error *err)
+{
+	AUTO_FREE char *token = NULL;
+
+	for (int pages = 0; pages < EMPTY_PAGES_MAX; pages++) {
+		AUTO_FREE char *query = list_query(after, token);
+		const char *page, *next;
+
+		if (request(store, "GET", query, reader_of(NULL, 0), err) < 0)
+			return -1;
+		page = (const char *)store->exchange.reply.data;
+		take_names(page, after, names);
+		next = after_tag(page, "<NextContinuationToken>");
+		if (names->len || !next || !strstr(page, "<IsTruncated>true<"))
+			return 0;
+		free(token);
+		token = xmemdup(next, strcspn(next, "<"));
+	}
+	return fail(err, ERR_UNAVAILABLE, "S3 gave %d empty pages of a list", EMPTY_PAGES_MAX);
 }
 
 static int carry_out(struct store *store, struct reader asked, struct buf *answer,

@@ -66,7 +66,7 @@ struct cluster_order {
 /* A step is one of these in a u8, text key, u64 revision, u32 length, a value. */
 enum cluster_step {
 	STEP_GUARD = 1, /* the key was last changed at that revision; 0: it does not exist */
-	STEP_REQUIRE, /* it exists */
+	STEP_REQUIRE, /* it exists, and was last changed after that revision */
 	STEP_PUT,
 	STEP_PUT_LEASED, /* it goes when this node's lease does */
 	STEP_DELETE,

@@ -24,6 +24,7 @@ struct change {
 	struct job job;
 	enum catalogue_edit edit;
 	struct template *build;
+	bool is_in_doubt; /* it has failed, and the cluster may have the build all the same */
 	struct buf tags;
 	struct buf outcome; /* text build, text tag, for each tag that the template then has */
 	void (*done)(void *context, struct template *build, const struct error *failure);
@@ -32,6 +33,10 @@ struct change {
 
 /* The catalogue holds each of its builds once. The first change is in progress. */
 static struct link catalogue = { &catalogue, &catalogue }, changes = { &changes, &changes };
+/* Builds that were deleted while sandboxes from them ran, which alone hold them. */
+static struct link orphans = { &orphans, &orphans };
+/* Those in doubt. Their files stay, for catalogue_adopt(), until the next start. */
+static struct link doubted = { &doubted, &doubted };
 
 struct link *catalogue_list(void)
 {
@@ -159,7 +164,10 @@ static int store(struct job *job, struct error *err)
 	if (change->edit == CATALOGUE_ADD)
 		check_count(&db, change->build->team);
 	read_tags(&db, info->id, &change->outcome);
-	return db_commit(&db);
+	if (db_commit(&db) == 0)
+		return 0;
+	change->is_in_doubt = change->edit == CATALOGUE_ADD && db.may_be_shared;
+	return -1;
 }
 
 /* Gives how many it has. */
@@ -199,6 +207,8 @@ static void on_stored(struct job *job, const struct error *failure)
 
 	if (!failure && change->edit == CATALOGUE_ADD)
 		list_append(&catalogue, &template_hold(change->build)->link);
+	if (change->is_in_doubt)
+		list_append(&doubted, &template_hold(change->build)->link);
 	if (!failure)
 		catalogue_retag(change->build->info.id, buf_reader(&change->outcome));
 	list_remove(&change->link);
@@ -263,9 +273,6 @@ void catalogue_adopt(struct db *row)
 	if (!find_place(&catalogue, path_of(TEMPLATE_TEAMS_FOLDER "/%s", db_text(row, 0)).text))
 		load_row(row);
 }
-
-/* Builds that were deleted while sandboxes from them ran, which alone hold them. */
-static struct link orphans = { &orphans, &orphans };
 
 static void join_sandbox(struct sandbox *sandbox)
 {

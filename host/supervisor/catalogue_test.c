@@ -1,8 +1,16 @@
 #include "catalogue.h"
 
 #include "db_testing.h"
+#include "discard.h"
 #include "job_testing.h"
 #include "secret.h"
+
+static unsigned discards;
+
+void discard(UNUSED const char *path)
+{
+	discards++;
+}
 
 static void on_changed(void *result, UNUSED struct template *build, const struct error *failure)
 {
@@ -46,10 +54,29 @@ static void a_team_at_its_limit_of_builds_can_only_replace_one(UNUSED void **sta
 	assert_ok(add("theirs", "other"));
 }
 
+static void time_out(struct db *db)
+{
+	db_refuse(db, ERR_UNAVAILABLE, "etcd may yet make the change");
+	db->may_be_shared = true;
+}
+
+static void a_build_that_the_cluster_may_have_keeps_its_files(UNUSED void **state)
+{
+	db_share_by(time_out);
+	discards = 0;
+	assert_fails(add("theirs", "doubted"), ERR_UNAVAILABLE, "may yet");
+	db_share_by(NULL);
+	assert_null(catalogue_find_stem("theirs", "doubted"));
+	assert_int_equal(discards, 0);
+	assert_fails(add("nobody", "refused"), ERR_INTERNAL, "FOREIGN KEY");
+	assert_int_equal(discards, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_team_at_its_limit_of_builds_can_only_replace_one),
+		cmocka_unit_test(a_build_that_the_cluster_may_have_keeps_its_files),
 	};
 
 	return cmocka_run_group_tests(tests, database_open, database_close);

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
+#include "job.h"
 #include "reserve.h"
 #include "secret.h"
 
@@ -71,12 +72,18 @@ static const char *const migrations[DB_VERSION] = {
 	"CREATE INDEX mirror_by_name ON mirror (kind, name);"
 	"CREATE INDEX mirror_by_revision ON mirror (revision);"
 	"CREATE INDEX mirror_deleted ON mirror (revision) WHERE value IS NULL;"
+	"CREATE TABLE mirror_size (len INTEGER NOT NULL) STRICT; INSERT INTO mirror_size VALUES (0);"
+	"CREATE TRIGGER mirror_added AFTER INSERT ON mirror WHEN NEW.value NOT NULL"
+	" BEGIN UPDATE mirror_size SET len = len + length(NEW.value); END;"
+	"CREATE TRIGGER mirror_removed AFTER DELETE ON mirror WHEN OLD.value NOT NULL"
+	" BEGIN UPDATE mirror_size SET len = len - length(OLD.value); END;"
 	"CREATE TABLE parcels (key TEXT NOT NULL, place TEXT NOT NULL, digest TEXT NOT NULL,"
 	" upload TEXT NOT NULL, pieces INTEGER NOT NULL) STRICT;"
 	"CREATE INDEX parcels_by_key ON parcels (key);"
 	"CREATE INDEX parcels_by_place ON parcels (place);"
 	"CREATE INDEX parcels_by_digest ON parcels (digest);"
 	"CREATE INDEX parcels_by_upload ON parcels (upload);"
+	"CREATE TABLE released (upload TEXT PRIMARY KEY, revision INTEGER NOT NULL) STRICT;"
 	"CREATE TABLE changed (kind TEXT NOT NULL, name TEXT NOT NULL) STRICT;",
 };
 
@@ -122,8 +129,10 @@ static void run_script(struct db *db, const char *sql)
 		check(db, sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL));
 }
 
+/* In a cluster, whoever has the database may be waiting for etcd. */
 static struct db begin(bool is_unshared, struct error *err)
 {
+	const bool waits = share && job_begin_wait();
 	struct db db = { .err = err, .is_unshared = is_unshared };
 
 	check(&db, sqlite3_open(db_path, &db.sqlite));
@@ -131,6 +140,7 @@ static struct db begin(bool is_unshared, struct error *err)
 	run_script(&db, is_unshared ? "PRAGMA foreign_keys = OFF" : "PRAGMA foreign_keys = ON");
 	run_script(&db, "PRAGMA synchronous = EXTRA;"
 			"PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE");
+	job_end_wait(&waits);
 	return db;
 }
 

@@ -23,6 +23,7 @@ struct db {
 	bool failed;
 	bool has_borrowed; /* from the reserve */
 	bool is_unshared;
+	bool may_be_shared; /* even if it has failed, the cluster may have its changes */
 	const struct buf *parcel; /* from depot_put(), for the rows with files that it writes */
 };
 

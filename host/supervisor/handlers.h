@@ -108,6 +108,7 @@ int access_fail_search(struct error *err);
 
 /* network_calls.c */
 int network_call_get(struct call *call, struct error *err);
+int network_call_describe(struct call *call, const struct sandbox *sandbox, struct error *err);
 int network_call_set(struct call *call, struct error *err);
 int network_call_map(struct call *call, struct error *err);
 int network_call_log(struct call *call, struct error *err);

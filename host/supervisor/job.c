@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/loop.h"
@@ -16,6 +17,8 @@
 #define THREADS_MAX 128
 #define TEAMS_THREADS_MAX 96
 #define TEAM_THREADS_MAX 24
+#define ASIDE_AFTER_MS 250
+#define ASIDE_FACTOR 8 /* with those that stand aside, each limit is so many times higher */
 #define STACK_LEN (512 * KIB)
 #define RETRY_MS 100
 
@@ -34,41 +37,62 @@ bool job_then(void (*then)(void))
 	return true;
 }
 
+bool job_begin_wait(void)
+{
+	if (!current || current->waits_since_ms)
+		return false;
+	current->waits_since_ms = clock_mono_ms();
+	return true;
+}
+
+void job_end_wait(const bool *is_outermost)
+{
+	if (*is_outermost)
+		current->waits_since_ms = 0;
+}
+
 static void *run_job(void *arg)
 {
 	struct job *job = arg;
 
 	current = job;
-	job->then = NULL;
 	job->result = job->work(job, &job->error);
 	if (fd_write(finished_fd, &arg, sizeof(arg)) < 0)
 		log_fatal("finish a job: %s", strerror(errno));
 	return NULL;
 }
 
+/* Each weighs ASIDE_FACTOR, or 1 while it stands aside. */
 static bool has_room_for(const struct job *job)
 {
+	const uint64_t now = clock_mono_ms();
 	unsigned all = 0, of_teams = 0, of_its_team = 0;
 
 	LIST_EACH(other, &running, struct job, link) {
-		all++;
-		of_teams += other->team != NULL;
-		of_its_team += other->team && job->team && strcmp(other->team, job->team) == 0;
+		const uint64_t since = other->waits_since_ms;
+		const unsigned weight = since && since + ASIDE_AFTER_MS < now ? 1 : ASIDE_FACTOR;
+
+		all += weight;
+		of_teams += other->team ? weight : 0;
+		if (other->team && job->team && strcmp(other->team, job->team) == 0)
+			of_its_team += weight;
 	}
-	return all < THREADS_MAX &&
-	       (!job->team || (of_teams < TEAMS_THREADS_MAX && of_its_team < TEAM_THREADS_MAX));
+	return all < THREADS_MAX * ASIDE_FACTOR &&
+	       (!job->team || (of_teams < TEAMS_THREADS_MAX * ASIDE_FACTOR &&
+			       of_its_team < TEAM_THREADS_MAX * ASIDE_FACTOR));
 }
 
 static void on_retry(struct timer *timer);
 
+/* Nothing tells the loop that a job has stood aside, so it looks again. */
 static bool try_to_run(struct job *job)
 {
 	pthread_t thread;
 
-	if (!has_room_for(job))
-		return false;
-	if (pthread_create(&thread, &attributes, run_job, job) != 0) {
-		timer_start(&retry, RETRY_MS, on_retry);
+	if ((!job->is_urgent && !has_room_for(job)) ||
+	    pthread_create(&thread, &attributes, run_job, job) != 0) {
+		if (!timer_active(&retry))
+			timer_start(&retry, RETRY_MS, on_retry);
 		return false;
 	}
 	list_remove(&job->link);
@@ -122,14 +146,30 @@ int job_setup(struct error *err)
 	return watch_start(&finished, ends[0], EPOLLIN, on_finished, err);
 }
 
+static void start(const char *team, bool is_urgent, struct job *job,
+		  int (*work)(struct job *, struct error *),
+		  void (*done)(struct job *, const struct error *))
+{
+	job->team = team;
+	job->is_urgent = is_urgent;
+	job->work = work;
+	job->done = done;
+	job->then = NULL;
+	job->waits_since_ms = 0;
+	list_append(&waiting, &job->link);
+	try_to_run(job);
+}
+
 void job_start_for(const char *team, struct job *job, int (*work)(struct job *, struct error *),
 		   void (*done)(struct job *, const struct error *))
 {
-	job->team = team;
-	job->work = work;
-	job->done = done;
-	list_append(&waiting, &job->link);
-	try_to_run(job);
+	start(team, false, job, work, done);
+}
+
+void job_start_now(struct job *job, int (*work)(struct job *, struct error *),
+		   void (*done)(struct job *, const struct error *))
+{
+	start(NULL, true, job, work, done);
 }
 
 void job_start(struct job *job, int (*work)(struct job *, struct error *),

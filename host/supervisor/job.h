@@ -12,8 +12,10 @@ struct job {
 	void (*done)(struct job *, const struct error *failure); /* on the loop; NULL: it worked */
 
 	const char *team; /* NULL for the appliance's own */
+	bool is_urgent;
 	struct link link;
 	void (*then)(void);
+	_Atomic uint64_t waits_since_ms;
 	int result;
 	struct error error;
 };
@@ -24,6 +26,18 @@ void job_start(struct job *job, int (*work)(struct job *, struct error *),
 /* For one that a guest or a client can drag out: teams have only a share of the threads. */
 void job_start_for(const char *team, struct job *job, int (*work)(struct job *, struct error *),
 		   void (*done)(struct job *, const struct error *));
-/* For `work`: has the loop call `then` after done(). False outside a job, or if it has one already.
- */
+/* It waits for no thread. For the few that others wait for, each of which is one at a time. */
+void job_start_now(struct job *job, int (*work)(struct job *, struct error *),
+		   void (*done)(struct job *, const struct error *));
+
+/* For `work`: has the loop call `then` after done(). False outside a job, or if it has one. */
 bool job_then(void (*then)(void));
+
+/*
+ * For `work`: to the end of the block it may wait for another machine. If that drags on, it stands
+ * aside, and jobs that need only this machine have its share of the threads meanwhile.
+ */
+#define JOB_WAITS \
+	__attribute__((cleanup(job_end_wait), unused)) const bool job_waits = job_begin_wait()
+bool job_begin_wait(void);
+void job_end_wait(const bool *is_outermost);

@@ -27,6 +27,21 @@ void job_start(struct job *job, int (*work)(struct job *, struct error *),
 	job_start_for(NULL, job, work, done);
 }
 
+void job_start_now(struct job *job, int (*work)(struct job *, struct error *),
+		   void (*done)(struct job *, const struct error *))
+{
+	job_start(job, work, done);
+}
+
+bool job_begin_wait(void)
+{
+	return false;
+}
+
+void job_end_wait(UNUSED const bool *is_outermost)
+{
+}
+
 bool job_then(UNUSED void (*then)(void))
 {
 	return false;

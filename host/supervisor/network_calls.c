@@ -27,25 +27,28 @@ static struct attachment *find_own(const struct call *call, char id[SANDBOX_ID_S
 	return attachment;
 }
 
+static struct policy *open_request_of(const struct sandbox *sandbox, struct error *err)
+{
+	const struct buf *sealed = &sandbox->profile.parts[PART_NETWORK];
+
+	return sealed->len ? request_open(sandbox->record.team, sealed, err)
+			   : policy_decode(reader_of(NULL, 0), POLICY_REQUEST, err);
+}
+
 /* Of a sandbox that is running or paused. */
 static struct policy *open_request(const struct call *call, char id[SANDBOX_ID_SIZE],
 				   struct error *err)
 {
 	const struct sandbox *sandbox;
-	const struct buf *sealed;
 
 	id[SANDBOX_ID_SIZE - 1] = '\0';
 	sandbox = sandbox_find(id, call->key.team_id, err);
-	if (!sandbox)
-		return NULL;
-	sealed = &sandbox->profile.parts[PART_NETWORK];
-	return sealed->len ? request_open(sandbox->record.team, sealed, err)
-			   : policy_decode(reader_of(NULL, 0), POLICY_REQUEST, err);
+	return sandbox ? open_request_of(sandbox, err) : NULL;
 }
 
-int network_call_get(struct call *call, struct error *err)
+int network_call_describe(struct call *call, const struct sandbox *sandbox, struct error *err)
 {
-	AUTO_POLICY struct policy *request = open_request(call, call->request.sandbox.id, err);
+	AUTO_POLICY struct policy *request = open_request_of(sandbox, err);
 	AUTO_BUF struct buf tail = { 0 };
 
 	if (!request)
@@ -53,6 +56,15 @@ int network_call_get(struct call *call, struct error *err)
 	policy_encode_public(request, &tail);
 	call_done(call, NULL, &tail, -1);
 	return 0;
+}
+
+int network_call_get(struct call *call, struct error *err)
+{
+	const struct sandbox *sandbox;
+
+	TEXT_SEAL(call->request.sandbox.id);
+	sandbox = sandbox_find(call->request.sandbox.id, call->key.team_id, err);
+	return sandbox ? network_call_describe(call, sandbox, err) : -1;
 }
 
 static void swap(struct buf *a, struct buf *b)

@@ -92,10 +92,10 @@ static void on_worked(struct job *job, const struct error *failure)
 	merge_begin(sandbox->merge);
 	if (operation->type->finish)
 		operation->type->finish(operation, failure);
-	if (operation->call && failure)
-		call_fail(operation->call, failure);
-	else if (operation->call)
+	if (operation->call && !failure)
 		call_done(operation->call, NULL, NULL, -1);
+	else if (operation->call && !holding_reroute(sandbox, operation->call, failure))
+		call_fail(operation->call, failure);
 	if (!sandbox->operation && sandbox->state != SB_STOPPING)
 		sandbox_attend(sandbox);
 	sandbox_meet_deadline(sandbox);

@@ -246,6 +246,7 @@ static int open_source(struct launch *launch, struct error *err)
 static void refuse_resume(struct resuming *resuming, struct error err)
 {
 	struct sandbox *sandbox = resuming->launch.operation.sandbox;
+	struct call *call = operation_take_call(&resuming->launch.operation);
 
 	if (err.kind != ERR_EXHAUSTED && !holding_was_refused(&err) &&
 	    !resuming->launch.from_disk && !sandbox->record.info.disk_only)
@@ -256,7 +257,8 @@ static void refuse_resume(struct resuming *resuming, struct error err)
 	enter_pause(sandbox);
 	event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, true), "sandbox.unresumed", "%s",
 		   err.text);
-	call_fail(operation_take_call(&resuming->launch.operation), &err);
+	if (!holding_reroute(sandbox, call, &err))
+		call_fail(call, &err);
 }
 
 /* The appliance has rebooted, or the sandbox has come from another node. */

@@ -446,7 +446,8 @@ struct control_sandbox sandbox_describe(const struct sandbox *sandbox)
 
 	info.paused = sandbox->state != SB_RUNNING;
 	info.standby = sandbox->vm.asleep;
-	TEXT_COPY(info.node, membership_node());
+	if (!*info.node)
+		TEXT_COPY(info.node, membership_node());
 	return info;
 }
 

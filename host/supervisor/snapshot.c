@@ -230,6 +230,10 @@ int snapshot_store(struct snapshot *draft, struct error *err)
 	info->stored_mib += !info->stored_mib; /* even an empty import keeps its team in being */
 	db = db_begin(err);
 	db.parcel = &parcel;
+	if (*info->name && /* another node may have made one of that name meanwhile */
+	    db_run(&db, "SELECT id FROM snapshots WHERE team = ? AND name = ? AND id != ?", "ttt",
+		   draft->team, info->name, info->id))
+		TEXT_COPY(info->id, db_text(&db, 0));
 	db_run(&db,
 	       "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       "tttttnnnnnnnbbnt", info->id, draft->team, info->name, info->sandbox, draft->saved,

@@ -234,7 +234,7 @@ static void store_secret(struct db *db)
 
 static void install_secret(struct tenant *tenant)
 {
-	struct team_secret *secret = change.secret, *old = tenant_secret(tenant, secret->info.id);
+	struct team_secret *secret = change.secret, *old = tenant_secret(tenant, secret->info.name);
 	AUTO_BUF struct buf tail = { 0 };
 	const struct control_reply reply = describe_secret(change.call, secret, &tail);
 
@@ -261,8 +261,10 @@ static void store_delete(struct db *db)
 
 static void install_delete(struct tenant *tenant)
 {
-	team_secret_free(tenant_secret(tenant, change.secret->info.id));
-	tenant->secret_count--;
+	struct team_secret *old = tenant_secret(tenant, change.secret->info.id);
+
+	tenant->secret_count -= old != NULL; /* or another node was first */
+	team_secret_free(old);
 	attachment_tell_secret(tenant, change.secret, true);
 	settle(change.call, NULL, NULL, tenant, false);
 }

@@ -10,6 +10,7 @@ import pytest
 
 from cluster.nodes import BareNode, Node, cgroups_mounted, unpack_system
 from cluster.site import Site
+from cluster.site_etcd import SiteEtcd
 
 APPLIANCES = pytest.StashKey[list[Node]]()
 
@@ -34,6 +35,14 @@ def bare_system(site: Site) -> Iterator[tuple[Path, Path]]:
     with cgroups_mounted(site.folder / "cgroups") as cgroups:
         yield unpack_system(site.folder / "system"), cgroups
     shutil.rmtree(site.folder / "system")
+
+
+@pytest.fixture
+def site_etcd(site: Site, tmp_path: Path) -> Iterator[SiteEtcd]:
+    etcd = SiteEtcd(site, tmp_path)
+    etcd.start()
+    yield etcd
+    etcd.stop()
 
 
 def bare_nodes(site: Site, bare_system: tuple[Path, Path]) -> Iterator[Callable[..., BareNode]]:

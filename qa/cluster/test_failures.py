@@ -13,43 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cluster.faults import await_shared, await_state, await_write, paused_on, three
 from cluster.nodes import CLUSTER, RECOVERY_KEY, await_etcd, leader_of
 from cluster.site import BUCKET, S3_KEY_ID, S3_SECRET, SERVER
 from cluster.support import QUICK, client, export_of, give_past, names, query, refusal, small_image
-from functional.support import OWN, new_key, self_signed, unique
-from rig.support import ROOT, run_tool, wait_for
+from functional.support import OWN, new_key, self_signed
+from rig.support import run_tool, wait_for
 from templates import images
 
 pytestmark = [pytest.mark.cluster, pytest.mark.soak]
-
-
-def three(new_node, *options, third=None):
-    nodes = [new_node(), new_node(), new_node(third)]
-    nodes[0].found(*QUICK, *options)
-    for node in nodes[1:]:
-        node.join(nodes[0])
-    await_etcd(nodes, 3)
-    return nodes
-
-
-def await_state(observer, node, state):
-    wait_for(lambda: observer.sees(node).get("state") == state, f"a node to be {state}", 45)
-
-
-def paused_on(node, key):
-    listed = node.call("GET", "/v2/sandboxes?state=paused", key=key)
-    return [each["sandboxID"] for each in listed]
-
-
-def await_shared(observer, node):
-    counts = {"running": 0, "paused": 1, "pinned": 0, "unshared": 0}
-    wait_for(lambda: observer.sees(node)["sandboxes"] == counts, "its sandbox to be shared", 60)
-
-
-def await_write(node):
-    wait_for(
-        lambda: node.request("POST", f"{OWN}/teams", {"name": unique("t")})[0] == 201, "a write"
-    )
 
 
 def test_an_appliance_joins_with_all_that_it_had(new_node):
@@ -81,7 +53,10 @@ def test_a_paused_sandbox_outlives_its_node_and_is_never_on_two(new_node):
     await_shared(first, old)
     old.cut_power()
     await_state(first, old, "lost")
-    assert second.call("GET", path, key=key)["state"] == "paused"
+    seen = second.call("GET", path, key=key)
+    assert (seen["state"], seen["clientID"]) == ("paused", old.id)
+    assert refusal(second, "POST", checkpoints, {}, key).startswith("409")
+    assert not any(query(node, "SELECT id FROM paused") for node in (first, second))
     assert refusal(second, "GET", path).startswith("404")
     assert paused_on(first, key) == [old.paused]
     for node in (first, second):
@@ -323,35 +298,9 @@ def test_resumes_through_every_node_at_once_leave_one_keeper(new_node):
         assert all(paused_on(node, key) == [old.paused] for node in nodes)
 
 
-@pytest.fixture
-def site_etcd(site, tmp_path):
-    """Gives the options that name it. It forgets its history within seconds."""
-    run_tool("tar", "-xzf", ROOT / "build/cache/etcd/etcd.tar.gz", "-C", tmp_path)
-    certificate, key = self_signed(tmp_path, f"IP:{SERVER}")
-    url = f"https://{SERVER}:12379"
-    process = site.start(
-        *(tmp_path / "lib64/ld-linux-x86-64.so.2", "--library-path"),
-        *(tmp_path / "lib/x86_64-linux-gnu", tmp_path / "usr/bin/etcd", "--data-dir=data/etcd"),
-        *(f"--listen-client-urls={url}", f"--advertise-client-urls={url}", "--client-cert-auth"),
-        *(f"--cert-file={certificate}", f"--key-file={key}", f"--trusted-ca-file={certificate}"),
-        *("--auto-compaction-mode=periodic", "--auto-compaction-retention=1s"),
-        log=tmp_path / "etcd.log",
-        cwd=tmp_path,
-    )
-    log = tmp_path / "etcd.log"
-    wait_for(lambda: "serving client traffic" in log.read_text(), "etcd")
-    yield (
-        log,
-        ("--etcd", url, "--etcd-ca", certificate, "--etcd-cert", certificate, "--etcd-key", key),
-    )
-    process.kill()
-    process.wait()
-
-
 def test_a_sites_etcd_serves_and_a_node_catches_up_past_compaction(new_node, site_etcd, tmp_path):
-    log, options = site_etcd
     first, second = new_node(), new_node()
-    first.found(*QUICK, *options)
+    first.found(*QUICK, *site_etcd.options)
     second.join(first)
     assert first.pids("etcd") == second.pids("etcd") == []
     doomed = new_key(first, "default")
@@ -360,8 +309,7 @@ def test_a_sites_etcd_serves_and_a_node_catches_up_past_compaction(new_node, sit
     first.call("DELETE", f"{OWN}/keys/{doomed['keyID']}")
     with client(first) as http:  # more than one page of a range
         made = [http.post(f"{OWN}/keys", json={"name": str(n)}).json() for n in range(600)]
-    compactions = log.read_text().count("finished scheduled compaction")
-    wait_for(lambda: log.read_text().count("finished scheduled compaction") > compactions, "one")
+    site_etcd.compact()
     second.boot()
     second.await_member()
     assert second.request("GET", f"{OWN}/whoami", key=doomed["key"])[0] == 401

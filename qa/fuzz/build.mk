@@ -24,8 +24,8 @@ api_FUZZED := $(call all_but,api,control worker)
 text_FUZZED := $(call just,api,envd/multipart envd/range field pairs text url)
 egress_FUZZED := $(call all_but,egress,dial flow listener lookup resolver) $(egress_BORROWS)
 bundle_FUZZED := $(call all_but,bundle,pack verify)
-supervisor_FUZZED := $(call just,supervisor,bundle call cgroup db intake node/charter pki portable \
-	reserve saved secret slot vm_link)
+supervisor_FUZZED := $(call just,supervisor,bundle call cgroup db intake job node/charter pki \
+	portable reserve saved secret slot vm_link)
 dispatch_FUZZED := $(call all_but,supervisor,job)
 importer_FUZZED := $(call all_but,importer)
 volume_FUZZED := $(call all_but,volume,server)

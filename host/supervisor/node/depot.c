@@ -12,14 +12,18 @@
 #include <sys/xattr.h>
 
 #include "checksum.h"
+#include "job.h"
 #include "lib/file.h"
 #include "lib/steward_protocol.h"
+#include "node/entry.h"
 #include "node/membership.h"
-#include "node/proposal.h"
 #include "node/upload.h"
 #include "saved.h"
 
 #define LIST_NAME "checksums"
+#define KIN_NAME "user.redoubt.kin"
+#define KIN_SIZE 17
+#define PRUNED_AT_ONCE 256 /* in one transaction */
 #define SPARED_S 600 /* for a sandbox that comes back, a file that it left is kept so long */
 
 /* Whoever works on a file or a place has its name to itself. Places are taken before files. */
@@ -66,9 +70,20 @@ static void release_name(struct claim_of_name **claim)
 
 #define AUTO_NAME __attribute__((cleanup(release_name), unused))
 
-static struct path cached_path(const char *digest)
+/*
+ * Guests share the pages of an inode, which is a side channel. So files that are alike but no kin,
+ * such as two teams' imports of one export, are kept apart here as on the node that made them.
+ */
+static struct path cached_path(const struct parcel_file *file)
 {
-	return path_of(DEPOT_CACHE_DIR "/%s", digest);
+	return path_of(DEPOT_CACHE_DIR "/%s.%s", file->digest, file->kin);
+}
+
+static void find_kin(int fd, char kin[KIN_SIZE])
+{
+	secret_hex(kin, KIN_SIZE);
+	if (fsetxattr(fd, KIN_NAME, kin, KIN_SIZE - 1, XATTR_CREATE) < 0)
+		fgetxattr(fd, KIN_NAME, kin, KIN_SIZE - 1);
 }
 
 static int store_file(int fd, struct parcel_file file, struct buf *parcel, struct error *err)
@@ -87,28 +102,26 @@ static int store_file(int fd, struct parcel_file file, struct buf *parcel, struc
 	if (db_commit(&db) < 0 ||
 	    (!*upload.name && upload_send(fd, file.digest, era, &upload, err) < 0))
 		return -1;
-	linkat(fd, "", AT_FDCWD, cached_path(file.digest).text,
-	       AT_EMPTY_PATH); /* it saves a fetch */
+	linkat(fd, "", AT_FDCWD, cached_path(&file).text, AT_EMPTY_PATH); /* it saves a fetch */
 	file.upload = upload.name;
 	file.pieces = upload.pieces;
 	parcel_add(parcel, &file);
 	return 0;
 }
 
-static int put_file(int dir_fd, const char *name, const char *expected, struct buf *parcel,
-		    struct error *err)
+static int put_file(int dir_fd, const char *path, struct buf *parcel, struct error *err)
 {
-	AUTO_FD int fd = saved_open(dir_fd, name, err);
-	char digest[CHECKSUM_SIZE];
+	AUTO_FD int fd = saved_open(dir_fd, path, err);
+	char digest[CHECKSUM_SIZE], kin[KIN_SIZE];
 
 	if (fd < 0 || checksum_of_file(fd, digest, err) < 0)
 		return -1;
-	if (expected && strcmp(digest, expected) != 0)
-		return fail(err, ERR_INCOMPATIBLE, "its file %s does not match its checksum", name);
+	find_kin(fd, kin);
 	return store_file(
 		fd,
-		(struct parcel_file){ .name = expected ? name : "",
+		(struct parcel_file){ .name = dir_fd == AT_FDCWD ? "" : path,
 				      .digest = digest,
+				      .kin = kin,
 				      .len = (uint64_t)lseek(fd, 0, SEEK_END),
 				      .is_builtin = fgetxattr(fd, BUILTIN_MARK, NULL, 0) >= 0 },
 		parcel, err);
@@ -120,7 +133,7 @@ static int put_machine(int dir, struct parcel head, struct buf *parcel, struct e
 	struct manifest manifest;
 	char *rest;
 
-	if (saved_read_manifest(dir, &manifest, err) < 0 ||
+	if (checksum_verify(dir, false, err) < 0 || saved_read_manifest(dir, &manifest, err) < 0 ||
 	    file_read(dir, "manifest", 16 * KIB, &text, err) < 0 ||
 	    file_read(dir, LIST_NAME, 16 * KIB, &list, err) < 0)
 		return -1;
@@ -130,8 +143,8 @@ static int put_machine(int dir, struct parcel head, struct buf *parcel, struct e
 		head.processor = processor_own();
 	parcel_begin(parcel, &head);
 	rest = (char *)list.data;
-	for (char *digest, *name; (digest = strsep(&rest, " ")) && (name = strsep(&rest, "\n"));)
-		if (strcmp(name, "manifest") != 0 && put_file(dir, name, digest, parcel, err) < 0)
+	for (char *name; strsep(&rest, " ") && (name = strsep(&rest, "\n"));)
+		if (strcmp(name, "manifest") != 0 && put_file(dir, name, parcel, err) < 0)
 			return -1;
 	return 0;
 }
@@ -145,13 +158,13 @@ int depot_put(const char *place, struct buf *parcel, struct error *err)
 {
 	const struct parcel head = { place, "", "", .origin = membership_node() };
 	AUTO_FD int dir = -1;
+	JOB_WAITS;
 
 	if (!membership)
 		return 0;
 	if (is_single(place)) {
 		parcel_begin(parcel, &head);
-		return depot_get(place, err) < 0 ? -1
-						 : put_file(AT_FDCWD, place, NULL, parcel, err);
+		return depot_get(place, err) < 0 ? -1 : put_file(AT_FDCWD, place, parcel, err);
 	}
 	dir = saved_open(AT_FDCWD, place, err);
 	return dir < 0 ? -1 : put_machine(dir, head, parcel, err);
@@ -169,8 +182,9 @@ static int fetch_file(const struct parcel_file *file, struct error *err)
 		return -1;
 	if (strcmp(digest, file->digest) != 0)
 		return fail(err, ERR_INCOMPATIBLE, "what S3 gave does not match its checksum");
-	if ((file->is_builtin && fsetxattr(fd, BUILTIN_MARK, "", 0, 0) < 0) || fsync(fd) < 0 ||
-	    linkat(fd, "", AT_FDCWD, cached_path(file->digest).text, AT_EMPTY_PATH) < 0)
+	if ((file->is_builtin && fsetxattr(fd, BUILTIN_MARK, "", 0, 0) < 0) ||
+	    fsetxattr(fd, KIN_NAME, file->kin, strlen(file->kin), 0) < 0 || fsync(fd) < 0 ||
+	    linkat(fd, "", AT_FDCWD, cached_path(file).text, AT_EMPTY_PATH) < 0)
 		return saved_fail(err, "keep a file");
 	return 0;
 }
@@ -178,7 +192,7 @@ static int fetch_file(const struct parcel_file *file, struct error *err)
 static int get_file(const struct parcel_file *file, const char *path, struct error *err)
 {
 	AUTO_NAME struct claim_of_name *claim = claim_name(file->digest);
-	const struct path cached = cached_path(file->digest);
+	const struct path cached = cached_path(file);
 
 	if (access(cached.text, F_OK) < 0 && fetch_file(file, err) < 0)
 		return -1;
@@ -259,6 +273,7 @@ static int get_image(const char *digest, struct error *err)
 int depot_get_parcel(struct reader encoded, struct error *err)
 {
 	const struct parcel parcel = parcel_read(encoded);
+	JOB_WAITS;
 
 	if (get_image(parcel.image, err) < 0 || get_files(parcel, err) < 0)
 		return fail_wrap(err, "fetch it to this node");
@@ -276,58 +291,55 @@ int depot_get(const char *place, struct error *err)
 	return entry ? depot_get_parcel(entry->parcel, err) : 0;
 }
 
-/* Its era will do while that lasts; after that, the entry that has named it for longest. */
-void depot_guard(struct db *db, struct reader encoded, struct proposal *proposal)
-{
-	struct parcel parcel = parcel_read(encoded);
-	struct parcel_file file;
-
-	while (parcel_next(&parcel, &file))
-		if (db_run(db,
-			   "SELECT kind, name, revision FROM mirror WHERE kind = 'era' AND revision = ?",
-			   "n", upload_era(file.upload)) ||
-		    db_run(db,
-			   "SELECT kind, name, revision FROM parcels JOIN mirror USING (key)"
-			   " WHERE upload = ? AND kind != '' ORDER BY revision",
-			   "t", file.upload))
-			proposal_guard(proposal, entry_kind_named(db_text(db, 0)), db_text(db, 1),
-				       db_number(db, 2));
-		else
-			db_refuse(db, ERR_UNAVAILABLE,
-				  "its files were swept from S3 before it was recorded: try again");
-}
-
-static bool is_spare(struct db *db, const char *digest)
+static bool is_spare(struct db *db, const char *path, const char *digest)
 {
 	struct stat file;
 
-	if (stat(cached_path(digest).text, &file) < 0)
+	if (stat(path, &file) < 0)
 		return false;
 	if (file.st_nlink == 1 && labs(time(NULL) - file.st_ctime) > SPARED_S)
 		return true;
 	return !db_run(db, "SELECT 1 FROM parcels WHERE digest = ?", "t", digest) && !db->failed;
 }
 
-int depot_prune(struct error *err)
+/* Gives 1 if more is left. The files go after the transaction, as a large one takes long. */
+static int prune_some(DIR *dir, struct error *err)
 {
 	AUTO_BUF struct buf spare = { 0 };
-	DIR *dir = opendir(DEPOT_CACHE_DIR);
+	const struct dirent *each = NULL;
 	struct db db = db_begin(err);
 
-	for (const struct dirent *each; dir && (each = readdir(dir));)
-		if (*each->d_name != '.' && is_spare(&db, each->d_name))
-			buf_text(&spare, each->d_name);
-	if (dir)
-		closedir(dir);
+	for (int left = PRUNED_AT_ONCE; left && (each = readdir(dir)); left--) {
+		const struct path path = path_of(DEPOT_CACHE_DIR "/%s", each->d_name);
+		AUTO_FREE char *digest = xmemdup(each->d_name, strcspn(each->d_name, "."));
+
+		if (*digest && is_spare(&db, path.text, digest)) {
+			buf_text(&spare, digest);
+			buf_text(&spare, path.text);
+		}
+	}
 	if (db_commit(&db) < 0)
 		return -1;
 	for (struct reader r = buf_reader(&spare); r.left;) {
-		const char *digest = reader_text(&r);
+		const char *digest = reader_text(&r), *path = reader_text(&r);
 
 		pthread_mutex_lock(&names.lock);
 		if (!is_claimed(digest))
-			unlink(cached_path(digest).text);
+			unlink(path);
 		pthread_mutex_unlock(&names.lock);
 	}
-	return 0;
+	return each != NULL;
+}
+
+int depot_prune(struct error *err)
+{
+	DIR *dir = opendir(DEPOT_CACHE_DIR);
+	int result = 1;
+
+	if (!dir)
+		return fail_errno(err, "open " DEPOT_CACHE_DIR);
+	while (result > 0)
+		result = prune_some(dir, err);
+	closedir(dir);
+	return result;
 }

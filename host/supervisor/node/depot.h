@@ -8,9 +8,7 @@
 
 #include "db.h"
 
-#define DEPOT_CACHE_DIR CLUSTER_DIR "/files" /* a link to each file, named by its digest */
-
-struct proposal;
+#define DEPOT_CACHE_DIR CLUSTER_DIR "/files" /* a link to each file, as <digest>.<kin> */
 
 /* Stores the saved machine or the file at `place`, and gives its parcel (parcel.h). */
 int depot_put(const char *place, struct buf *parcel, struct error *err);
@@ -23,7 +21,5 @@ bool depot_has(const char *place);
 /* Makes the directory of a template's build, with only its manifest, which the catalogue reads. */
 void depot_lay_manifest(struct db *db, struct reader parcel);
 
-/* Holds a proposal that names these files to their not having been swept away (sweep.h). */
-void depot_guard(struct db *db, struct reader parcel, struct proposal *proposal);
 /* Drops from the cache what the cluster no longer has, and what nothing here has used of late. */
 int depot_prune(struct error *err);

@@ -102,20 +102,18 @@ static void on_changed(enum kind kind, const char *name)
 
 static int share_backlog(UNUSED struct job *job, struct error *err)
 {
-	int result;
-
-	while ((result = rows_share_backlog(err)) > 0)
-		continue;
-	return result;
+	return rows_share_backlog(err);
 }
 
-static void on_backlog_shared(UNUSED struct job *job, const struct error *failure)
+static void on_backlog_shared(struct job *job, const struct error *failure)
 {
-	backlog.is_busy = false;
-	backlog.is_done = !failure;
-	backlog.due_ms = clock_mono_ms() + (failure && failure->kind != ERR_CONFLICT ? SYNC_MS : 0);
 	backlog.problem = failure ? *failure : (struct error){ 0 };
-	sharing_allow(!failure);
+	backlog.due_ms = clock_mono_ms() + (failure && failure->kind != ERR_CONFLICT ? SYNC_MS : 0);
+	backlog.is_busy = job->result > 0;
+	backlog.is_done = job->result == 0;
+	sharing_allow(backlog.is_done);
+	if (backlog.is_busy)
+		job_start(job, share_backlog, on_backlog_shared);
 }
 
 static int prune(UNUSED struct job *job, struct error *err)

@@ -150,7 +150,7 @@ static int prove_and_store(struct error *err)
 		proposal_put(&proposal,
 			     &(struct etcd_entry){ KIND_CHARTER, "", entering.revision,
 						   .body = buf_reader(&draft->encoded_charter) });
-		return proposal_commit(&proposal, err);
+		return mirror_catch_up(err) < 0 ? -1 : proposal_commit(&proposal, err);
 	}
 	if (!(draft->is_founder && charter_has_own_etcd(&draft->charter)) &&
 	    try_etcd(&draft->charter, err) < 0)

@@ -12,7 +12,7 @@
 #include "node/membership.h"
 #include "node/parcel.h"
 
-#define VERSION 1
+#define VERSION 1 /* a node stops at a later one, so write that only once all can read it */
 #define DISGUISE_LEN 16
 
 static const char *const kind_names[KIND_COUNT] = {
@@ -89,10 +89,12 @@ struct etcd_entry *entry_open(const char *key, uint64_t revision, struct reader 
 	len = reader_u32(&r);
 	entry->parcel = reader_of(reader_take(&r, len), len);
 	entry->body = r;
-	if (result == 0 && version == VERSION && !r.bad)
+	if (result == 0 && version == VERSION && !r.bad && parcel_is_sound(entry->parcel))
 		return entry;
-	error_set(err, ERR_INCOMPATIBLE, "etcd's key %s is damaged, or is from a later Redoubt",
-		  key);
+	if (result == 0 && version > VERSION)
+		error_set(err, ERR_INCOMPATIBLE, "etcd's key %s is from a later Redoubt", key);
+	else
+		error_set(err, ERR_INVALID, "etcd's key %s is damaged", key);
 	entry_free(entry);
 	return NULL;
 }
@@ -131,16 +133,28 @@ void entry_store(struct db *db, const char *key, uint64_t revision, const struct
 	struct parcel_file file;
 	struct parcel parcel;
 
+	db_run(db,
+	       "INSERT INTO released SELECT upload, ?2 FROM parcels WHERE key = ?1"
+	       " ON CONFLICT DO UPDATE SET revision = max(revision, ?2)",
+	       "tn", key, revision);
 	db_run(db, "DELETE FROM parcels WHERE key = ?", "t", key);
-	if (!entry) {
-		db_run(db, "UPDATE mirror SET revision = ?, value = NULL WHERE key = ?", "nt",
-		       revision, key);
+	if (db_run(db, "DELETE FROM mirror WHERE key = ? RETURNING kind, name", "t", key) && !entry)
+		db_run(db, "INSERT INTO mirror VALUES (?, ?, NULL, ?, ?)", "tntt", key, revision,
+		       db_text(db, 0), db_text(db, 1));
+	if (!entry)
 		return;
-	}
 	buf_add(&value, sealed.at, sealed.left);
-	db_run(db, "REPLACE INTO mirror VALUES (?, ?, ?, ?, ?)", "tnbtt", key, revision, &value,
+	db_run(db, "INSERT INTO mirror VALUES (?, ?, ?, ?, ?)", "tnbtt", key, revision, &value,
 	       entry_kind_name(entry->kind), entry->name);
 	for (parcel = parcel_read(entry->parcel); parcel_next(&parcel, &file);)
 		db_run(db, "INSERT INTO parcels VALUES (?, ?, ?, ?, ?)", "ttttn", key, parcel.place,
 		       file.digest, file.upload, (uint64_t)file.pieces);
+}
+
+void entry_admit(struct db *db)
+{
+	if (db_run(db, "SELECT 1 FROM mirror_size WHERE len >= ?", "n", (uint64_t)ENTRIES_LEN_MAX))
+		db_refuse(db, ERR_EXHAUSTED,
+			  "the cluster is at its limit of %lu GiB of records in etcd",
+			  ENTRIES_LEN_MAX / GIB);
 }

@@ -10,6 +10,8 @@
 #include "lib/cluster_protocol.h"
 #include "lib/list.h"
 
+#define ENTRIES_LEN_MAX GIB /* in all. Every node has them in memory */
+
 enum kind {
 	KIND_CHARTER, /* named "" */
 	KIND_NODE, /* by its mark: fleet.h */
@@ -57,7 +59,7 @@ struct entry_key entry_disguise(const char *purpose, const char *name);
 
 /* Appends the value that etcd is to have. */
 void entry_seal(const struct etcd_entry *entry, struct buf *out);
-/* NULL if it is not sound. */
+/* NULL if it is not sound; with ERR_INCOMPATIBLE if a later release wrote it. */
 struct etcd_entry *entry_open(const char *key, uint64_t revision, struct reader sealed,
 			      struct error *err);
 void entry_free(struct etcd_entry *entry);
@@ -76,3 +78,5 @@ struct etcd_entry *entry_of_row(struct db *db);
 /* With no `entry`, it notes that the key was deleted at `revision`. */
 void entry_store(struct db *db, const char *key, uint64_t revision, const struct etcd_entry *entry,
 		 struct reader sealed);
+/* Refuses the transaction if the cluster has no room for one more. */
+void entry_admit(struct db *db);

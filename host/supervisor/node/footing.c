@@ -16,6 +16,7 @@
 #include "node/fleet.h"
 #include "node/mirror.h"
 #include "node/parcel.h"
+#include "node/sweep.h"
 
 #define PREFIX_LEN 16
 
@@ -77,7 +78,7 @@ static int put(UNUSED struct job *job, struct error *err)
 	if (depot_put(place_of(upload.digest).text, &parcel, err) < 0)
 		return -1;
 	db = db_begin(err);
-	depot_guard(&db, buf_reader(&parcel), &proposal);
+	sweep_guard(&db, buf_reader(&parcel), &proposal);
 	proposal_put(&proposal, &(struct etcd_entry){ KIND_SYSTEM, upload.digest,
 						      .parcel = buf_reader(&parcel) });
 	return db_commit(&db) < 0 ? -1 : proposal_commit(&proposal, err);

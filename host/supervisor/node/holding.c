@@ -10,9 +10,12 @@
 #include <string.h>
 
 #include "directory.h"
+#include "handlers.h"
+#include "lib/clock.h"
 #include "node/membership.h"
 #include "node/mirror.h"
 #include "node/moving.h"
+#include "node/parcel.h"
 #include "node/sharing.h"
 
 #define CLAIM_TRIES 3
@@ -32,6 +35,33 @@ struct berth holding_read(const struct etcd_entry *entry)
 	len = reader_u32(&r);
 	berth.record = reader_of(reader_take(&r, len), len);
 	return berth;
+}
+
+static bool is_name(const char *text)
+{
+	return parcel_is_name(reader_of(text, strlen(text)));
+}
+
+/* A record that cannot be read is refused by name when it is needed, and its files are kept. */
+bool holding_is_sound(const struct etcd_entry *entry)
+{
+	struct sandbox sandbox = { 0 };
+	const struct record *record = &sandbox.record;
+	struct error ignored;
+	const bool is_sound =
+		entry->kind != KIND_SANDBOX ||
+		record_decode(holding_read(entry).record, &sandbox.record, &sandbox.profile,
+			      &ignored) < 0 ||
+		(is_name(entry->name) && strcmp(record->info.id, entry->name) == 0 &&
+		 is_name(record->team) && is_name(record->saved) && !holding_is_pinned(&sandbox));
+
+	profile_free(&sandbox.profile);
+	return is_sound;
+}
+
+bool holding_has_expired(const struct berth *berth)
+{
+	return berth->expires_ms && berth->expires_ms <= clock_wall_ms();
 }
 
 void holding_propose(struct proposal *proposal, const char *id, const struct etcd_entry *old,
@@ -74,17 +104,22 @@ bool holding_is_pinned(const struct sandbox *sandbox)
 static int claim_once(const struct record *record, struct error *err)
 {
 	const char *id = record->info.id;
+	const bool has_synced = mirror_has_synced();
 	AUTO_PROPOSAL struct proposal proposal = { 0 };
 	struct db db = db_begin(err);
 	AUTO_ENTRY struct etcd_entry *entry = entry_load(&db, KIND_SANDBOX, id);
+	const bool has_row = db_run(&db, "SELECT 1 FROM paused WHERE id = ?", "t", id);
 
-	if (!db_run(&db, "SELECT 1 FROM paused WHERE id = ?", "t", id) ||
-	    (entry && !is_here(entry)))
-		db_refuse(&db, ERR_UNAVAILABLE, "another node has just taken it: try again");
 	if (db_commit(&db) < 0)
 		return -1;
-	if (!entry) /* but the database may be from a backup */
-		return mirror_has_synced() ? 0 : mirror_check_fresh(err);
+	if (!has_row || (entry && !is_here(entry))) {
+		mirror_await(entry ? entry->revision : 0, err); /* for holding_reroute() */
+		return fail(err, ERR_UNAVAILABLE, "another node has just taken it: try again");
+	}
+	if (!entry && has_synced)
+		return 0;
+	if (!entry) /* the database may have been put back, as after a failed update */
+		return mirror_catch_up(err) < 0 ? -1 : fail(err, ERR_CONFLICT, "try again");
 	holding_propose(&proposal, id, entry,
 			&(struct berth){ .node = membership->node, .team = record->team }, NULL);
 	return proposal_commit(&proposal, err);
@@ -107,6 +142,17 @@ bool holding_was_refused(const struct error *failure)
 	return strstr(failure->text, CLAIMING) != NULL;
 }
 
+bool holding_reroute(const struct sandbox *sandbox, struct call *call, const struct error *failure)
+{
+	if (!sandbox->is_forfeit || !holding_was_refused(failure) ||
+	    ++call->route.tries > CALL_REFUSALS_MAX)
+		return false;
+	call->request.relay.is_chosen = false;
+	call_rewind(call);
+	dispatch(call);
+	return true;
+}
+
 void holding_follow(struct db *db, const char *id, const struct etcd_entry *entry)
 {
 	if (!entry || !is_here(entry))
@@ -116,9 +162,7 @@ void holding_follow(struct db *db, const char *id, const struct etcd_entry *entr
 static void end_forfeit(struct sandbox *sandbox)
 {
 	if (sandbox->state == SB_RUNNING) {
-		sandbox_fail(sandbox,
-			     &(struct error){ ERR_UNAVAILABLE,
-					      "its node was cut off, and it was reported lost" });
+		sandbox_fail(sandbox, &(struct error){ ERR_UNAVAILABLE, HOLDING_FORFEIT });
 		return;
 	}
 	event_emit(sandbox_source(sandbox, ACTOR_SYSTEM, false), "sandbox.moved",
@@ -181,9 +225,14 @@ void holding_reconcile(struct proposal *proposal)
 	propose_unmarked(proposal, SB_RUNNING);
 	propose_unmarked(proposal, SB_PAUSED);
 	MIRROR_EACH(entry, KIND_SANDBOX)
-	if (!proposal_is_full(proposal) && is_here(entry) && !holding_read(entry).is_stored &&
-	    !sandbox_find(entry->name, NULL, &ignored))
-		proposal_delete(proposal, KIND_SANDBOX, entry->name, entry->revision);
+	{
+		const struct berth berth = holding_read(entry);
+
+		if (!proposal_is_full(proposal) && is_here(entry) &&
+		    (!berth.is_stored || holding_has_expired(&berth)) &&
+		    !sandbox_find(entry->name, NULL, &ignored))
+			proposal_delete(proposal, KIND_SANDBOX, entry->name, entry->revision);
+	}
 	/* A team may be deleted before the news of its last sandbox has reached the leader. */
 	SANDBOX_EACH(sandbox, SB_RUNNING)
 		if (!sandbox->operation && !directory_team_by_id(sandbox->record.team))

@@ -12,8 +12,11 @@
  */
 #pragma once
 
+#include "call.h"
 #include "node/proposal.h"
 #include "sandbox.h"
+
+#define HOLDING_FORFEIT "its node was cut off, and it was reported lost"
 
 /* An entry of KIND_SANDBOX. A held one keeps its last parcel, so its next pause sends less. */
 struct berth {
@@ -25,6 +28,9 @@ struct berth {
 
 /* For any thread. */
 struct berth holding_read(const struct etcd_entry *entry);
+/* Whether an entry of any kind is fit to be taken: a record's names become paths. */
+bool holding_is_sound(const struct etcd_entry *entry);
+bool holding_has_expired(const struct berth *berth);
 /* `old` may be NULL. With `parcel` NULL, it keeps the one that it has. */
 void holding_propose(struct proposal *proposal, const char *id, const struct etcd_entry *old,
 		     const struct berth *berth, const struct reader *parcel);
@@ -38,12 +44,13 @@ int holding_load(const char *id, struct etcd_entry **entry, struct error *err);
 int holding_claim(const struct sandbox *sandbox, struct error *err);
 /* Whether that is what failed. */
 bool holding_was_refused(const struct error *failure);
-/* In the transaction that takes news of it: a copy of what is another's is off the disk with that.
- */
+/* In the transaction that takes news of it, which thus drops a copy of what is another's. */
 void holding_follow(struct db *db, const char *id, const struct etcd_entry *entry);
 
 /* The rest are for the event loop's thread. Its entry has changed. */
 void holding_take(const char *id);
+/* If an operation failed as another node took its sandbox first, its call goes after that. */
+bool holding_reroute(const struct sandbox *sandbox, struct call *call, const struct error *failure);
 /* After each operation: ends a sandbox that is no longer this node's, or moves its sharing on. */
 void holding_tidy(struct sandbox *sandbox);
 /* Ends all that are running here, as the cluster has reported them lost. */

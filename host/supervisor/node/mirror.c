@@ -44,8 +44,9 @@ static struct {
 static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t advanced;
-	uint64_t revision, head;
-	_Atomic uint64_t rows_revision;
+	uint64_t revision;
+	_Atomic uint64_t head, rows_revision;
+	_Atomic bool has_tried; /* to sync */
 	struct error problem, feed_problem; /* with no text if there is none */
 	/* It outlives the supervisor: when the last sync that worked began, and in which cluster.
 	 */
@@ -83,6 +84,11 @@ struct link *mirror_list(enum kind kind)
 uint64_t mirror_revision(void)
 {
 	return state.revision;
+}
+
+uint64_t mirror_head(void)
+{
+	return state.head;
 }
 
 uint64_t mirror_rows_revision(void)
@@ -172,7 +178,7 @@ static void follow(UNUSED struct timer *timer)
 	feed.news = (struct news){ .revision = state.revision, .head = state.head };
 	feed.news.has_sandboxes = sandbox_count(SB_RUNNING) > 0;
 	list_init(&feed.news.entries);
-	job_start(&feed.job, take_news, on_news);
+	job_start_now(&feed.job, take_news, on_news);
 }
 
 int mirror_setup(const struct mirror_hooks *given, struct error *err)
@@ -201,6 +207,7 @@ int mirror_setup(const struct mirror_hooks *given, struct error *err)
 
 int mirror_await(uint64_t revision, struct error *err)
 {
+	JOB_WAITS;
 	struct timespec due;
 	int result = 0;
 
@@ -219,13 +226,10 @@ int mirror_await(uint64_t revision, struct error *err)
 
 static int read_head(uint64_t *head, struct error *err)
 {
+	const uint64_t known = state.head;
 	AUTO_BUF struct buf answer = { 0 };
 	struct reader r;
-	uint64_t known;
 
-	pthread_mutex_lock(&state.lock);
-	known = state.head;
-	pthread_mutex_unlock(&state.lock);
 	if (courier_ask(CLUSTER_HEAD, reader_of(NULL, 0), &answer, err) < 0)
 		return -1;
 	r = buf_reader(&answer);
@@ -238,12 +242,14 @@ static int read_head(uint64_t *head, struct error *err)
 
 int mirror_catch_up(struct error *err)
 {
+	JOB_WAITS;
 	const uint64_t began_ms = clock_mono_ms();
 	uint64_t head;
 	const int result = read_head(&head, err) < 0 ? -1 : mirror_await(MAX(head, 1), err);
 
 	pthread_mutex_lock(&state.lock);
 	state.problem = result < 0 ? *err : (struct error){ 0 };
+	state.has_tried = true;
 	if (result == 0)
 		state.synced->began_ms = MAX(state.synced->began_ms, began_ms);
 	pthread_mutex_unlock(&state.lock);
@@ -264,7 +270,7 @@ static void start_sync(void)
 		list_append(&syncing.now, &waiter->link);
 	}
 	syncing.is_busy = true;
-	job_start(&syncing.job, catch_up, on_synced);
+	job_start_now(&syncing.job, catch_up, on_synced);
 }
 
 static void on_synced(UNUSED struct job *job, const struct error *failure)
@@ -296,6 +302,11 @@ int mirror_check(struct error *err)
 		*err = state.problem;
 	pthread_mutex_unlock(&state.lock);
 	return is_well ? 0 : -1;
+}
+
+int mirror_check_reach(struct error *err)
+{
+	return state.has_tried ? mirror_check(err) : 0;
 }
 
 static uint64_t synced_ms(void)

@@ -40,8 +40,11 @@ struct mirror_waiter {
  */
 void mirror_sync(struct mirror_waiter *waiter);
 
-/* The rest are for any thread. This one fails, with the cause, if the last sync did. */
+/* The rest are for any thread. The revision of the last commit that it has. */
+uint64_t mirror_head(void);
+/* These fail, with the cause, if the last sync did; the first also if there has been none. */
 int mirror_check(struct error *err);
+int mirror_check_reach(struct error *err);
 /* Fails if no sync has worked for stale_s, so that a revoked key may be unknown here. */
 int mirror_check_fresh(struct error *err);
 /* Whether any has worked since the boot. */

@@ -13,8 +13,9 @@
 #include "node/membership.h"
 #include "node/refresh.h"
 #include "node/rows.h"
+#include "node/sweep.h"
 
-#define BATCH_MAX GIB
+#define BATCH_MAX (2 * ENTRIES_LEN_MAX)
 #define GATHERED_MAX (16 * MIB) /* while more is waiting, it joins the batch, to share a flush */
 #define REVISION_KEY "revision"
 
@@ -23,6 +24,8 @@ struct batch {
 	uint64_t revision;
 	bool is_whole;
 };
+
+static bool has_unstored_keys; /* in the vault. It outlasts a transaction that fails */
 
 void news_free(struct news *news)
 {
@@ -80,7 +83,8 @@ static int receive(int fd, struct batch *batch, struct error *err)
 			batch->is_whole = true;
 		}
 		if (r.bad || batch->steps.len + r.left > BATCH_MAX)
-			return fail(err, ERR_EXHAUSTED, "the cluster's keys are over 1 GiB in all");
+			return fail(err, ERR_EXHAUSTED, "etcd has over %lu GiB of this cluster's",
+				    BATCH_MAX / GIB);
 		buf_add(&batch->steps, r.at, r.left);
 	} while (!(flags & NEWS_ENDS) ||
 		 (!batch->is_whole && batch->steps.len < GATHERED_MAX &&
@@ -88,37 +92,59 @@ static int receive(int fd, struct batch *batch, struct error *err)
 	return 0;
 }
 
-/* Whether the batch leaves no such entry, or deletes it on the way. */
-static bool removes(const struct batch *batch, enum kind kind, const char *name)
+/* Of the first such step, or 0. */
+static uint64_t find_revision(const struct batch *batch, enum cluster_step type, const char *key)
 {
-	const struct entry_key key = entry_key(kind, name);
 	struct reader steps = buf_reader(&batch->steps);
 	struct step step;
 
 	while (step_next(&steps, &step))
-		if (strcmp(step.key, key.text) == 0 &&
-		    (batch->is_whole || step.type == STEP_DELETE))
-			return !batch->is_whole;
-	return batch->is_whole;
+		if (step.type == type && strcmp(step.key, key) == 0)
+			return step.revision;
+	return 0;
+}
+
+/* Whether the batch leaves no such entry, or deletes it on the way. */
+static bool removes(const struct batch *batch, enum kind kind, const char *name)
+{
+	const struct entry_key key = entry_key(kind, name);
+
+	return batch->is_whole ? !find_revision(batch, STEP_PUT, key.text)
+			       : find_revision(batch, STEP_DELETE, key.text) != 0;
+}
+
+/* To go on without one that only a later release can read would be to sweep its files away. */
+static struct etcd_entry *open_step(struct db *db, const struct step *step)
+{
+	struct error fault = { 0 };
+	struct etcd_entry *entry = entry_open(step->key, step->revision, step->value, &fault);
+
+	if (entry && rows_is_sound(entry) && holding_is_sound(entry))
+		return entry;
+	if (fault.kind == ERR_INCOMPATIBLE)
+		db_refuse(db, ERR_UNAVAILABLE, "%s", fault.text);
+	else
+		log_line("etcd's key %s is damaged, and is passed over", step->key);
+	entry_free(entry);
+	return NULL;
 }
 
 static void take_put(struct db *db, struct news *news, const struct step *step, bool is_known)
 {
-	struct error fault;
-	struct etcd_entry *entry = entry_open(step->key, step->revision, step->value, &fault);
+	struct etcd_entry *entry = open_step(db, step);
 
-	if (!entry) {
-		log_line("%s", fault.text);
+	if (!entry)
 		return;
-	}
 	if (!is_known && entry->kind >= KIND_TEAMS && entry->kind < KIND_COUNT)
 		rows_put(db, entry);
 	if (!is_known)
 		entry_store(db, step->key, step->revision, entry, step->value);
 	if (entry->kind == KIND_BUILDS)
 		depot_lay_manifest(db, entry->parcel);
-	if (entry->kind == KIND_VAULT && vault_add_keys(entry->body))
-		membership_store_keys(db);
+	if (entry->kind == KIND_VAULT)
+		has_unstored_keys |= vault_add_keys(entry->body);
+	if (entry->kind == KIND_ERA)
+		sweep_note_era(db);
 	if (entry->kind == KIND_SANDBOX)
 		holding_follow(db, entry->name, entry);
 	if (entry->kind == KIND_COUNT) {
@@ -201,6 +227,7 @@ static void take_whole(struct db *db, struct news *news, const struct batch *bat
 		qsort(sorted, all.len / sizeof(step), sizeof(step), compare_revisions);
 	for (size_t i = 0; sorted && i < all.len / sizeof(step); i++)
 		take_step(db, news, &sorted[i]);
+	sweep_note_gap(db, batch->revision);
 }
 
 static bool is_enrolled(struct db *db)
@@ -211,12 +238,17 @@ static bool is_enrolled(struct db *db)
 	return strcmp(reader_text(&body), membership->node) == 0;
 }
 
-/* To take an empty etcd at its word would delete every team and key. */
+/*
+ * To take an empty etcd at its word would delete every team and key. One that was restored may have
+ * had its revision raised, but its last commit is still an old one.
+ */
 static void check_batch(struct db *db, struct news *news, const struct batch *batch)
 {
 	const bool is_founding = membership->is_founder && !is_enrolled(db);
 
-	if (batch->revision < news->revision || (!is_founding && removes(batch, KIND_CHARTER, "")))
+	if (batch->revision < news->revision ||
+	    (batch->is_whole && find_revision(batch, STEP_PUT, CLUSTER_HEAD_KEY) < news->head) ||
+	    (!is_founding && removes(batch, KIND_CHARTER, "")))
 		db_refuse(db, ERR_UNAVAILABLE, "etcd no longer holds this cluster as it was");
 	else
 		news->is_removed = is_enrolled(db) && removes(batch, KIND_NODE, membership->mark);
@@ -228,12 +260,15 @@ static void take_batch(struct db *db, struct news *news, const struct batch *bat
 	struct step step;
 
 	rows_take_turn();
+	db_run(db, "DELETE FROM changed", ""); /* none, but so it works on a full disk */
 	if (!news->revision && !membership->is_founder)
 		rows_give_way(db, news->has_sandboxes);
 	if (batch->is_whole)
 		take_whole(db, news, batch);
 	while (!batch->is_whole && step_next(&steps, &step))
 		take_step(db, news, &step);
+	if (has_unstored_keys)
+		membership_store_keys(db);
 	rows_gather_notes(db, &news->rows);
 	refresh_load_directory(db, buf_reader(&news->rows));
 	news->revision = batch->revision;
@@ -254,6 +289,7 @@ int news_take(int fd, struct news *news, struct error *err)
 		if (!db.failed && !news->is_removed)
 			take_batch(&db, news, &batch);
 		result = db_commit(&db);
+		has_unstored_keys &= result < 0;
 	}
 	buf_free(&batch.steps);
 	return result;

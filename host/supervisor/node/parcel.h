@@ -18,11 +18,17 @@ struct parcel {
 
 struct parcel_file {
 	const char *name, *digest; /* as in checksum.h */
+	const char *kin; /* the same for all links to one inode, on whichever node */
 	const char *upload; /* its objects are <upload>/0, <upload>/1 and so on */
 	uint32_t pieces;
 	uint64_t len;
 	bool is_builtin; /* it counts against no team */
 };
+
+/* Whether it can be one part of a path. */
+bool parcel_is_name(struct reader text);
+/* Whether it is empty, or whole and with no path that leads out of the folders for such files. */
+bool parcel_is_sound(struct reader r);
 
 struct parcel parcel_read(struct reader r);
 /* Takes the next from parcel->files. */

@@ -160,9 +160,13 @@ static void keep_up(struct proposal *proposal, const struct node *own, bool is_d
 
 	describe(&record);
 	record.is_drained = is_drained;
+	if (seat_is_broken() && record.has_vote) { /* the leader then seats it afresh, or another */
+		*record.seat = *record.etcd_peers = '\0';
+		record.has_vote = false;
+	}
 	if (strcmp(record.version, old->version) != 0 || strcmp(record.images, old->images) != 0 ||
 	    memcmp(&record.processor, &old->processor, sizeof(record.processor)) != 0 ||
-	    record.is_drained != old->is_drained) {
+	    record.is_drained != old->is_drained || record.has_vote != old->has_vote) {
 		fleet_propose(proposal, own, &record);
 	} else if (should_yield(own)) { /* by becoming the youngest */
 		proposal_put(proposal, &(struct etcd_entry){ KIND_LIVE, record.id,
@@ -180,7 +184,7 @@ void presence_tick(bool has_shared)
 
 	if (!beat.is_busy && clock_mono_ms() >= beat.due_ms) {
 		beat.is_busy = true;
-		job_start(&beat.job, renew, on_renewed);
+		job_start_now(&beat.job, renew, on_renewed);
 	}
 	if (is_busy || !beat.has_lease || mirror_check(&ignored) < 0)
 		return;

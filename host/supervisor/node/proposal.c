@@ -5,12 +5,13 @@
 #include "node/proposal.h"
 
 #include "job.h"
-#include "lib/vmm_protocol.h"
 #include "node/courier.h"
 #include "node/mirror.h"
+#include "node/turnstile.h"
 
-#define GUARDS_OF_CHANGE_MAX (VMM_LAYERS_MAX + 4)
-#define GUARDS_OF_FENCE 2
+#define GUARDS_OF_CHANGE_MAX 2 /* its own, and an era */
+#define GUARDS_OF_FENCE 3
+#define COMMITS_AT_ONCE 32 /* each takes a thread of `cluster` */
 #define CHANGE_LEN_MAX (256 * KIB)
 
 struct proposing {
@@ -21,6 +22,7 @@ struct proposing {
 };
 
 static _Atomic uint64_t fence;
+static struct turnstile commits = TURNSTILE(COMMITS_AT_ONCE);
 
 void proposal_set_fence(uint64_t revision)
 {
@@ -80,14 +82,27 @@ static int add_fence(struct proposal *proposal, struct error *err)
 	return 0;
 }
 
+/* An etcd that was restored may say that a sandbox is stored which has been resumed since. */
+static void require_no_loss(struct proposal *proposal)
+{
+	const uint64_t head = mirror_head();
+
+	if (head)
+		step_add(&proposal->steps,
+			 (struct step){ STEP_REQUIRE, CLUSTER_HEAD_KEY, .revision = head - 1 });
+}
+
 int proposal_send(struct proposal *proposal, uint64_t *revision, struct error *err)
 {
+	JOB_WAITS;
+	AUTO_PLACE struct turnstile *place = turnstile_enter(&commits);
 	AUTO_PROPOSAL struct proposal taken = *proposal;
 	AUTO_BUF struct buf answer = { 0 };
 	struct reader r;
 
 	*proposal = (struct proposal){ 0 };
-	if ((!taken.is_of_stranger && add_fence(&taken, err) < 0) ||
+	require_no_loss(&taken);
+	if (mirror_check_reach(err) < 0 || (!taken.is_of_stranger && add_fence(&taken, err) < 0) ||
 	    courier_ask(CLUSTER_COMMIT, buf_reader(&taken.steps), &answer, err) < 0)
 		return -1;
 	r = buf_reader(&answer);
@@ -95,15 +110,15 @@ int proposal_send(struct proposal *proposal, uint64_t *revision, struct error *e
 	return 0;
 }
 
+/* A conflict whose cause cannot be learned is reported as that, or its retries would never end. */
 int proposal_commit(struct proposal *proposal, struct error *err)
 {
-	struct error ignored;
 	uint64_t revision;
 
 	if (proposal_send(proposal, &revision, err) == 0)
 		return mirror_await(revision, err);
 	if (err->kind == ERR_CONFLICT)
-		mirror_catch_up(&ignored);
+		mirror_catch_up(err);
 	return -1;
 }
 

@@ -21,7 +21,7 @@ void proposal_guard(struct proposal *proposal, enum kind kind, const char *name,
 void proposal_put(struct proposal *proposal, const struct etcd_entry *entry);
 void proposal_delete(struct proposal *proposal, enum kind kind, const char *name,
 		     uint64_t revision);
-/* Whether one more change, with a guard for each file that it could have, might not fit. */
+/* Whether one more change might not fit. */
 bool proposal_is_full(const struct proposal *proposal);
 
 /* The revision of this node's KIND_LIVE, or 0. A node that others have given up changes nothing. */
@@ -29,7 +29,7 @@ void proposal_set_fence(uint64_t revision);
 
 /*
  * These two block, and empty the proposal. ERR_CONFLICT says that nothing was changed; after any
- * other failure it may be yet.
+ * other failure it may be yet. While etcd is known to be out of reach, they fail at once.
  */
 int proposal_send(struct proposal *proposal, uint64_t *revision, struct error *err);
 /* This one returns once the mirror has the change, or the one that conflicted with it. */

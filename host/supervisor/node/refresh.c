@@ -32,14 +32,13 @@ void refresh_load_directory(struct db *db, struct reader notes)
 	loaded = notes.left && reader_u8(&notes) <= KIND_KEYS ? directory_load(db) : NULL;
 }
 
+/* Whatever its revision: two leaders may have given the same one to different policies. */
 static void take_ceiling(struct tenant *tenant, struct db *row)
 {
 	AUTO_FREE char *old_trust = tenant_trust(tenant);
 	AUTO_FREE char *trust = NULL;
 	struct error err;
 
-	if (row && db_number(row, 1) == tenant->ceiling.revision)
-		return;
 	recorder_drain(tenant);
 	if (tenant_replace_ceiling(tenant, row, &err) < 0)
 		log_line("the network policy of team %s allows nothing here: %s", tenant->team,
@@ -57,8 +56,6 @@ static void take_secret(struct tenant *tenant, const char *name, struct db *row)
 	const bool is_same = old && row && strcmp(old->info.id, db_text(row, 1)) == 0;
 	struct error err;
 
-	if (is_same && old->info.version == db_number(row, 4))
-		return;
 	if (row && tenant_load_secret(row, tenant, &err) < 0)
 		log_line("a secret of team %s is left out here: %s", tenant->team, err.text);
 	else if (row)

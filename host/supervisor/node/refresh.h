@@ -5,7 +5,7 @@
 
 #include "db.h"
 
-/* Takes what rows_gather_notes() gave. A row that memory has already changes nothing. */
+/* Takes what rows_gather_notes() gave. Memory may have some of those rows already. */
 void refresh_rows(struct reader notes);
 
 /* The teams and keys for the next refresh_rows(). In the job that stores them, before it commits.

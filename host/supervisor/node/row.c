@@ -48,6 +48,19 @@ static size_t read_cells(struct reader row, struct cell cells[COLUMNS_MAX])
 	return count;
 }
 
+struct reader row_column(struct reader row, const char *column)
+{
+	struct cell cells[COLUMNS_MAX];
+	const size_t count = read_cells(row, cells);
+	struct reader value = { 0 };
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(cells[i].column, column) == 0 && !found++)
+			value = cells[i].value;
+	return found == 1 ? value : reader_of(NULL, 0);
+}
+
 static int bind_cell(sqlite3_stmt *statement, int index, struct cell cell)
 {
 	const int len = (int)cell.value.left;

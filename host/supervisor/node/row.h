@@ -9,6 +9,9 @@
 /* Appends the row that a query is at. */
 void row_encode(struct db *db, struct buf *out);
 
+/* Gives a column's value, or nothing unless the row has that column just once. */
+struct reader row_column(struct reader row, const char *column);
+
 /*
  * Writes the columns that `table` has. It changes the row whose `key`, an expression, equals
  * `name`, or else adds one.

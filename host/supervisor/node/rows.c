@@ -7,7 +7,6 @@
  */
 #include "node/rows.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "image.h"
@@ -16,8 +15,10 @@
 #include "node/depot.h"
 #include "node/membership.h"
 #include "node/mirror.h"
-#include "node/proposal.h"
+#include "node/parcel.h"
 #include "node/row.h"
+#include "node/sweep.h"
+#include "node/turnstile.h"
 #include "pause.h"
 #include "template.h"
 
@@ -26,8 +27,9 @@ static const struct table {
 	const char *name;
 	const char *only; /* which rows are shared, if not all */
 	const char *place; /* of its files, if it has any */
+	const char *in_paths; /* a column that becomes part of a path */
 } tables[KIND_COUNT] = {
-	[KIND_TEAMS] = { "@name" },
+	[KIND_TEAMS] = { "@name", .in_paths = "id" },
 	[KIND_KEYS] = { "hex(@sha256)" },
 	[KIND_CEILINGS] = { "@team" },
 	[KIND_SECRETS] = { "@team || ' ' || @name" },
@@ -35,10 +37,11 @@ static const struct table {
 	[KIND_APPLIANCE] = { "@name",
 			     "@name IN ('api_certificate', 'api_key', 'sign_in_provider')" },
 	[KIND_IMAGES] = { "@team || ' ' || @name",
-			  .place = "'" IMAGE_STORE_DIR "/' || @root || '.ext4'" },
+			  .place = "'" IMAGE_STORE_DIR "/' || @root || '.ext4'", "root" },
 	[KIND_SNAPSHOTS] = { "@team || ' ' || CASE @name WHEN '' THEN @id ELSE @name END",
-			     .place = "'" SAVED_DIR "/' || @saved" },
-	[KIND_BUILDS] = { "@id", .place = "'" TEMPLATES_DIR "/" TEMPLATE_TEAMS_FOLDER "/' || @id" },
+			     .place = "'" SAVED_DIR "/' || @saved", "saved" },
+	[KIND_BUILDS] = { "@id", .place = "'" TEMPLATES_DIR "/" TEMPLATE_TEAMS_FOLDER "/' || @id",
+			  "id" },
 	[KIND_TAGS] = { "@template || ' ' || @tag" },
 };
 
@@ -46,32 +49,20 @@ static const struct {
 	const char *event, *row;
 } triggers[] = { { "INSERT", "NEW." }, { "UPDATE", "NEW." }, { "DELETE", "OLD." } };
 
-static struct {
-	pthread_mutex_t lock;
-	pthread_cond_t given;
-	bool is_taken;
-} turn = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, false };
+static struct turnstile turn = TURNSTILE(1);
 
 /* The names of rows from before the node joined whose files are damaged. Those stay its own. */
 static struct buf unfit;
 
 static void give_turn(void)
 {
-	pthread_mutex_lock(&turn.lock);
-	turn.is_taken = false;
-	pthread_cond_signal(&turn.given);
-	pthread_mutex_unlock(&turn.lock);
+	turnstile_leave(&turn);
 }
 
 void rows_take_turn(void)
 {
-	if (!job_then(give_turn))
-		return;
-	pthread_mutex_lock(&turn.lock);
-	while (turn.is_taken)
-		pthread_cond_wait(&turn.given, &turn.lock);
-	turn.is_taken = true;
-	pthread_mutex_unlock(&turn.lock);
+	if (job_then(give_turn))
+		turnstile_enter(&turn);
 }
 
 /* Puts the table for $T, and its expressions for $N, $O and $P, with `row` before each column. */
@@ -206,18 +197,21 @@ void rows_gather_notes(struct db *db, struct buf *out)
 /* Every appliance begins with a team "default". The one that is shared later takes another name. */
 static void make_way_for_team(struct db *db, const struct etcd_entry *entry)
 {
-	struct reader row = entry->body;
-	AUTO_FREE char *id = NULL;
-	size_t len;
+	const struct reader column = row_column(entry->body, "id");
+	AUTO_FREE char *id = xmemdup(column.at, column.left);
 
-	reader_text(&row); /* its first column is its id */
-	reader_u8(&row);
-	len = reader_u32(&row);
-	id = xmemdup(row.at, MIN(len, row.left));
 	db_run(db,
 	       "UPDATE teams SET name = substr(name, 1, 64) || '-' || ?1 WHERE name = ?2 AND id != ?3"
 	       " AND NOT EXISTS (SELECT 1 FROM mirror WHERE kind = 'teams' AND name = ?2)",
 	       "ttt", membership->node, entry->name, id);
+}
+
+bool rows_is_sound(const struct etcd_entry *entry)
+{
+	const char *column = entry->kind < KIND_COUNT ? tables[entry->kind].in_paths : NULL;
+
+	return !column || (parcel_is_name(row_column(entry->body, column)) &&
+			   !tables[entry->kind].place == !entry->parcel.left);
 }
 
 void rows_put(struct db *db, const struct etcd_entry *entry)
@@ -260,8 +254,12 @@ static void send_changes(struct db *db, struct proposal *proposal)
 	struct step step;
 
 	buf_add(&steps, proposal->steps.data, proposal->steps.len);
-	if (!db->failed && proposal->changes && proposal_send(proposal, &revision, db->err) < 0)
-		db->failed = true;
+	if (!db->failed && proposal->changes) {
+		const bool is_in_reach = mirror_check_reach(db->err) == 0;
+
+		db->failed = !is_in_reach || proposal_send(proposal, &revision, db->err) < 0;
+		db->may_be_shared |= is_in_reach && (!db->failed || db->err->kind != ERR_CONFLICT);
+	}
 	proposal_free(proposal);
 	mirror_note_rows(revision);
 	for (struct reader r = buf_reader(&steps); !db->failed && step_next(&r, &step);) {
@@ -274,31 +272,47 @@ static void send_changes(struct db *db, struct proposal *proposal)
 	}
 }
 
-/* `parcel` is empty unless the row's files have just been stored. */
+/* Of the files that have just been stored, or else of those that it had. */
+static struct reader parcel_for(struct db *db, enum kind kind, const char *name,
+				const struct etcd_entry *old)
+{
+	const struct reader none = reader_of(NULL, 0);
+	const struct reader parcel = db->parcel && db->parcel->len ? buf_reader(db->parcel)
+				     : old			   ? old->parcel
+								   : none;
+
+	if (parcel.left && run_on(db, kind, "SELECT $P FROM $T WHERE $N = ?", name) &&
+	    strcmp(db_text(db, 0), parcel_read(parcel).place) != 0)
+		db_refuse(db, ERR_CONFLICT, "another node changed it at the same time: try again");
+	return parcel;
+}
+
 static void propose_row(struct db *db, enum kind kind, const char *name, bool deletes,
-			struct reader parcel, struct proposal *proposal)
+			struct proposal *proposal)
 {
 	AUTO_ENTRY struct etcd_entry *old = entry_load(db, kind, name);
 	AUTO_WIPE struct buf row = { 0 };
 	struct etcd_entry entry = { kind, name, .revision = old ? old->revision : 0 };
 
 	read_row(db, kind, name, &row);
-	entry.body = buf_reader(&row);
-	if (tables[kind].place)
-		entry.parcel = parcel.left || !old ? parcel : old->parcel;
 	if (deletes && !row.len && old)
 		proposal_delete(proposal, kind, name, old->revision);
-	if (deletes || !row.len || (tables[kind].place && !entry.parcel.left))
+	if (deletes || !row.len)
 		return;
+	entry.body = buf_reader(&row);
+	if (tables[kind].place)
+		entry.parcel = parcel_for(db, kind, name, old);
+	if (tables[kind].place && !entry.parcel.left)
+		return;
+	if (!old && kind > KIND_KEYS) /* an administrator must be able to replace a key */
+		entry_admit(db);
 	proposal_put(proposal, &entry);
-	depot_guard(db, entry.parcel, proposal);
+	sweep_guard(db, entry.parcel, proposal);
 }
 
 static void propose_kind(struct db *db, struct reader notes, enum kind kind, bool deletes,
 			 struct proposal *proposal)
 {
-	const struct reader parcel = db->parcel ? buf_reader(db->parcel) : reader_of(NULL, 0);
-
 	while (notes.left && !db->failed) {
 		const bool is_of_kind = reader_u8(&notes) == kind;
 		const char *name = reader_text(&notes);
@@ -306,7 +320,7 @@ static void propose_kind(struct db *db, struct reader notes, enum kind kind, boo
 		if (is_of_kind && proposal_is_full(proposal))
 			send_changes(db, proposal);
 		if (is_of_kind)
-			propose_row(db, kind, name, deletes, parcel, proposal);
+			propose_row(db, kind, name, deletes, proposal);
 	}
 }
 
@@ -382,27 +396,22 @@ static int pass_over(enum kind kind, const char *name, const char *place, struct
 	return 1;
 }
 
+/* As any change is shared, so that a row that is deleted meanwhile cannot come back. */
 int rows_share_backlog(struct error *err)
 {
-	AUTO_PROPOSAL struct proposal proposal = { 0 };
-	AUTO_BUF struct buf found = { 0 };
+	AUTO_BUF struct buf found = { 0 }, parcel = { 0 };
 	struct db db = db_begin(err);
 	const enum kind kind = find_backlog(&db, &found);
+	struct reader r = buf_reader(&found);
+	const char *first = reader_text(&r), *place = reader_text(&r);
 
 	if (db_commit(&db) < 0)
 		return -1;
-	for (struct reader r = buf_reader(&found); r.left && !proposal_is_full(&proposal);) {
-		const char *name = reader_text(&r), *place = reader_text(&r);
-		AUTO_BUF struct buf parcel = { 0 };
-
-		if (*place && depot_put(place, &parcel, err) < 0)
-			return pass_over(kind, name, place, err);
-		db = db_begin(err);
-		if (run_on(&db, kind, "SELECT $P FROM $T WHERE $N = ?", name) &&
-		    strcmp(db_text(&db, 0), place) == 0)
-			propose_row(&db, kind, name, false, buf_reader(&parcel), &proposal);
-		if (db_commit(&db) < 0)
-			return -1;
-	}
-	return proposal.changes && proposal_commit(&proposal, err) < 0 ? -1 : found.len > 0;
+	if (*place && depot_put(place, &parcel, err) < 0)
+		return pass_over(kind, first, place, err);
+	db = db_begin(err);
+	db.parcel = &parcel;
+	for (r = buf_reader(&found); r.left; reader_text(&r))
+		rows_note(&db, kind, reader_text(&r));
+	return db_commit(&db) < 0 ? -1 : found.len > 0;
 }

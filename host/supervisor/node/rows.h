@@ -19,6 +19,8 @@ void rows_remove_triggers(struct db *db);
  */
 void rows_take_turn(void);
 
+/* Whether an entry of any kind is fit to be taken, as far as these tables go. */
+bool rows_is_sound(const struct etcd_entry *entry);
 /* These make a row what etcd says, in a db_begin_unshared(). */
 void rows_put(struct db *db, const struct etcd_entry *entry);
 void rows_delete(struct db *db, enum kind kind, const char *name);
@@ -29,5 +31,5 @@ void rows_gather_notes(struct db *db, struct buf *out);
 
 /* Deletes what a node that joins must not bring: its own sign-in, and its keys if it is unused. */
 void rows_give_way(struct db *db, bool has_sandboxes);
-/* Shares some of the rows that are from before the node joined. Gives 0 once none is left. */
+/* Shares some rows from before the node joined, in a job of its own. 0 once none is left. */
 int rows_share_backlog(struct error *err);

@@ -7,6 +7,8 @@
  */
 #include "node/seat.h"
 
+#include <errno.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,10 +22,12 @@
 #include "lib/run.h"
 #include "lib/steward_protocol.h"
 #include "node/courier.h"
+#include "node/mirror.h"
 #include "node/roll.h"
 
 #define RETRY_MS 5000
 #define TURN_MS 5000 /* between one member's restart and the next's */
+#define PROBE_MS 2000
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define TLS \
 	"{cert-file: /node.pem, key-file: /node.key, trusted-ca-file: /ca.pem, client-cert-auth: true}"
@@ -37,6 +41,12 @@ static struct {
 	uint64_t due_ms, turn_ms, round_ends_ms;
 	struct error problem;
 } seat;
+
+static struct {
+	struct job job;
+	bool is_busy;
+	uint64_t due_ms, down_ms;
+} probe;
 
 struct path seat_peer_url(uint32_t address)
 {
@@ -187,11 +197,50 @@ static bool take_turn(const struct node *own)
 	return true;
 }
 
+static int knock(UNUSED struct job *job, struct error *err)
+{
+	const struct sockaddr_in own = { .sin_family = AF_INET,
+					 .sin_port = htons(ETCD_CLIENT_PORT),
+					 .sin_addr = { htonl(membership->address) } };
+	AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (connect(fd, (const struct sockaddr *)&own, sizeof(own)) < 0 && errno == ECONNREFUSED)
+		return fail_errno(err, "reach etcd");
+	return 0;
+}
+
+/* One that ends as it starts still listens for a moment each time. */
+static void on_knocked(UNUSED struct job *job, const struct error *failure)
+{
+	probe.is_busy = false;
+	probe.due_ms = clock_mono_ms() + PROBE_MS;
+	probe.down_ms = failure ? probe.down_ms + PROBE_MS : probe.down_ms / 2;
+}
+
+bool seat_is_broken(void)
+{
+	return probe.down_ms >= membership->charter.periods.lost_s * 1000UL;
+}
+
+/* Time without the others does not count, since a member may be waiting for them. */
+static void watch_member(const struct node *own)
+{
+	struct error ignored;
+
+	if (!own || !own->record.has_vote || mirror_check(&ignored) < 0) {
+		probe.down_ms = 0;
+	} else if (!probe.is_busy && clock_mono_ms() >= probe.due_ms) {
+		probe.is_busy = true;
+		job_start(&probe.job, knock, on_knocked);
+	}
+}
+
 void seat_tick(void)
 {
 	const struct node *own = fleet_own();
 	struct node_record wanted = own ? own->record : (struct node_record){ 0 };
 
+	watch_member(own);
 	if (!own && membership->is_founder)
 		seat_describe_first(&wanted);
 	if (seat.is_busy || clock_mono_ms() < seat.due_ms)

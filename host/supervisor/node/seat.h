@@ -11,6 +11,8 @@
 void seat_tick(void);
 /* Fails with the cause if etcd should run here and cannot be started. */
 int seat_check(struct error *err);
+/* Whether its member has been down, while the others worked, for as long as loses a node. */
+bool seat_is_broken(void);
 /* On an appliance that is alone: stops etcd, and deletes what a cluster has left. It blocks. */
 void seat_clear(void);
 

@@ -13,6 +13,7 @@
 #include "node/holding.h"
 #include "node/membership.h"
 #include "node/mirror.h"
+#include "node/sweep.h"
 #include "operation.h"
 #include "pause.h"
 
@@ -124,8 +125,10 @@ static int offer_once(const struct sandbox *sandbox, struct reader parcel, struc
 	AUTO_ENTRY struct etcd_entry *entry = entry_load(&db, KIND_SANDBOX, record->info.id);
 	const bool has_row = db_run(&db, "SELECT 1 FROM paused WHERE id = ?", "t", record->info.id);
 
+	if (!entry || !holding_read(entry).is_stored)
+		entry_admit(&db);
 	if (entry)
-		depot_guard(&db, parcel, &proposal);
+		sweep_guard(&db, parcel, &proposal);
 	if (db_commit(&db) < 0)
 		return -1;
 	if (!has_row || (entry && holding_read(entry).is_stored))
@@ -270,6 +273,10 @@ void sharing_answer_pause(struct call *call, const struct sandbox *sandbox)
 {
 	struct paused_call *paused;
 
+	if (sandbox->is_forfeit) { /* it is about to be deleted */
+		call_fail(call, &(struct error){ ERR_NOT_FOUND, HOLDING_FORFEIT });
+		return;
+	}
 	if (!membership || !is_unshared(sandbox)) {
 		sandbox_call_describe(call, sandbox, false);
 		return;

@@ -83,8 +83,7 @@ static bool is_left_over(const struct etcd_entry *entry)
 
 	if (!berth.is_stored)
 		return !node;
-	return (!node || node->record.is_lost) && berth.expires_ms &&
-	       berth.expires_ms <= clock_wall_ms();
+	return (!node || node->record.is_lost) && holding_has_expired(&berth);
 }
 
 static void tidy(void)

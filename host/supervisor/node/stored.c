@@ -11,6 +11,7 @@
 #include "node/depot.h"
 #include "node/membership.h"
 #include "node/parcel.h"
+#include "node/routing.h"
 #include "node/rows.h"
 #include "pause.h"
 #include "usage.h"
@@ -70,7 +71,12 @@ bool stored_needs_files(const struct call *call, const struct sandbox *sandbox)
 	case OP_SANDBOX_KILL:
 	case OP_SANDBOX_PAUSE:
 	case OP_SANDBOX_PROBE:
+	case OP_NETWORK_GET:
+	case OP_NETWORK_SET:
+	case OP_NETWORK_MAP:
 	case OP_NETWORK_LOG:
+	case OP_CHECKPOINT_CREATE:
+	case OP_CHECKPOINT_ROLLBACK:
 		return false;
 	default:
 		return true;
@@ -93,6 +99,12 @@ static void on_killed(void *context, const struct error *failure)
 	}
 }
 
+static void describe(struct call *call, const struct etcd_entry *entry, struct sandbox sandbox)
+{
+	TEXT_COPY(sandbox.record.info.node, holding_read(entry).node);
+	sandbox_call_describe(call, &sandbox, false);
+}
+
 int stored_answer(struct call *call, const struct etcd_entry *entry, const struct sandbox *sandbox,
 		  struct error *err)
 {
@@ -100,8 +112,16 @@ int stored_answer(struct call *call, const struct etcd_entry *entry, const struc
 
 	switch (call->request.op) {
 	case OP_SANDBOX_GET:
-		sandbox_call_describe(call, sandbox, false);
+		describe(call, entry, *sandbox);
 		return 0;
+	case OP_NETWORK_GET:
+		return network_call_describe(call, sandbox, err);
+	case OP_NETWORK_SET:
+	case OP_NETWORK_MAP:
+	case OP_CHECKPOINT_CREATE:
+	case OP_CHECKPOINT_ROLLBACK:
+		return fail(err, ERR_CONFLICT, "sandbox %s is paused: resume it first",
+			    entry->name);
 	case OP_SANDBOX_KILL:
 		proposal_delete(&proposal, KIND_SANDBOX, entry->name, entry->revision);
 		proposal_start(&proposal, on_killed, call);
@@ -166,6 +186,14 @@ static int adopt(struct job *job, struct error *err)
 	return fail_wrap(err, "paused sandbox %s", adoption->id);
 }
 
+/* To an SDK, 409 says that a sandbox is in the state that it asked for. */
+static void fail_call(struct call *call, struct error failure)
+{
+	if (failure.kind == ERR_CONFLICT)
+		failure.kind = ERR_UNAVAILABLE;
+	call_fail(call, &failure);
+}
+
 static void on_adopted(struct job *job, const struct error *failure)
 {
 	AUTO_FREE struct adoption *adoption = CONTAINER_OF(job, struct adoption, job);
@@ -182,11 +210,11 @@ static void on_adopted(struct job *job, const struct error *failure)
 	LIST_EACH(call, &adoption->waiting, struct call, link) {
 		list_remove(&call->link);
 		call->request.relay.is_chosen = !failure && call->request.relay.is_chosen;
-		if (failure &&
-		    (failure->kind != ERR_CONFLICT || ++call->route.tries > PLACEMENT_TRIES))
-			call_fail(call, failure);
-		else
+		if (!failure ||
+		    (failure->kind == ERR_CONFLICT && ++call->route.tries <= PLACEMENT_TRIES))
 			dispatch(call);
+		else if (failure->kind != ERR_EXHAUSTED || !routing_reconsider(call, failure))
+			fail_call(call, *failure);
 	}
 }
 

@@ -14,10 +14,15 @@
 #include "lib/file.h"
 #include "node/courier.h"
 #include "node/entry.h"
+#include "node/turnstile.h"
 #include "saved.h"
 
 #define PIECE_LEN (8 * MIB)
+#define UPLOADS_AT_ONCE 32 /* each way */
 #define MEMO_NAME "user.redoubt.upload"
+
+/* Each takes a thread of `cluster`, and a few pieces' worth of memory there and here. */
+static struct turnstile sending = TURNSTILE(UPLOADS_AT_ONCE), fetching = TURNSTILE(UPLOADS_AT_ONCE);
 
 uint64_t upload_era(const char *name)
 {
@@ -48,6 +53,7 @@ int upload_send(int fd, const char *digest, uint64_t era, struct upload *upload,
 {
 	const struct path stem =
 		path_of("%016" PRIx64 "-%.32s-", era, entry_disguise("file", digest).text);
+	AUTO_PLACE struct turnstile *place = turnstile_enter(&sending);
 	AUTO_FD int store = -1;
 	char random[17];
 
@@ -98,6 +104,7 @@ static int write_piece(int fd, uint64_t file_len, struct reader piece, struct er
 /* It has its size from the start: XFS would fill the holes behind writes that extend a file. */
 int upload_fetch(const struct parcel_file *file, int fd, struct error *err)
 {
+	AUTO_PLACE struct turnstile *place = turnstile_enter(&fetching);
 	AUTO_FD int store = courier_open_store(&membership->charter, err);
 	AUTO_BUF struct buf piece = { 0 };
 

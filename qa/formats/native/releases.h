@@ -41,9 +41,10 @@ static inline int run_in_copy(const struct CMUnitTest *tests, size_t count)
 	return failed;
 }
 
-static inline int run_for_each_release(const struct CMUnitTest *tests, size_t count)
+static inline int run_for_each_of(const char *kind, const struct CMUnitTest *tests, size_t count)
 {
-	AUTO_FREE char *top = getcwd(NULL, 0), *pattern = xasprintf("%s/qa/formats/stored/*", top);
+	AUTO_FREE char *top = getcwd(NULL, 0),
+		       *pattern = xasprintf("%s/qa/formats/%s/*", top, kind);
 	glob_t found;
 	int failed = 0;
 
@@ -54,4 +55,9 @@ static inline int run_for_each_release(const struct CMUnitTest *tests, size_t co
 	}
 	globfree(&found);
 	return failed;
+}
+
+static inline int run_for_each_release(const struct CMUnitTest *tests, size_t count)
+{
+	return run_for_each_of("stored", tests, count);
 }
