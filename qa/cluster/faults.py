@@ -22,7 +22,8 @@ def three(
 
 
 def await_state(observer: Node, node: Node, state: str) -> None:
-    wait_for(lambda: observer.sees(node).get("state") == state, f"a node to be {state}", 45)
+    what = f"node {node.id} to be {state}"
+    wait_for(lambda: observer.sees(node).get("state") == state, what, node.patience_s)
 
 
 def paused_on(node: Node, key: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from e2b import Sandbox
 
+from cluster.faults import await_state
 from cluster.nodes import CLUSTER, Node
 from functional.support import PATIENCE_S, http_client, routed
 from rig.support import wait_for
@@ -13,7 +14,7 @@ LOST_S = 60  # three emulated machines may share one processor
 MOVABLE = {"free": "yes"}
 SERVE = """
 echo $RANDOM$RANDOM >/dev/shm/token
-exec python3 -m http.server --bind 127.0.0.1 --directory /dev/shm 8000 >/dev/null 2>&1
+exec python3 -m http.server --bind 0.0.0.0 --directory /dev/shm 8000 >/dev/null 2>&1
 """
 
 
@@ -84,13 +85,9 @@ def await_counts(observer: Node, node: Node, **wanted: int) -> None:
     )
 
 
-def await_state(observers: Sequence[Node], node: Node, state: str) -> None:
-    wait_for(
-        lambda: all(each.sees(node).get("state") == state for each in observers),
-        f"node {node.id} to be {state}",
-        node.patience_s,
-        1,
-    )
+def await_agreed(observers: Sequence[Node], node: Node, state: str) -> None:
+    for observer in observers:
+        await_state(observer, node, state)
 
 
 def await_ready(nodes: Sequence[Node]) -> None:

@@ -17,10 +17,10 @@ from cluster.nodes import CLUSTER, await_etcd
 from cluster.sandboxes import (
     LOST_S,
     ask_server,
+    await_agreed,
     await_counts,
     await_ready,
     await_served,
-    await_state,
     create_movable,
     create_on,
     home_of,
@@ -83,7 +83,7 @@ def nodes(cluster, monkeypatch):
     for node in cluster:
         if first.sees(node)["state"] != "active":
             first.call("PATCH", f"{CLUSTER}/nodes/{node.id}", {"draining": False})
-            await_state(cluster, node, "active")
+            await_agreed(cluster, node, "active")
     for each in first.call("GET", "/v2/sandboxes"):
         first.request("DELETE", f"/sandboxes/{each['sandboxID']}")
     point_at(first, monkeypatch)
@@ -206,6 +206,30 @@ def test_a_drain_keeps_the_deadline_and_the_log_and_says_what_it_drops(nodes):
 
 
 @pytest.mark.soak
+def test_a_mapped_port_moves_to_a_node_where_it_is_free(nodes, site):
+    first, second, third = nodes
+    team, key = new_team(first)
+    first.call("PUT", f"{OWN}/teams/{team}/policy", {"mappablePorts": "20000"})
+    sandbox = create_movable(second, first, nodes, api_key=key)
+    rival = create_on(first, first, api_key=key)
+    token = serve(sandbox, first)
+    mapping = {"portMappings": [{"hostPort": 20000, "sandboxPort": 8000}]}
+    for each in (sandbox, rival):
+        first.call("PUT", f"{OWN}{route_of(each)}/mappings", mapping, key)
+    await_counts(first, second, mapped=1)
+
+    done = first.cli("cluster", "drain", second.id, "--yes")
+    assert done.returncode == 0 and "mapped ports at a new address" in done.stderr
+    assert home_of(sandbox, first) == third.id
+    with site.connect(third.link.address, 20000) as sock:
+        sock.settimeout(PATIENCE_S)
+        sock.sendall(b"GET /token HTTP/1.0\r\n\r\n")
+        assert sock.makefile().read().endswith(token)
+    for each in (sandbox, rival):
+        each.kill()
+
+
+@pytest.mark.soak
 def test_a_pause_resumes_once_on_another_node(nodes):
     first, second, third = nodes
     sandbox = create_movable(second, first, nodes)
@@ -289,7 +313,7 @@ def test_a_power_cut_takes_only_what_was_running_there(nodes):
 
     third.cut_power()
     assert output(elsewhere, "echo alive") == "alive\n"
-    await_state([first, second], third, "lost")
+    await_agreed([first, second], third, "lost")
     assert "is lost, with all" in refusal(second, "GET", route_of(running), key=key)
     assert not running.is_running()
     wait_for(lambda: used_by(team, first)["sandboxes"] == 1, "it to count no more")
@@ -319,7 +343,7 @@ def test_across_a_partition_no_id_runs_twice(nodes):
         assert refusal(first, "GET", route_of(running)).startswith("503")
         told = refusal(third, "POST", f"{route_of(paused)}/connect", {"timeout": 600})
         assert told.startswith("503") and "etcd" in told
-        await_state([first, second], third, "lost")
+        await_agreed([first, second], third, "lost")
         resumed = Sandbox.connect(paused.sandbox_id, timeout=3600, **through(second))
         assert resumed.files.read("/dev/shm/kept") == "in memory"
         assert refusal(third, "POST", f"{route_of(paused)}/connect", {"timeout": 600})[:3] == "503"

@@ -7,7 +7,7 @@ from e2b import Sandbox
 
 from appliance import installing, releases
 from cluster.nodes import await_etcd
-from cluster.sandboxes import LOST_S, ask_server, await_ready, await_state, serve, through
+from cluster.sandboxes import LOST_S, ask_server, await_agreed, await_ready, serve, through
 from functional.support import output
 from pointing import point_at
 
@@ -41,7 +41,7 @@ def test_a_rolling_update_ends_no_sandbox(appliances, tmp_path, monkeypatch):
     await_ready(nodes)
     for node in nodes:
         assert installing.last_update(node)["state"] == "applied"
-        await_state(nodes, node, "active")
+        await_agreed(nodes, node, "active")
         assert ask_server(sandbox, node) == (200, token)
     point_at(nodes[0], monkeypatch)  # its connections did not outlast the restart
     assert output(Sandbox.connect(sandbox.sandbox_id, **through(nodes[0])), MOTD) == ""

@@ -12,7 +12,7 @@ from e2b.sandbox.signature import get_signature
 from playwright.sync_api import expect
 
 from cluster.nodes import CLUSTER, await_etcd, leader_of
-from cluster.sandboxes import await_counts, await_ready, await_state
+from cluster.sandboxes import await_agreed, await_counts, await_ready
 from cluster.site import BUCKET, S3_KEY_ID, S3_SECRET, S3_URL
 from cluster.support import NODE, QUICK, client, give_past, refusal
 from console.browser import Console, chromium
@@ -133,7 +133,7 @@ def test_across_a_partition_a_sandbox_moves_with_its_log_and_without_its_start(n
     before = used_mib()
     with old.link.parted():
         assert "etcd" in refusal(old, "POST", f"{path}/connect", {"timeout": 9}, key)
-        await_state([first, second], old, "lost")
+        await_agreed([first, second], old, "lost")
         assert first.sees(old)["sandboxes"]["paused"] == 0
         wait_for(lambda: used_mib() < before, "its volume to count no more", 20)
         assert log_of(second, old) == []
@@ -141,7 +141,7 @@ def test_across_a_partition_a_sandbox_moves_with_its_log_and_without_its_start(n
             each["label"] for each in first.call("GET", f"{OWN}{path}/checkpoints", key=key)
         ] == ["lost"]
         assert "has moved" in refusal(second, "POST", f"{OWN}{path}/checkpoints/0/fork", {}, key)
-    await_state(nodes, old, "active")
+    await_agreed(nodes, old, "active")
     await_counts(first, old, paused=0)
     for node in nodes:
         log = log_of(node, old)
@@ -167,7 +167,7 @@ def test_a_team_with_a_volume_on_a_lost_node_is_not_deleted(nodes):
     [home] = [node for node in nodes if (node.data / "volumes" / volume["volumeID"]).exists()]
     rest = [node for node in nodes if node is not home]
     with home.link.parted():
-        await_state(rest, home, "lost")
+        await_agreed(rest, home, "lost")
         assert "still has volumes" in refusal(rest[0], "DELETE", f"{OWN}/teams/{team}")
 
 
