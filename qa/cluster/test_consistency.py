@@ -182,7 +182,7 @@ def test_a_cluster_that_is_full_of_records_takes_only_keys_and_deletions(new_nod
         state.execute("UPDATE mirror_size SET len = ?", (1 << 30,))
     secret = {"name": "one", "value": "more"}
     refused = refusal(node, "POST", "/secrets", secret)
-    assert refused.startswith("429") and "1 GiB" in refused
+    assert refused.startswith("429") and "1024 MiB" in refused
     assert take_in(node, "more", new_export()).status_code == 429
     key = new_key(node, "default")
     node.call("DELETE", f"{OWN}/keys/{key['keyID']}")

@@ -155,6 +155,6 @@ void entry_admit(struct db *db)
 {
 	if (db_run(db, "SELECT 1 FROM mirror_size WHERE len >= ?", "n", (uint64_t)ENTRIES_LEN_MAX))
 		db_refuse(db, ERR_EXHAUSTED,
-			  "the cluster is at its limit of %lu GiB of records in etcd",
-			  ENTRIES_LEN_MAX / GIB);
+			  "the cluster is at its limit of %lu MiB of records in etcd",
+			  ENTRIES_LEN_MAX / MIB);
 }

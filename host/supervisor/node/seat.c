@@ -204,7 +204,8 @@ static int knock(UNUSED struct job *job, struct error *err)
 					 .sin_addr = { htonl(membership->address) } };
 	AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	if (connect(fd, (const struct sockaddr *)&own, sizeof(own)) < 0 && errno == ECONNREFUSED)
+	if (fd >= 0 && connect(fd, (const struct sockaddr *)&own, sizeof(own)) < 0 &&
+	    errno == ECONNREFUSED)
 		return fail_errno(err, "reach etcd");
 	return 0;
 }
