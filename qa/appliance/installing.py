@@ -30,19 +30,27 @@ ESP_OFFSET, SLOT_OFFSETS, DATA_OFFSET = MIB, (259 * MIB, 2307 * MIB), 4355 * MIB
 MARK = "a text that only the encrypted disk may hold"
 
 
-def install(
+def begin_install(
     rig: Rig,
     site: Site,
     machine: Machine = PROTECTED,
     settings: Mapping[str, str | None] | None = None,
     key: str = RECOVERY_KEY,
 ) -> None:
-    """Unattended. It leaves the machine off."""
     rig.configure({**INSTALLING, **(settings or {})}, files={"recovery.key": key.encode()})
     rig.start(dataclasses.replace(machine, medium="usb", iso=site.iso))
+
+
+def finish_install(rig: Rig) -> None:
     said = rig.wait_console("init: restarting|Redoubt has not started", 900)[0]
     assert "Redoubt is installed on" in rig.console(), said
     rig.cut_power()
+
+
+def install(rig: Rig, *arguments: Any, **options: Any) -> None:
+    """Unattended. It leaves the machine off."""
+    begin_install(rig, *arguments, **options)
+    finish_install(rig)
 
 
 def boot(rig: Rig, machine: Machine = PROTECTED) -> None:

@@ -20,10 +20,14 @@ MOTD = "readlink /motd || true"
 def test_a_rolling_update_ends_no_sandbox(appliances, tmp_path, monkeypatch):
     nodes, publisher = appliances, releases.Site(tmp_path)
     bundle = publisher.update("0.2.0", **publisher.other_base("new"))
+    machines = [dataclasses.replace(installing.PLAIN, lab=True, mac=n.link.mac) for n in nodes]
+    for node, machine in zip(nodes, machines, strict=True):
+        installing.begin_install(node, publisher, machine, node.leg)
+    for node, machine in zip(nodes, machines, strict=True):
+        installing.finish_install(node)
+        node.start(machine)
     for node in nodes:
-        machine = dataclasses.replace(installing.PLAIN, lab=True, mac=node.link.mac)
-        installing.install(node, publisher, machine, node.leg)
-        installing.boot(node, machine)
+        node.wait_ready()
         node.await_answer()
     nodes[0].found("--lost-after", str(LOST_S), wait=True)
     for node in nodes[1:]:
