@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import select
 import ssl
 import threading
@@ -72,31 +73,26 @@ def test_a_removed_node_is_refused_on_every_port_and_the_cluster_goes_on(new_nod
     def visit(node, port):
         return knock(site, node, port, credential, address)
 
-    def is_let_in(node, port):
-        """None while etcd restarts."""
-        try:
-            visit(node, port).close()
-        except ssl.SSLError as error:
-            return False if "ALERT" in str(error.reason) else None
-        except OSError:
-            return None
-        return True
-
-    def await_all(verdict):
-        def have_all():
-            return all(is_let_in(node, port) is verdict for node in rest for port in PORTS)
-
-        wait_for(have_all, f"every port to say {verdict}", 60)
+    def try_all():
+        ends = []
+        for node, port in itertools.product(rest, PORTS):
+            try:
+                visit(node, port).close()
+                ends.append("let in")
+            except OSError as error:
+                ends.append("refused" if "ALERT" in str(error) else f"{node.id}:{port}: {error!r}")
+        print(ends)
+        return set(ends)
 
     wait_for(lambda: rest[0].sees(stolen).get("state") == "lost", "it to be lost", 60)
     assert use_sign_in() == 401
     wait_for(lambda: all(rest[0].sees(node).get("etcd") for node in rest), "its seat to pass", 60)
-    await_all(True)
+    wait_for(lambda: try_all() == {"let in"}, "every port to let it in", 60, 1)
     kept = [stay(visit(node, port)) for node in rest for port in (2379, 7443)]
 
     rest[0].run("cluster", "leave", stolen.id, "--yes", timeout=60)
     wait_for(lambda: not any(thread.is_alive() for thread in kept), "each to be cut", 60)
-    await_all(False)
+    wait_for(lambda: try_all() == {"refused"}, "every port to refuse it", 60, 1)
 
     site.ip(f"address del {address}/24 dev switch")
     fresh = new_node()
