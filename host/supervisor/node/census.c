@@ -157,8 +157,7 @@ int census_check(struct error *err)
 void census_count_strays(void)
 {
 	ledger_clear(&strays);
-	MIRROR_EACH(entry, KIND_SANDBOX)
-	{
+	MIRROR_EACH(entry, KIND_SANDBOX) {
 		const struct berth berth = holding_read(entry);
 		const struct node *keeper = berth.is_stored ? fleet_find(berth.node) : NULL;
 
@@ -318,7 +317,7 @@ static void follow_leadership(void)
 		return;
 	census.led_since_ms = is_leading ? clock_mono_ms() : 0;
 	FLEET_EACH(node)
-	census_forget(node);
+		census_forget(node);
 }
 
 /* With no quorum its lease stands, and others would go on sending it sandboxes. */

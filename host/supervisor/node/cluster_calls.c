@@ -70,8 +70,7 @@ int cluster_call_get(struct call *call, UNUSED struct error *err)
 	TEXT_COPY(reply.cluster.node, membership_node());
 	if (membership)
 		describe(&reply.cluster);
-	FLEET_EACH(node)
-	{
+	FLEET_EACH(node) {
 		struct control_reply item = describe_node(node, leader);
 
 		call_item(call, &item, NULL);
@@ -105,7 +104,7 @@ int cluster_call_invite(struct call *call, struct error *err)
 	if (cluster_require(err) < 0)
 		return -1;
 	MIRROR_EACH(entry, KIND_TOKEN)
-	count++;
+		count++;
 	if (count >= NODES_MAX)
 		return fail(err, ERR_EXHAUSTED,
 			    "the cluster is at its limit of %d nodes and unused tokens", NODES_MAX);

@@ -101,14 +101,14 @@ static bool is_unwanted(const struct member *member)
 static bool dismiss(const struct members *members)
 {
 	FLEET_EACH(node)
-	if (*node->record.seat && !is_member(members, node)) {
-		struct node_record record = node->record;
+		if (*node->record.seat && !is_member(members, node)) {
+			struct node_record record = node->record;
 
-		*record.seat = *record.etcd_peers = '\0';
-		record.has_vote = false;
-		propose(node, &record);
-		return true;
-	}
+			*record.seat = *record.etcd_peers = '\0';
+			record.has_vote = false;
+			propose(node, &record);
+			return true;
+		}
 	for (size_t i = 0; i < members->count; i++)
 		if (is_unwanted(&members->all[i]) &&
 		    (members->all[i].is_learner || members->voters > 1)) {
@@ -179,8 +179,7 @@ static void resize(const struct members *members)
 	const struct node *spare = NULL;
 	size_t staying = 0, spares = 0, wanted;
 
-	FLEET_EACH(node)
-	{
+	FLEET_EACH(node) {
 		const bool is_spare = node->live_revision && !node->record.is_draining &&
 				      !is_member(members, node);
 

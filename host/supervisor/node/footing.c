@@ -58,8 +58,7 @@ static void list_needed(struct buf *digests)
 	static const enum kind kinds[] = { KIND_SANDBOX, KIND_SNAPSHOTS, KIND_BUILDS };
 
 	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
-		MIRROR_EACH(entry, kinds[i])
-		{
+		MIRROR_EACH(entry, kinds[i]) {
 			const char *image = parcel_read(entry->parcel).image;
 
 			if (strlen(image) == CHECKSUM_SIZE - 1 &&
@@ -97,8 +96,7 @@ static bool is_own_task(const char *digest, bool is_overdue)
 	const struct node *first = NULL;
 	bool is_lacked = false;
 
-	FLEET_EACH(node)
-	{
+	FLEET_EACH(node) {
 		is_lacked |= !ships(node, digest);
 		if (!first && node->live_revision && ships(node, digest))
 			first = node;
@@ -134,7 +132,8 @@ void footing_prune(struct proposal *proposal)
 
 	list_needed(&needed);
 	MIRROR_EACH(entry, KIND_SYSTEM)
-	if (!proposal_is_full(proposal) &&
-	    !(needed.len && memmem(needed.data, needed.len, entry->name, strlen(entry->name))))
-		proposal_delete(proposal, KIND_SYSTEM, entry->name, entry->revision);
+		if (!proposal_is_full(proposal) &&
+		    !(needed.len &&
+		      memmem(needed.data, needed.len, entry->name, strlen(entry->name))))
+			proposal_delete(proposal, KIND_SYSTEM, entry->name, entry->revision);
 }

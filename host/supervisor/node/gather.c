@@ -113,8 +113,7 @@ static void search_stored(struct gathering *gathering)
 
 	if (is_list && !(call->request.list.states & LIST_PAUSED))
 		return;
-	MIRROR_EACH(entry, KIND_SANDBOX)
-	{
+	MIRROR_EACH(entry, KIND_SANDBOX) {
 		const struct berth berth = holding_read(entry);
 		struct sandbox sandbox;
 		struct error ignored;

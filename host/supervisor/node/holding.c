@@ -224,8 +224,7 @@ void holding_reconcile(struct proposal *proposal)
 
 	propose_unmarked(proposal, SB_RUNNING);
 	propose_unmarked(proposal, SB_PAUSED);
-	MIRROR_EACH(entry, KIND_SANDBOX)
-	{
+	MIRROR_EACH(entry, KIND_SANDBOX) {
 		const struct berth berth = holding_read(entry);
 
 		if (!proposal_is_full(proposal) && is_here(entry) &&

@@ -88,10 +88,10 @@ static int check_room(struct error *err)
 	if (fleet_count() >= NODES_MAX)
 		return fail(err, ERR_EXHAUSTED, "it is at its limit of %d nodes", NODES_MAX);
 	FLEET_EACH(node)
-	if (fleet_is_own(node) || node->record.address == membership->address)
-		return fail(err, ERR_CONFLICT,
-			    "node %s has the same id or address: have that one leave",
-			    node->record.id);
+		if (fleet_is_own(node) || node->record.address == membership->address)
+			return fail(err, ERR_CONFLICT,
+				    "node %s has the same id or address: have that one leave",
+				    node->record.id);
 	return 0;
 }
 
@@ -148,8 +148,8 @@ static bool should_yield(const struct node *own)
 	if (!own->record.is_draining || !fleet_is_leading())
 		return false;
 	FLEET_EACH(node)
-	if (node->live_revision && !node->record.is_draining)
-		return true;
+		if (node->live_revision && !node->record.is_draining)
+			return true;
 	return false;
 }
 

@@ -74,8 +74,9 @@ int quota_check_unused(const struct control_team *team, struct error *err)
 	if (volumes_has_any(team->id))
 		return fail(err, ERR_CONFLICT, "the team \"%s\" still has volumes", team->name);
 	MIRROR_EACH(entry, KIND_SANDBOX)
-	if (holding_read(entry).is_stored && strcmp(holding_read(entry).team, team->id) == 0)
-		return fail(err, ERR_CONFLICT, "the team \"%s\" still has paused sandboxes",
-			    team->name);
+		if (holding_read(entry).is_stored &&
+		    strcmp(holding_read(entry).team, team->id) == 0)
+			return fail(err, ERR_CONFLICT, "the team \"%s\" still has paused sandboxes",
+				    team->name);
 	return 0;
 }

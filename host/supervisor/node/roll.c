@@ -93,8 +93,7 @@ static size_t list_cas(const char *cas[NODES_MAX])
 		cas[count++] = membership->ca.certificate;
 	for (size_t i = 0; i < fleet_count() && count < NODES_MAX; i++)
 		cas[count++] = fleet_at(i)->record.ca;
-	MIRROR_EACH(entry, KIND_TOKEN)
-	{
+	MIRROR_EACH(entry, KIND_TOKEN) {
 		struct reader body = entry->body;
 
 		reader_u64(&body);

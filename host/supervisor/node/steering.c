@@ -91,10 +91,9 @@ static void tidy(void)
 	struct proposal proposal = { 0 };
 
 	MIRROR_EACH(entry, KIND_SANDBOX)
-	if (!proposal_is_full(&proposal) && is_left_over(entry))
-		proposal_delete(&proposal, KIND_SANDBOX, entry->name, entry->revision);
-	MIRROR_EACH(entry, KIND_TOKEN)
-	{
+		if (!proposal_is_full(&proposal) && is_left_over(entry))
+			proposal_delete(&proposal, KIND_SANDBOX, entry->name, entry->revision);
+	MIRROR_EACH(entry, KIND_TOKEN) {
 		struct reader body = entry->body;
 
 		if (!proposal_is_full(&proposal) && reader_u64(&body) <= clock_wall_ms())

@@ -85,8 +85,7 @@ struct node *volumes_find_node(const char *team, const char *name)
 {
 	struct node *named = NULL;
 
-	MIRROR_EACH(entry, KIND_VOLUME)
-	{
+	MIRROR_EACH(entry, KIND_VOLUME) {
 		struct listed listed;
 		struct node *node;
 
@@ -108,23 +107,24 @@ size_t volumes_count_on(const char *node)
 	size_t count = 0;
 
 	MIRROR_EACH(entry, KIND_VOLUME)
-	count += strcmp(read_entry(entry).node, node) == 0;
+		count += strcmp(read_entry(entry).node, node) == 0;
 	return count;
 }
 
 bool volumes_has_any(const char *team)
 {
 	MIRROR_EACH(entry, KIND_VOLUME)
-	if (is_of(entry, team))
-		return true;
+		if (is_of(entry, team))
+			return true;
 	return false;
 }
 
 void volumes_list(struct call *call)
 {
 	MIRROR_EACH(entry, KIND_VOLUME)
-	if (is_of(entry, call->key.team_id))
-		call_item(call, &(struct control_reply){ .volume = read_entry(entry).info }, NULL);
+		if (is_of(entry, call->key.team_id))
+			call_item(call, &(struct control_reply){ .volume = read_entry(entry).info },
+				  NULL);
 	call_done(call, NULL, NULL, -1);
 }
 
@@ -147,8 +147,7 @@ void volumes_reconcile(struct proposal *proposal)
 		    !mirror_find(KIND_VOLUME, name))
 			propose(proposal, volume, 0);
 	}
-	MIRROR_EACH(entry, KIND_VOLUME)
-	{
+	MIRROR_EACH(entry, KIND_VOLUME) {
 		const struct listed listed = read_entry(entry);
 		const struct node *node = fleet_find(listed.node);
 
