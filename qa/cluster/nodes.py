@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cluster.site import BUCKET, S3_KEY_ID, S3_SECRET, S3_URL, SERVER, Network, Port, Site
+from cluster.site import BUCKET, S3_KEY_ID, S3_SECRET, S3_URL, SERVER, Port, Site
 from functional.support import OWN, PATIENCE_S, redoubt
 from rig import Machine, Rig
 from rig.appliance import CREDENTIALS, HOPELESS, TESTING_SETTINGS
@@ -180,12 +180,7 @@ class BareNode(Node):
     def boot(self, **_: Any) -> None:
         self._cgroup = self._cgroups / os.urandom(8).hex()
         self._cgroup.mkdir()
-        network, link = Network(), self.link
-        self.site.ip(
-            f"link add {link.name} type veth peer eth0 address {link.mac} netns {network.path}",
-            f"link set {link.name} master switch up",
-        )
-        network.ip(f"address add {link.address}/24 dev eth0", "link set eth0 up")
+        network, link = self.link.attach(), self.link
         self._process = network.start(
             *("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', self._cgroup),
             *(find_tool("unshare"), "--mount", "--cgroup", "--pid", "--kill-child"),

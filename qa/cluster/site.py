@@ -204,6 +204,16 @@ class Port(Lab):
         finally:
             os.close(kept)
 
+    def attach(self) -> Network:
+        """Gives a new network that is plugged in here, until `link del` of this port's name."""
+        network = Network()
+        self.site.ip(
+            f"link add {self.name} type veth peer eth0 address {self.mac} netns {network.path}",
+            f"link set {self.name} master switch up",
+        )
+        network.ip(f"address add {self.address}/24 dev eth0", "link set eth0 up")
+        return network
+
     def isolate(self, is_isolated: bool) -> None:
         """Isolated ports reach the server and the test, and not one another."""
         self.site.ip(

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shutil
-import socket
 import sqlite3
 import ssl
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from typing import Any
 import httpx
 
 from cluster.nodes import BareNode, Node
-from cluster.site import SERVER, Site
+from cluster.site import Network
 from formats.make import STORED
 from functional.support import OWN, http_client
 from rig.support import run_tool
@@ -37,15 +36,15 @@ def refusal(node: Node, method: str, path: str, body: Any = None, key: str | Non
 
 
 def knock(
-    site: Site, node: Node, port: int, credential: tuple[Path, Path] | None, source: str = SERVER
+    network: Network, node: Node, port: int, credential: tuple[Path, Path] | None
 ) -> ssl.SSLSocket:
     """Gives a connection on which that port of the node has answered, or raises OSError."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     if credential:
         context.load_cert_chain(*credential)
-    with site.entered():
-        plain = socket.create_connection((node.link.address, port), 60, (source, 0))
+    plain = network.connect(node.link.address, port)
+    plain.settimeout(30)
     with contextlib.ExitStack() as unless_answered:
         connection = unless_answered.enter_context(context.wrap_socket(plain))
         if port != 7443:  # which speaks first

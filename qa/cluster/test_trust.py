@@ -47,6 +47,12 @@ def invitation_from(member):
     return member.call("POST", f"{CLUSTER}/redeem", {"secret": secret}, "")["charter"]
 
 
+def count_trusted(member):
+    """The CAs in the root of its etcd, if that is running."""
+    with contextlib.suppress(OSError, IndexError):
+        return Path(f"/proc/{member.pids('etcd')[0]}/root/ca.pem").read_text().count("BEGIN")
+
+
 def await_alone(node):
     wait_for(lambda: (view := node.status())["node"] and not view["cluster"], "it to be alone", 60)
 
@@ -57,7 +63,7 @@ def test_a_removed_node_is_refused_on_every_port_and_the_cluster_goes_on(new_nod
     for node in rest:
         node.join(stolen)
     await_etcd(nodes, 3)
-    credential, address = copy_credential(stolen, tmp_path), stolen.link.address
+    credential = copy_credential(stolen, tmp_path)
     with http_client(stolen) as http:
         reply = http.post(SIGN_IN, json={"key": stolen.key}).raise_for_status()
     signed_in = {"Cookie": f"{COOKIE}={reply.cookies[COOKIE]}", PROOF: reply.json()["proof"]}
@@ -68,10 +74,10 @@ def test_a_removed_node_is_refused_on_every_port_and_the_cluster_goes_on(new_nod
 
     assert use_sign_in() == 200
     stolen.cut_power()
-    site.ip(f"address add {address}/24 dev switch")  # etcd's members must dial from their own
+    thief = stolen.link.attach()  # etcd takes a member's certificate only from its own address
 
     def visit(node, port):
-        return knock(site, node, port, credential, address)
+        return knock(thief, node, port, credential)
 
     def try_all():
         ends = []
@@ -94,7 +100,8 @@ def test_a_removed_node_is_refused_on_every_port_and_the_cluster_goes_on(new_nod
     wait_for(lambda: not any(thread.is_alive() for thread in kept), "each to be cut", 60)
     wait_for(lambda: try_all() == {"refused"}, "every port to refuse it", 60, 1)
 
-    site.ip(f"address del {address}/24 dev switch")
+    site.ip(f"link del {stolen.link.name}")
+    thief.close()
     fresh = new_node()
     fresh.join(rest[1])
     team = fresh.call("POST", f"{OWN}/teams", {"name": unique("team")})["name"]
@@ -185,10 +192,11 @@ def test_etcd_serves_while_it_trusts_as_many_nodes_as_a_cluster_may_have(new_nod
     [limit] = [each for each in read_limits() if each.of.startswith("Nodes")]
     first, second = new_node(), new_node()
     first.found()
-    token = first.run("cluster", "token")
+    invitation = {"charter": invitation_from(first)}
+    wait_for(lambda: count_trusted(first) == 2, "etcd to know of it")
 
-    def invite(_):
-        return first.call("POST", f"{CLUSTER}/tokens", {})["secret"]
+    def invite():
+        return first.request("POST", f"{CLUSTER}/tokens", {})[1].get("secret")
 
     def redeem(secret):
         """etcd keeps restarting, so an answer may be lost. A token that was used is gone."""
@@ -196,11 +204,10 @@ def test_etcd_serves_while_it_trusts_as_many_nodes_as_a_cluster_may_have(new_nod
         wait_for(lambda: first.request("POST", f"{CLUSTER}/redeem", asked, "")[0] < 500, "etcd")
 
     with ThreadPoolExecutor(16) as pool:
-        secrets = list(pool.map(invite, range(limit.value - 2)))
+        secrets = [wait_for(invite, "etcd"), *pool.map(lambda _: invite(), range(limit.value - 3))]
         status, message = refusal(first, "POST", f"{CLUSTER}/tokens", {}).split(" ", 1)
         limit.check_refusal(int(status), message)
         list(pool.map(redeem, secrets))
-    second.run("cluster", "join", "--no-wait", input=token)
+    wait_for(lambda: count_trusted(first) == limit.value, "etcd to know of them all")
+    second.call("POST", f"{CLUSTER}/join", invitation)
     wait_for(lambda: first.sees(second), "the last node to enrol", 60)
-    trusted = Path(f"/proc/{first.pids('etcd')[0]}/root/ca.pem").read_text()
-    assert trusted.count("BEGIN CERTIFICATE") == limit.value
