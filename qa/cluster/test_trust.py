@@ -189,7 +189,7 @@ def test_an_invitation_makes_one_node(new_node):
 
 
 def test_etcd_serves_while_it_trusts_as_many_nodes_as_a_cluster_may_have(new_node):
-    [limit] = [each for each in read_limits() if each.of.startswith("Nodes")]
+    [limit] = [each for each in read_limits() if each.of.startswith("Nodes, with")]
     first, second = new_node(), new_node()
     first.found()
     invitation = {"charter": invitation_from(first)}
