@@ -32,12 +32,23 @@ static const char *after_tag(const char *xml, const char *tag)
 	return at ? at + strlen(tag) : NULL;
 }
 
+/* These refusals last until someone acts. */
+static const char *remedy(const struct exchange *exchange)
+{
+	if (exchange->status == 401 || exchange->status == 403)
+		return "; check the access key, its secret and its rights, and this node's clock";
+	if (strstr((const char *)exchange->reply.data, "<Code>NoSuchBucket<"))
+		return "; check the bucket's name, or make it";
+	return "";
+}
+
 static int refuse(const struct exchange *exchange, struct error *err)
 {
 	const char *code = after_tag((const char *)exchange->reply.data, "<Code>");
 
-	return fail(err, ERR_UNAVAILABLE, "S3 answered %ld %.*s", exchange->status,
-		    code ? (int)MIN(strspn(code, CODE_CHARACTERS), 60) : 0, code ? code : "");
+	return fail(err, ERR_UNAVAILABLE, "S3 answered %ld %.*s%s", exchange->status,
+		    code ? (int)MIN(strspn(code, CODE_CHARACTERS), 60) : 0, code ? code : "",
+		    remedy(exchange));
 }
 
 /* S3 asks for a pause with 503, and says 400 of a connection that stalled. */

@@ -76,11 +76,29 @@ static void only_what_may_pass_is_tried_again_and_only_four_times(UNUSED void **
 		     "403 RequestTimeTooSkewed");
 }
 
+static void a_refusal_that_lasts_says_what_to_check(UNUSED void **state)
+{
+	static const struct turn forbidden[] = {
+		{ "/c/a/0", 403, "<Code>SignatureDoesNotMatch</Code>" },
+		{ 0 },
+	};
+	static const struct turn no_bucket[] = {
+		{ "/c/a/0", 404, "<Code>NoSuchBucket</Code>" },
+		{ 0 },
+	};
+
+	assert_fails(play(forbidden, OBJECT_PUT, "a/0", NULL), ERR_UNAVAILABLE,
+		     "403 SignatureDoesNotMatch; check the access key");
+	assert_fails(play(no_bucket, OBJECT_PUT, "a/0", NULL), ERR_UNAVAILABLE,
+		     "404 NoSuchBucket; check the bucket's name");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_list_goes_on_past_a_page_that_is_empty),
 		cmocka_unit_test(only_what_may_pass_is_tried_again_and_only_four_times),
+		cmocka_unit_test(a_refusal_that_lasts_says_what_to_check),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
