@@ -19,6 +19,7 @@ pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 
 LIVES = rounds("LIVES", 10_000)
 AT_ONCE = 4
+PROGRESS_EVERY = 250
 WARMING = LIVES // 100  # beyond one of each kind
 SLACK_MIB = {"disk": 32, "memory": 48, "supervisor": 4, "api": 4}
 CONNECTIONS_MAX = 4 * AT_ONCE  # that the SDK keeps open
@@ -99,7 +100,9 @@ def live(rig, count, seed):
     pool = ThreadPoolExecutor(AT_ONCE)
     with contextlib.ExitStack() as stack:
         stack.callback(pool.shutdown, cancel_futures=True)
-        list(pool.map(lambda life: life(rig), lives))
+        for ended, _ in enumerate(pool.map(lambda life: life(rig), lives), 1):
+            if ended % PROGRESS_EVERY == 0:
+                print(f"{ended} lives have ended, at {time.strftime('%X')}", flush=True)
     wait_for(lambda: not listed_ids(rig.key), "the last timeouts", PATIENCE_S)
 
 
