@@ -29,13 +29,23 @@ size_t audit_spool_len(const struct audit_spool *spool)
 	return spool->added - spool->taken;
 }
 
+static size_t place_of(const struct audit_spool *spool, uint64_t byte)
+{
+	return (byte - spool->origin) % AUDIT_SPOOL_LEN;
+}
+
 bool audit_spool_add(struct audit_spool *spool, const struct buf *line)
 {
-	const size_t at = spool->added % AUDIT_SPOOL_LEN;
-	const size_t first = MIN(line->len, AUDIT_SPOOL_LEN - at);
+	const size_t held = audit_spool_len(spool);
+	size_t at, first;
 
-	if (line->len > AUDIT_SPOOL_LEN - audit_spool_len(spool))
+	if (line->len > AUDIT_SPOOL_LEN - held)
 		return false;
+	/* No job reads an empty ring. Beginning again spares the pages that no backlog needs. */
+	if (!held)
+		spool->origin = spool->added;
+	at = place_of(spool, spool->added);
+	first = MIN(line->len, AUDIT_SPOOL_LEN - at);
 	memcpy(spool->ring + at, line->data, first);
 	memcpy(spool->ring, line->data + first, line->len - first);
 	spool->added += line->len;
@@ -45,7 +55,7 @@ bool audit_spool_add(struct audit_spool *spool, const struct buf *line)
 struct buf audit_spool_peek(const struct audit_spool *spool, size_t max)
 {
 	const size_t held = audit_spool_len(spool), len = MIN(held, max);
-	const size_t at = spool->taken % AUDIT_SPOOL_LEN, first = MIN(len, AUDIT_SPOOL_LEN - at);
+	const size_t at = place_of(spool, spool->taken), first = MIN(len, AUDIT_SPOOL_LEN - at);
 	struct buf lines = { 0 };
 
 	buf_add(&lines, spool->ring + at, first);

@@ -222,8 +222,11 @@ TEST(the_spool_wraps_is_bounded_and_drops_what_is_stored)
 	struct audit_spool *spool = audit_spool_open(path, &err);
 	AUTO_BUF struct buf lines = records(10, 5), rest = records(12, 3), seen = { 0 };
 
-	spool->added = spool->taken = AUDIT_SPOOL_LEN - lines.len / 2;
+	spool->added = AUDIT_SPOOL_LEN - lines.len / 2;
+	spool->taken = spool->added - 1;
 	assert_true(audit_spool_add(spool, &lines));
+	assert_int_equal(spool->ring[0], lines.data[lines.len / 2]);
+	spool->taken++;
 	assert_int_equal(audit_spool_resume(audit_spool_open(path, &err), 12), 15);
 	seen = audit_spool_peek(spool, rest.len - 1);
 	assert_int_equal(seen.len, rest.len / 3 * 2);
@@ -232,6 +235,23 @@ TEST(the_spool_wraps_is_bounded_and_drops_what_is_stored)
 		assert_true(audit_spool_len(spool) <= AUDIT_SPOOL_LEN);
 	assert_int_equal(audit_spool_resume(spool, 99), 99);
 	assert_int_equal(audit_spool_len(spool), 0);
+}
+
+static void a_spool_that_is_kept_up_with_stays_on_its_first_page(UNUSED void **state)
+{
+	AUTO_FREE struct audit_spool *spool = xcalloc(1, sizeof(*spool));
+
+	for (uint64_t number = 0; number < 1000; number++) {
+		AUTO_BUF struct buf line = records(number, 1), seen = { 0 };
+
+		assert_true(audit_spool_add(spool, &line));
+		seen = audit_spool_peek(spool, AUDIT_SPOOL_LEN);
+		assert_int_equal(seen.len, line.len);
+		assert_memory_equal(seen.data, line.data, line.len);
+		spool->taken += line.len;
+	}
+	assert_true(spool->added > 4 * KIB);
+	assert_null(memchr(spool->ring + KIB, '\n', AUDIT_SPOOL_LEN - KIB));
 }
 
 #define store_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -248,6 +268,7 @@ int main(void)
 		store_test(a_later_format_is_refused_by_name),
 		store_test(a_write_that_fails_leaves_the_log_as_it_was),
 		store_test(the_spool_wraps_is_bounded_and_drops_what_is_stored),
+		store_test(a_spool_that_is_kept_up_with_stays_on_its_first_page),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,7 +21,8 @@ LIVES = rounds("LIVES", 10_000)
 AT_ONCE = 4
 PROGRESS_EVERY = 250
 WARMING = LIVES // 100  # beyond one of each kind
-SLACK_MIB = {"disk": 32, "memory": 48, "supervisor": 4, "api": 4}
+# Of the supervisor's, 2.6 are for its ring of events to fill.
+SLACK_MIB = {"disk": 32, "memory": 48, "supervisor": 4, "supervisor_heap": 1, "api": 4}
 CONNECTIONS_MAX = 4 * AT_ONCE  # that the SDK keeps open
 
 
@@ -137,6 +138,7 @@ def sizes_mib(rig):
         "disk": kib["disk"] / 1024,
         "memory": -host.available_mib(rig) - kib["logs"] / 1024,
         **{program: host.memory_mib(rig, program) for program in ("supervisor", "api")},
+        "supervisor_heap": host.memory_mib(rig, "supervisor", "RssAnon"),
     }
 
 
@@ -164,7 +166,7 @@ def test_all_is_given_back(rig):
     with contextlib.suppress(TimeoutError):  # flows end by themselves
         wait_for(lambda: counts(rig) == before, "all to be given back", PATIENCE_S, 5)
     assert counts(rig) == before
-    grown = {name: round(size - sizes[name], 1) for name, size in sizes_mib(rig).items()}
+    grown = {name: round(size - sizes[name], 2) for name, size in sizes_mib(rig).items()}
     print(f"grown by MiB: {grown}")
     assert {name: mib for name, mib in grown.items() if mib > SLACK_MIB[name]} == {}
     assert api_descriptors(rig) <= descriptors + CONNECTIONS_MAX
