@@ -11,8 +11,7 @@
 
 struct audit_spool {
 	_Atomic uint64_t added, taken; /* bytes, ever */
-	_Atomic uint64_t
-		origin; /* the byte that was put at the ring's start when it was last empty */
+	_Atomic uint64_t origin; /* what added was when the ring was last empty */
 	uint64_t lost, lost_told; /* records for which it had no room; the loop's to count */
 	uint8_t ring[AUDIT_SPOOL_LEN];
 };

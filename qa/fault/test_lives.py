@@ -103,7 +103,8 @@ def live(rig, count, seed):
         stack.callback(pool.shutdown, cancel_futures=True)
         for ended, _ in enumerate(pool.map(lambda life: life(rig), lives), 1):
             if ended % PROGRESS_EVERY == 0:
-                print(f"{ended} lives have ended, at {time.strftime('%X')}", flush=True)
+                sizes = {name: round(mib, 2) for name, mib in sizes_mib(rig).items()}
+                print(f"{time.strftime('%X')} {ended} lives have ended; MiB: {sizes}", flush=True)
     wait_for(lambda: not listed_ids(rig.key), "the last timeouts", PATIENCE_S)
 
 
@@ -156,7 +157,7 @@ def test_all_is_given_back(rig):
         in_use = map_entries(rig)
     live(rig, WARMING, "warming")
     before, sizes, descriptors = counts(rig), sizes_mib(rig), api_descriptors(rig)
-    print(f"at rest: {before}")
+    print(f"at rest: {before}; MiB: {sizes}")
     assert in_use["map_bindings"] > before["map_bindings"]
 
     began = time.monotonic()
