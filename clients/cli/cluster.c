@@ -359,8 +359,10 @@ static int command_update(struct client *client, const struct arguments *args, s
 	if (strcmp(args->words[0], "-") == 0)
 		return fail(err, ERR_INVALID, "each node is sent the update, so it must be a file");
 	if (prompt_check_possible(args, err) < 0 || !(status = get_status(client, NULL, err)) ||
-	    check_chosen(args, status, err) < 0 || !(staged = update_stage(client, args, err)) ||
-	    update_review(args, staged, err) < 0)
+	    check_chosen(args, status, err) < 0 || !(staged = update_stage(client, args, err)))
+		return -1;
+	json_object_set_new(staged, "drainsFirst", json_true());
+	if (update_review(args, staged, err) < 0)
 		return -1;
 	nodes = json_object_get(status, "nodes");
 	for (size_t i = 0; i < json_array_size(nodes); i++)

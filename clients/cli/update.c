@@ -53,6 +53,8 @@ static char *kernel_cell(const json_t *staged, const char *key)
 
 static char *running_cell(const json_t *staged, const char *key)
 {
+	if (is_set(staged, "drainsFirst"))
+		return xasprintf("are moved off each node first, if they can be");
 	return xasprintf("%lld will be ENDED, and %lld paused, as their teams have chosen",
 			 count_of(staged, key), count_of(staged, "sandboxesToPause"));
 }

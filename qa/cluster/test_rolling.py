@@ -41,6 +41,7 @@ def test_a_rolling_update_ends_no_sandbox(appliances, tmp_path, monkeypatch):
     done = nodes[0].cli("cluster", "update", bundle, "--yes", timeout=UPDATE_PATIENCE_S)
     print(done.stderr)
     assert done.returncode == 0
+    assert "will be ENDED" not in done.stderr
 
     await_ready(nodes)
     for node in nodes:
