@@ -19,6 +19,7 @@
 
 #define PATIENCE_MS 120000
 #define NAP_US 20000
+#define KERNEL_FILES_MAX 1048576UL /* fs.nr_open, which api has already */
 
 static struct {
 	off_t door;
@@ -116,7 +117,7 @@ static int raise_limits(pid_t pid, struct error *err)
 	if (!read_line(path, cgroup, sizeof(cgroup)) ||
 	    prlimit(pid, RLIMIT_NOFILE, NULL, &lent.files) < 0)
 		return fail_errno(err, "read the probe's limits");
-	more = lent.files.rlim_max + 8;
+	more = MIN(lent.files.rlim_max + 8, KERNEL_FILES_MAX);
 	lent.tasks_path = xasprintf("/sys/fs/cgroup%s/pids.max", cgroup + strlen("0::"));
 	if (!read_line(lent.tasks_path, lent.tasks_max, sizeof(lent.tasks_max)) ||
 	    !write_line(lent.tasks_path, "max") ||
