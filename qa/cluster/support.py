@@ -14,7 +14,7 @@ import httpx
 
 from cluster.nodes import BareNode, Node
 from cluster.site import Network
-from formats.make import STORED
+from formats.archives import STORED
 from functional.support import OWN, http_client
 from rig.support import run_tool
 from templates import images

@@ -20,7 +20,7 @@ import pytest
 from cluster.faults import await_shared, await_state, await_write, paused_on, three
 from cluster.nodes import await_etcd
 from cluster.support import client, export_of, give_past, names, query, refusal
-from formats.make import STORED
+from formats.archives import STORED
 from functional.support import OWN, new_key
 from rig.support import wait_for
 from snapshots.export_file import DISK, MIB, Export, zstd

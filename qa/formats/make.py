@@ -4,6 +4,7 @@ import base64
 import contextlib
 import gzip
 import os
+import re
 import sqlite3
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from e2b import Sandbox, Template, Volume
 
+from formats.archives import STORED, WRITERS, pack, require_new
 from functional.support import OWN, Team, http_client
 from rig import Rig
 from rig.support import ROOT, run_tool
@@ -18,8 +20,7 @@ from snapshots.export_file import DISK, IMAGE, Export, zstd
 from templates import images
 from templates.support import build, own_team
 
-STORED = Path(__file__).parent / "stored"
-WRITER = ROOT / "build/unit/qa/formats/native/write"
+UUID = rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 OWNED_TABLES = ("keys", "paused", "snapshots", "volumes", "builds", "images")
 SECRET_TABLES = ("appliance", "registries", "ceilings", "secrets")
 
@@ -48,10 +49,10 @@ def populate(rig: Rig, team: Team) -> bytes:
     return export.content
 
 
-def fetch(rig: Rig, data: Path, *paths: str) -> None:
+def fetch(rig: Rig, data: Path, *paths: str, source: str = "/data") -> None:
     for path in paths:
         (data / path).parent.mkdir(parents=True, exist_ok=True)
-        encoded = rig.shell(f"gzip </data/{path} | base64", 600)
+        encoded = rig.shell(f"gzip <{source}/{path} | base64", 600)
         (data / path).write_bytes(gzip.decompress(base64.b64decode(encoded)))
 
 
@@ -90,23 +91,32 @@ def collect(rig: Rig, team: Team, export: Export, data: Path) -> None:
     (data / "member.key").write_text(team.key)
 
 
+def collect_machine(rig: Rig, data: Path, machine: Path) -> None:
+    """The paused sandbox's registers and devices, and none of its memory."""
+    with contextlib.closing(sqlite3.connect(data / "state.db")) as database:
+        [(record,)] = database.execute("SELECT record FROM paused")
+    named = {found.decode() for found in re.findall(UUID, record)}
+    [saved] = named & set(rig.shell("ls /data/saved | cat").split())
+    fetch(rig, machine, "state", "manifest", source=f"/data/saved/{saved}")
+
+
 def main(version: str) -> None:
     folder = STORED / version
-    if folder.exists():
-        sys.exit(f"{folder} exists, and a release's fixtures never change")
+    require_new(folder / "data.tar.zst")
     rig = Rig(os.environ.get("REDOUBT_RIG", ROOT / "build/rig"))
     with tempfile.TemporaryDirectory() as scratch:
-        data, backup = Path(scratch, "data"), Path(scratch, "backup")
+        data, backup, machine = (Path(scratch, name) for name in ("data", "backup", "machine"))
         with own_team(rig) as team:
             os.environ.update(rig.env(), E2B_API_KEY=team.key)
             export = populate(rig, team)
             collect(rig, team, Export.parse(export), data)
-        run_tool(WRITER, data, backup)
-        folder.mkdir(parents=True)
+            collect_machine(rig, data, machine)
+        run_tool(WRITERS / "write", data, backup)
+        folder.mkdir(parents=True, exist_ok=True)
         (folder / "export").write_bytes(export)
         (folder / "backup").write_bytes(backup.read_bytes())
-        anonymous = ("--owner=0", "--group=0", "--numeric-owner")
-        run_tool("tar", "-cSf", folder / "data.tar.zst", "--zstd", *anonymous, "-C", data, ".")
+        pack(data, folder / "data.tar.zst")
+        pack(machine, folder / "machine.tar.zst")
 
 
 if __name__ == "__main__":

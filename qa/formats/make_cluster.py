@@ -11,9 +11,9 @@ from cluster.faults import await_shared
 from cluster.nodes import BareNode, cgroups_mounted, unpack_system
 from cluster.site import Site
 from cluster.support import give_past, query
-from rig.support import run_tool, wait_for
+from formats.archives import CLUSTERS, pack, require_new
+from rig.support import wait_for
 
-CLUSTERS = Path(__file__).parent / "clusters"
 NUMBER = 2  # the first has the CA that this machine's rigs share
 
 
@@ -37,9 +37,8 @@ def collect(site: Site, node: BareNode, data: Path) -> None:
 
 
 def main(version: str) -> None:
-    folder = CLUSTERS / version
-    if folder.exists():
-        sys.exit(f"{folder} exists, and a release's fixtures never change")
+    archive = CLUSTERS / version / "data.tar.zst"
+    require_new(archive)
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
         site, data = (
             stack.enter_context(contextlib.closing(Site(Path(scratch)))),
@@ -48,9 +47,7 @@ def main(version: str) -> None:
         site.start_s3()
         cgroups = stack.enter_context(cgroups_mounted(site.folder / "cgroups"))
         collect(site, BareNode(site, NUMBER, unpack_system(site.folder / "system"), cgroups), data)
-        folder.mkdir(parents=True)
-        anonymous = ("--owner=0", "--group=0", "--numeric-owner")
-        run_tool("tar", "-cf", folder / "data.tar.zst", "--zstd", *anonymous, "-C", data, ".")
+        pack(data, archive)
 
 
 if __name__ == "__main__":

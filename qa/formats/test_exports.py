@@ -3,7 +3,7 @@
 import pytest
 from e2b import Sandbox
 
-from formats.make import STORED
+from formats.archives import STORED
 from functional.support import OWN, PATIENCE_S, http_client
 from templates.support import own_team
 

@@ -1,82 +1,17 @@
 #include "releases.h"
+#include "stored_node.h"
 
-#include "capacity.h"
 #include "checksum.h"
-#include "cluster/envelope.h"
-#include "node/courier.h"
 #include "node/fleet.h"
-#include "node/mirror.h"
-#include "node/news.h"
 #include "node/rows.h"
 #include "node/stored.h"
 #include "node/upload.h"
-
-static struct news stored;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-__typeof__(vault_setup) __real_vault_setup, __wrap_vault_setup;
-__typeof__(capacity_measure) __wrap_capacity_measure;
-__typeof__(courier_open_store) __wrap_courier_open_store;
-__typeof__(courier_object) __wrap_courier_object;
-__typeof__(mirror_find) __wrap_mirror_find;
-
-/* The fixture's folder stands for the data disk, and its `objects` for the bucket. */
-int __wrap_vault_setup(UNUSED const char *dir, struct error *failure)
-{
-	return __real_vault_setup(".", failure);
-}
-
-int __wrap_capacity_measure(struct capacity *capacity, UNUSED struct error *failure)
-{
-	*capacity = (struct capacity){ .disk_total_mib = MIB, .disk_available_mib = MIB };
-	return 0;
-}
-
-int __wrap_courier_open_store(UNUSED const struct charter *charter, UNUSED struct error *failure)
-{
-	return open("objects", O_RDONLY);
-}
-
-int __wrap_courier_object(int store, enum object_op op, const char *name,
-			  UNUSED struct reader content, struct buf *answer, struct error *failure)
-{
-	AUTO_FREE char *path = xasprintf("/%s/%s", membership->charter.id, name);
-	AUTO_BUF struct buf sealed = { 0 };
-
-	assert_int_equal(op, OBJECT_GET);
-	assert_ok(file_read(store, path + 1, ENVELOPE_MAX, &sealed, &err));
-	buf_free(answer);
-	return envelope_open(membership->charter.object_key, path, buf_reader(&sealed), answer,
-			     failure);
-}
-
-/* With no name, the first of its kind. */
-const struct etcd_entry *__wrap_mirror_find(enum kind kind, const char *name)
-{
-	LIST_EACH(entry, &stored.entries, struct etcd_entry, link)
-		if (entry->kind == kind && (!name || strcmp(entry->name, name) == 0))
-			return entry;
-	return NULL;
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
-/* As a boot does. */
-static void start(void)
-{
-	membership_free((struct membership *)(uintptr_t)membership);
-	membership = NULL;
-	assert_ok(db_setup("state.db", &err));
-	assert_ok(membership_setup(&err));
-	assert_non_null(membership);
-	list_init(&stored.entries);
-	assert_ok(news_load(&stored, &err));
-}
 
 TEST(a_stored_node_finds_its_cluster_and_itself)
 {
 	struct charter charter;
 
-	start();
+	node_start();
 	assert_ok(charter_read(mirror_find(KIND_CHARTER, "")->body, &charter, &err));
 	assert_string_equal(charter.id, membership->charter.id);
 	assert_string_equal(charter.settings[SETTING_S3_BUCKET], "redoubt");
@@ -92,7 +27,7 @@ TEST(stored_entries_make_the_rows_that_they_were_made_of)
 {
 	struct db db;
 
-	start();
+	node_start();
 	db = db_begin_unshared(&err);
 	db_run(&db,
 	       "CREATE TEMP TABLE were AS SELECT * FROM teams, keys, ceilings, secrets, snapshots",
@@ -125,7 +60,7 @@ TEST(a_stored_sandbox_is_decoded_and_its_objects_make_its_files)
 	struct parcel parcel;
 	size_t count = 0;
 
-	start();
+	node_start();
 	entry = mirror_find(KIND_SANDBOX, NULL);
 	assert_true(holding_read(entry).is_stored);
 	assert_string_equal(holding_read(entry).node, membership->node);
@@ -152,5 +87,5 @@ int main(void)
 		cmocka_unit_test(a_stored_sandbox_is_decoded_and_its_objects_make_its_files),
 	};
 
-	return run_for_each_of("clusters", tests, ARRAY_LEN(tests));
+	return run_for_each_of("clusters", "data", tests, ARRAY_LEN(tests));
 }

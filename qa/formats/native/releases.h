@@ -6,6 +6,8 @@
 #include "lib/test.h"
 
 #include <glob.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "contents.h"
 
@@ -27,21 +29,31 @@ static inline int open_only(const char *pattern, int flags)
 	return fd;
 }
 
-static inline int run_in_copy(const struct CMUnitTest *tests, size_t count)
+/* In a process of its own, since the appliance's modules are set up once and for good. */
+static inline int run_in_copy(const char *archives, const struct CMUnitTest *tests, size_t count)
 {
-	AUTO_FREE char *unpack = xasprintf("tar -xf '%s/data.tar.zst'", release);
+	AUTO_FREE char *unpack =
+		xasprintf("for a in %s; do tar -xf '%s'/$a.tar.zst --no-same-owner || exit; done",
+			  archives, release);
 	char copy[] = "/tmp/redoubt-test-XXXXXX";
-	int failed;
+	int status;
+	pid_t child;
 
 	assert_non_null(mkdtemp(copy));
-	assert_ok(chdir(copy));
-	assert_int_equal(system(unpack), 0);
-	failed = _cmocka_run_group_tests(release, tests, count, NULL, NULL);
+	assert_ok(child = fork());
+	if (!child) {
+		assert_false(chdir(copy) || mkdir("data", 0700) || chdir("data"));
+		assert_int_equal(system(unpack), 0);
+		exit(_cmocka_run_group_tests(release, tests, count, NULL, NULL));
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
 	dir_delete(copy);
-	return failed;
+	return status != 0;
 }
 
-static inline int run_for_each_of(const char *kind, const struct CMUnitTest *tests, size_t count)
+/* `archives` names those to unpack, with spaces between. A release that lacks one fails. */
+static inline int run_for_each_of(const char *kind, const char *archives,
+				  const struct CMUnitTest *tests, size_t count)
 {
 	AUTO_FREE char *top = getcwd(NULL, 0),
 		       *pattern = xasprintf("%s/qa/formats/%s/*", top, kind);
@@ -51,7 +63,7 @@ static inline int run_for_each_of(const char *kind, const struct CMUnitTest *tes
 	assert_int_equal(glob(pattern, 0, NULL, &found), 0);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		release = found.gl_pathv[i];
-		failed += run_in_copy(tests, count);
+		failed += run_in_copy(archives, tests, count);
 	}
 	globfree(&found);
 	return failed;
@@ -59,5 +71,5 @@ static inline int run_for_each_of(const char *kind, const struct CMUnitTest *tes
 
 static inline int run_for_each_release(const struct CMUnitTest *tests, size_t count)
 {
-	return run_for_each_of("stored", tests, count);
+	return run_for_each_of("stored", "data", tests, count);
 }
