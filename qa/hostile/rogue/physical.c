@@ -9,6 +9,7 @@
  *   get GPA           prints 32 bits
  *   await GPA VALUE   waits until they are that
  *   flood GPA STEP    writes to six addresses until more input comes, and prints how many rounds
+ *   vsock FORGERY     has forger.c send packets: the five numbers are those of a struct forgery
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -99,7 +100,7 @@ static void announce(void)
 }
 
 /* An entry is written only once, so no TLB holds an earlier one. */
-static volatile uint32_t *word_at(uint64_t gpa)
+volatile uint32_t *physical_word(uint64_t gpa)
 {
 	const uint64_t entry = (gpa - gpa % PAGE) | ENTRY_FLAGS;
 	size_t index = 1;
@@ -117,7 +118,7 @@ static volatile uint32_t *word_at(uint64_t gpa)
 
 static void await(uint64_t gpa, uint64_t value)
 {
-	for (int waited_ms = 0; *word_at(gpa) != value; waited_ms++) {
+	for (int waited_ms = 0; *physical_word(gpa) != value; waited_ms++) {
 		if (waited_ms == AWAIT_MS)
 			rogue_fail("await the device");
 		usleep(1000);
@@ -131,23 +132,40 @@ static void flood(uint64_t gpa, uint64_t step)
 	puts("flooding");
 	for (; rounds < ROUNDS_MIN || (rounds < ROUNDS_MAX && !rogue_is_interrupted()); rounds++)
 		for (uint64_t i = 0; i < DEVICES; i++)
-			*word_at(gpa + i * step) = rounds;
+			*physical_word(gpa + i * step) = rounds;
 	printf("%u\n", rounds);
+}
+
+static uint64_t take_number(char **text)
+{
+	return strtoull(*text, text, 0);
+}
+
+static void forge(uint64_t receive_gpa, uint64_t transmit_gpa, char *rest)
+{
+	struct forgery forgery = { .receive_gpa = receive_gpa, .transmit_gpa = transmit_gpa };
+
+	forgery.notify_gpa = take_number(&rest);
+	forgery.packet_gpa = take_number(&rest);
+	forgery.len = take_number(&rest);
+	forger_send(&forgery);
 }
 
 static void obey(char *line)
 {
 	char *rest = line + strcspn(line, " ");
-	const uint64_t gpa = strtoull(rest, &rest, 0), value = strtoull(rest, NULL, 0);
+	const uint64_t gpa = take_number(&rest), value = take_number(&rest);
 
 	if (line[0] == 's')
-		*word_at(gpa) = (uint32_t)value;
+		*physical_word(gpa) = (uint32_t)value;
 	else if (line[0] == 'g')
-		printf("%" PRIu32 "\n", *word_at(gpa));
+		printf("%" PRIu32 "\n", *physical_word(gpa));
 	else if (line[0] == 'a')
 		await(gpa, value);
 	else if (line[0] == 'f')
 		flood(gpa, value);
+	else if (line[0] == 'v')
+		forge(gpa, value, rest);
 }
 
 int physical_serve(void)
