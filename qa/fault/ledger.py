@@ -6,6 +6,8 @@ value that was acknowledged, or one that was asked for since.
 
 import contextlib
 import http.client
+import random
+import re
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,14 +15,21 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 from e2b import Sandbox
 
+from formats.make import STORED
 from functional.support import OWN, PATIENCE_S, http_client, new_key, unique
 from rig import Rig, wait_for
+from snapshots.export_file import Export
+from templates import images
 
 HOUR_S = 3600
 
 
 class UnacknowledgedError(Exception):
     """The appliance said that it could not, or said nothing."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Client:
@@ -31,6 +40,7 @@ class Client:
         assert rig.request("POST", f"{OWN}/teams", {"name": name})[0] == 201
         self.key = new_key(rig, name, "administrator")["key"]
         self.refusals: list[str] = []
+        self.running: set[str] = set()  # acknowledged, and not yet asked to pause or end
 
     def send(self, method: str, path: str, headers=None, **options) -> httpx.Response:
         try:
@@ -43,7 +53,7 @@ class Client:
         if not reply.is_success:
             assert reply.json()["message"], "a refusal names its cause"
             self.refusals.append(reply.text)
-            raise UnacknowledgedError(f"{method} {path}: {reply.text}")
+            raise UnacknowledgedError(f"{method} {path}: {reply.text}", reply.status_code)
         return reply
 
     def call(self, method: str, path: str, json=None):
@@ -52,7 +62,22 @@ class Client:
 
     def create(self, template: str = "base", **more) -> dict:
         body = {"templateID": template, "timeout": HOUR_S, **more}
-        return self.call("POST", "/v2/sandboxes", body)
+        made = self.call("POST", "/v2/sandboxes", body)
+        self.running.add(made["sandboxID"])
+        return made
+
+    def stop(self, method: str, sandbox_id: str, verb: str = "", json=None) -> None:
+        """Pauses or ends a sandbox, which must have lasted until then."""
+        try:
+            self.call(method, f"/sandboxes/{sandbox_id}{verb}", json)
+        except UnacknowledgedError as error:
+            if error.status != 404:
+                self.running.discard(sandbox_id)
+            raise
+        self.running.discard(sandbox_id)
+
+    def lost(self) -> set[str]:
+        return self.running - {each["sandboxID"] for each in self.call("GET", "/sandboxes")}
 
     def file(self, method: str, sandbox: dict, **options) -> str:
         """Reads or writes a file that is only in the guest's memory."""
@@ -67,11 +92,13 @@ class Client:
         for listed in self.call("GET", "/sandboxes"):
             if listed["sandboxID"] not in but:
                 self.call("DELETE", f"/sandboxes/{listed['sandboxID']}")
+        self.running.clear()
 
 
 class Account:
     def __init__(self, client: Client) -> None:
         self.client, self.acknowledged, self.asked, self.changes = client, 0, 0, 0
+        self._changed = threading.Event()
 
     def write(self, value: int) -> None:
         raise NotImplementedError
@@ -87,7 +114,13 @@ class Account:
         self.write(self.asked)
         self.acknowledged = self.asked
         self.changes += 1
+        self._changed.set()
         self.tidy()
+
+    def await_change(self) -> None:
+        """Returns just as another thread's next change is acknowledged."""
+        self._changed.clear()
+        assert self._changed.wait(10 * PATIENCE_S), type(self).__name__
 
     def check(self) -> None:
         found = self.read()
@@ -167,7 +200,7 @@ class Snapshot(Account):
         route = f"/sandboxes/{sandbox['sandboxID']}"
         self.client.file("POST", sandbox, content=str(value))
         self.client.call("POST", f"{route}/snapshots", {"name": "kept-snapshot"})
-        self.client.call("DELETE", route)
+        self.client.stop("DELETE", sandbox["sandboxID"])
 
     def read(self):
         return int(self.client.file("GET", self.client.create("kept-snapshot")))
@@ -181,7 +214,7 @@ class Pause(Account):
     def write(self, value):
         sandbox = self.client.create(metadata={"value": str(value)})
         self.client.file("POST", sandbox, content=str(value))
-        self.client.call("POST", f"/sandboxes/{sandbox['sandboxID']}/pause", {})
+        self.client.stop("POST", sandbox["sandboxID"], "/pause", {})
 
     def tidy(self):
         for old in self.paused()[:-1]:
@@ -215,10 +248,54 @@ class Template(Account):
         return int(sandbox.commands.run("echo $VALUE", timeout=PATIENCE_S).stdout)
 
 
+class Image(Account):
+    """Its file system is stored under its digest, which shows whether it is whole."""
+
+    def write(self, value):
+        layer = images.layer(images.file("noise", random.randbytes(1 << 18)))
+        archive = images.oci_archive(images.assemble(layer, Env=[f"VALUE={value}"]))
+        self.client.send("POST", f"{OWN}/images?name=kept-image", content=archive)
+
+    def read(self):
+        reply = self.client.send("GET", f"{OWN}/images/kept-image")
+        digest = reply.json()["root"].removeprefix("sha256:")
+        assert self.client.rig.shell(f"sha256sum /data/imported/{digest}.ext4").startswith(digest)
+        return int(re.search(r"VALUE\W+(\d+)", reply.text)[1])
+
+
+class Import(Account):
+    """An import never replaces a snapshot, so each has its value in its name."""
+
+    EXPORT = STORED / "0.1.0/export"
+
+    def values(self) -> list[int]:
+        listed = self.client.send("GET", "/snapshots").text
+        return sorted(set(map(int, re.findall(r"kept-import-(\d+)", listed))))
+
+    def content(self, value: int) -> list:
+        route = f"{OWN}/snapshots/kept-import-{value}/export"
+        return Export.parse(self.client.send("GET", route).content).pieces
+
+    def write(self, value):
+        route = f"{OWN}/snapshots/import?name=kept-import-{value}"
+        self.client.send("POST", route, content=self.EXPORT.read_bytes())
+        if value == 1:
+            self.first = self.content(value)
+
+    def tidy(self):
+        for old in self.values()[:-1]:
+            self.client.call("DELETE", f"/templates/kept-import-{old}")
+
+    def read(self):
+        value = self.values()[-1]
+        assert self.content(value) == self.first
+        return value
+
+
 class Ledger:
     def __init__(self, rig: Rig) -> None:
         self.client = Client(rig)
-        kinds = (Policy, Secret, Keys, VolumeFile, Snapshot, Pause, Template)
+        kinds = (Policy, Secret, Keys, VolumeFile, Snapshot, Pause, Template, Image, Import)
         self.accounts = [kind(self.client) for kind in kinds]
         self.advance()
 

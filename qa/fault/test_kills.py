@@ -39,7 +39,9 @@ def check_unharmed(witness):
     assert output(witness, "pgrep -cx sleep; wc -l </v/value") == "1\n20000\n"
 
 
-@pytest.mark.parametrize("program", ["supervisor", "api", "egress", "volume", "builder"])
+@pytest.mark.parametrize(
+    "program", ["supervisor", "api", "egress", "volume", "builder", "importer", "bundle"]
+)
 def test_no_running_sandbox_is_lost_with(program, rig, ledger, witnesses):
     moments = random.Random(program)
     before = ledger.changes()
@@ -53,6 +55,7 @@ def test_no_running_sandbox_is_lost_with(program, rig, ledger, witnesses):
             rig.wait_ready()
 
     assert ledger.changes() > before
+    assert not ledger.client.lost()
     for witness in witnesses:
         check_unharmed(witness)
     ledger.check(spare=[witness.sandbox_id for witness in witnesses])

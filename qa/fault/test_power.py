@@ -22,13 +22,15 @@ LONGEST_S = 12
 def ledger(rig):
     made = Ledger(rig)
     yield made
-    print(f"{made.changes()} changes were acknowledged")
+    print("acknowledged:", {type(each).__name__: each.changes for each in made.accounts})
 
 
 @pytest.mark.parametrize("seed", range(rounds("POWER_CUTS", 50)))
 def test_a_power_cut_loses_nothing_acknowledged(rig, ledger, seed, tmp_path):
+    """Each cut follows a change to one account, in turn: half of them by less than a second."""
     with ledger.busy():
-        time.sleep(random.Random(seed).uniform(0, LONGEST_S))
+        ledger.accounts[seed % len(ledger.accounts)].await_change()
+        time.sleep(LONGEST_S * random.Random(seed).random() ** 4)
         rig.cut_power()
     rig.start()
     rig.wait_ready()

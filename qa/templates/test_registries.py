@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from e2b import BuildException, Sandbox, Template
@@ -262,6 +263,26 @@ def test_a_pull_is_jailed_and_ends_with_its_client(rig, lab, allow, owner):
             client.kill()
             lab.blob_gate.set()
     assert names(rig, owner) == []
+
+
+@pytest.mark.soak
+def test_a_killed_fetcher_fails_only_its_pull(rig, lab, allow, owner):
+    allow("basic.test", hosts=["blobs.test"], timeout=600, **LOGIN)
+    made, witness = lab.push("killed:1", large()), Sandbox.create()
+    held = made.manifest["layers"][1]["digest"]
+    lab.blob_gate.clear()
+    with ThreadPoolExecutor() as pool:
+        try:
+            pulling = pool.submit(pull, rig, owner, "basic.test/killed:1")
+            wait_for(lambda: (held, None) in lab.blob_requests, "the layer's request", PATIENCE_S)
+            rig.shell("kill -9 $(pidof fetcher)")
+            status, reply = pulling.result(PATIENCE_S)
+        finally:
+            lab.blob_gate.set()
+    assert status >= 500 and "fetcher" in reply["message"], reply
+    assert names(rig, owner) == []
+    assert output(witness, "echo alive") == "alive\n"
+    assert pulled(rig, owner, "basic.test/killed:1")["id"] == made.id
 
 
 def test_entries_are_sealed_and_outlast_the_supervisor(rig, lab, allow, owner):
