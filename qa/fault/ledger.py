@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 from e2b import Sandbox
 
-from formats.make import STORED
+from formats.archives import STORED
 from functional.support import OWN, PATIENCE_S, http_client, new_key, unique
 from rig import Rig, wait_for
 from snapshots.export_file import Export
