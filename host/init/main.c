@@ -27,6 +27,9 @@
 #include "trial.h"
 #include "watchdog.h"
 
+#define UNPACK_DELAY_MIN_S 10U
+#define UNPACK_DELAY_MAX_S 1800U
+
 static struct output own_log, helper_log, secrets;
 static struct settings settings;
 static struct watch signals;
@@ -86,15 +89,42 @@ static int start_steward(struct child *child, const char *verb, struct error *er
 	return child_start(child, &launch, err);
 }
 
+static void start_unpacker(UNUSED struct timer *timer);
+
+/* Each try may fill the disk for a while, so they come ever more seldom. */
+static void on_unpacker_end(UNUSED struct child *child, int wait_status)
+{
+	static struct timer retry;
+	static unsigned delay_s;
+
+	if (wait_status == 0 || stop_command)
+		return;
+	delay_s = MIN(MAX(2 * delay_s, UNPACK_DELAY_MIN_S), UNPACK_DELAY_MAX_S);
+	log_line("the code interpreter was not unpacked; trying again in %u s", delay_s);
+	timer_start(&retry, delay_s * 1000UL, start_unpacker);
+}
+
+static void start_unpacker(UNUSED struct timer *timer)
+{
+	struct error err;
+
+	unpacker.ended = on_unpacker_end;
+	if (!stop_command && start_steward(&unpacker, "interpreter", &err) < 0) {
+		log_line("%s", err.text);
+		on_unpacker_end(&unpacker, 1);
+	}
+}
+
 static int start_programs(struct error *err)
 {
 	network_start(&settings);
 	if (programs_start(&settings, err) < 0)
 		return -1;
 	data_watch_start(on_data_failure);
-	if (settings_check_interpreter(&settings, DATA_DIR, err) < 0 ||
-	    start_steward(&unpacker, "interpreter", err) < 0)
+	if (settings_check_interpreter(&settings, DATA_DIR, err) < 0)
 		log_line("%s", err->text);
+	else
+		start_unpacker(NULL);
 	return 0;
 }
 

@@ -14,6 +14,23 @@
 #define NUMBER(owner, member, most) { CONF_FIELD(struct owner, member, CONF_NUMBER), .max = (most) }
 #define ALL(fields) fields, ARRAY_LEN(fields)
 
+int restart_owe(struct error *err)
+{
+	AUTO_FD int mark = open(RESTART_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	return mark < 0 ? fail_errno(err, "make " RESTART_FILE) : 0;
+}
+
+void restart_forgive(void)
+{
+	unlink(RESTART_FILE);
+}
+
+bool restart_is_owed(void)
+{
+	return access(RESTART_FILE, F_OK) == 0;
+}
+
 static const struct conf_field facts_fields[] = {
 	FLAG(machine_facts, installed), FLAG(machine_facts, secure_boot), FLAG(machine_facts, tpm),
 	FLAG(machine_facts, sealed),	FLAG(machine_facts, persistent),

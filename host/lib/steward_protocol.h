@@ -10,6 +10,7 @@
 
 #define RUNNING_RELEASE_FILE RUN_DIR "/release" /* its manifest, if the system is installed */
 #define TRIAL_FILE RUN_DIR "/trial" /* exists until an updated system has proved healthy */
+#define RESTART_FILE RUN_DIR "/restart" /* see restart_owe() */
 #define STAGED_UPDATE_FILE DATA_DIR "/update.bundle" /* has that name only once it is checked */
 #define STATE_DB_NAME "state.db"
 #define STATE_JOURNAL_NAME "state.db-journal"
@@ -29,6 +30,16 @@
 #define ETCD_CONFIG_NAME "etcd.yaml"
 #define ETCD_CONFIG_FILE ETCD_ROOT_DIR "/" ETCD_CONFIG_NAME
 #define ETCD_STORE_DIR DATA_DIR "/cluster/etcd"
+
+/*
+ * Comes just before a step that the next boot acts on: a reset, a restore or an update. However
+ * that step ends, and whoever dies, the supervisor then restarts the machine. Otherwise it would go
+ * on acknowledging changes that the next boot undoes.
+ */
+int restart_owe(struct error *err);
+/* For a step that is known to have left nothing. */
+void restart_forgive(void);
+bool restart_is_owed(void);
 
 /* What was found at boot. */
 struct machine_facts {

@@ -176,7 +176,7 @@ int installed_reset(const char *by, struct error *err)
 	    note_add("appliance.reset", err, "%s", by) < 0)
 		return -1;
 	note_await_taken();
-	if (esp_write(esp, ESP_BLANK, "", 0, err) < 0 || luks_destroy(&layout, err) < 0)
+	if (restart_owe(err) < 0 || esp_write(esp, ESP_BLANK, "", 0, err) < 0)
 		return -1;
-	return 0;
+	return luks_destroy(&layout, err);
 }

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 #include "esp.h"
@@ -24,6 +25,13 @@ int machine_lock(bool waits, struct error *err)
 	if (flock(fd, LOCK_EX | (waits ? 0 : LOCK_NB)) < 0)
 		return fail(err, ERR_CONFLICT, "other maintenance is in progress");
 	return take_fd(&fd);
+}
+
+int machine_follow_supervisor(struct error *err)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		return fail_errno(err, "follow the supervisor");
+	return getppid() == 1 ? fail(err, ERR_UNAVAILABLE, "the supervisor has ended") : 0;
 }
 
 int machine_open_settled(struct layout *layout, int *esp, struct error *err)

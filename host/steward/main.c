@@ -112,6 +112,7 @@ static int do_clock(char **words, struct error *err)
 	return machine_set_clock(strtoull(words[0], NULL, 10), err);
 }
 
+/* Those that can be refused are the supervisor's chores. */
 enum lock { UNLOCKED, LOCKED_OR_REFUSED, LOCKED_IN_TURN };
 
 static const struct task {
@@ -141,6 +142,14 @@ static const struct task {
 	{ "clock", do_clock, 1, UNLOCKED, false }, /* UNIX_SECONDS */
 };
 
+static int run(const struct task *task, char **words, struct error *err)
+{
+	if ((task->lock == LOCKED_OR_REFUSED && machine_follow_supervisor(err) < 0) ||
+	    (task->lock && machine_lock(task->lock == LOCKED_IN_TURN, err) < 0))
+		return -1;
+	return task->carry_out(words, err);
+}
+
 int main(int argc, char **argv)
 {
 	struct error err;
@@ -152,8 +161,7 @@ int main(int argc, char **argv)
 
 		if (strcmp(argv[1], task->name) != 0 || argc != 2 + task->word_count)
 			continue;
-		result = task->lock ? machine_lock(task->lock == LOCKED_IN_TURN, &err) : 0;
-		result = result < 0 ? -1 : task->carry_out(argv + 2, &err);
+		result = run(task, argv + 2, &err);
 		if (result < 0 && task->is_for_log)
 			log_fatal("%s", err.text);
 		run_exit(result, &err);

@@ -101,8 +101,14 @@ static int reset(struct error *err)
 	    strcasecmp(answer, "erase") != 0)
 		return 0;
 	lock = machine_lock(false, err);
-	if (lock < 0 || installed_reset(terminal_name(), err) < 0)
+	if (lock < 0)
 		return -1;
+	if (installed_reset(terminal_name(), err) < 0) {
+		if (!restart_is_owed())
+			return -1;
+		printf("It may yet take effect: %s.\n", err->text);
+		fflush(stdout);
+	}
 	machine_restart();
 }
 

@@ -133,7 +133,7 @@ static int write_system(const struct package *package, const struct layout *layo
 {
 	if (package_install(package, layout, record->slot, esp, err) < 0 ||
 	    give_key(package, layout, record->slot, err) < 0 ||
-	    update_record_write(record, UPDATE_WRITTEN, err) < 0)
+	    update_record_write(record, UPDATE_WRITTEN, err) < 0 || restart_owe(err) < 0)
 		return -1;
 	return esp_add_entry(esp, record->slot, package->release.version, err);
 }
@@ -164,7 +164,9 @@ int update_apply(bool had_address, bool may_lose_memory, struct error *err)
 		return 0;
 	}
 	TEXT_COPY(record.cause, err->text);
-	if (esp_remove_entry(esp, record.slot, &ignored) == 0)
+	if (esp_remove_entry(esp, record.slot, &ignored) == 0) {
+		restart_forgive();
 		update_record_write(&record, UPDATE_FAILED, &ignored);
+	}
 	return -1;
 }

@@ -147,11 +147,15 @@ static int receive(int stream, const char *backup_key, struct error *err)
 
 	if (key < 0 || data < 0 ||
 	    run_program(WORDS(STEWARD_PATH, "restore"), stream, key, err) < 0 ||
-	    db_check_file(RESTORE_DRAFT_DIR "/" STATE_DB_NAME, err) < 0)
+	    db_check_file(RESTORE_DRAFT_DIR "/" STATE_DB_NAME, err) < 0 || restart_owe(err) < 0)
 		return -1;
-	if (rename(RESTORE_DRAFT_DIR, RESTORE_DIR) < 0 || fsync(data) < 0)
-		return fail_errno(err, "keep the backup");
-	return 0;
+	if (rename(RESTORE_DRAFT_DIR, RESTORE_DIR) < 0) {
+		const int result = fail_errno(err, "keep the backup");
+
+		restart_forgive();
+		return result;
+	}
+	return fsync(data) < 0 ? fail_errno(err, "keep the backup") : 0;
 }
 
 /* Its database is read by root, so this takes the key that would open a root shell. */
@@ -177,7 +181,6 @@ static void on_restored(struct call *call)
 {
 	chore_record(call, "backup.received", "it replaces all the state at the restart");
 	call_done(call, NULL, NULL, -1);
-	chore_restart_machine();
 }
 
 int backup_call_restore(struct call *call, struct error *err)

@@ -13,6 +13,8 @@
 
 #include "audit.h"
 #include "job.h"
+#include "lib/file.h"
+#include "lib/log.h"
 #include "lib/loop.h"
 #include "lib/run.h"
 #include "lib/steward_protocol.h"
@@ -53,17 +55,46 @@ static int run(UNUSED struct job *job, struct error *err)
 	return chore.work(chore.call, err);
 }
 
+static void on_restart(UNUSED struct timer *timer)
+{
+	kill(1, SIGTERM);
+}
+
+/* Soon, so that an answer gets out first. */
+static void restart_if_owed(void)
+{
+	static struct timer timer;
+
+	chore.is_last = restart_is_owed();
+	if (chore.is_last)
+		timer_start(&timer, RESTART_DELAY_MS, on_restart);
+}
+
+void chore_setup(void)
+{
+	dir_delete(BACKUP_DIR);
+	dir_delete(RESTORE_DRAFT_DIR);
+	restart_if_owed();
+	if (chore.is_last)
+		log_line("the last supervisor left maintenance that needs a restart");
+}
+
 static void on_run(UNUSED struct job *job, const struct error *failure)
 {
 	struct call *call = chore.call;
+	struct error err;
 
 	chore.call = NULL;
+	restart_if_owed();
 	if (!failure) {
 		chore.done(call);
 		return;
 	}
-	chore_record(call, chore.refusal, "%s", failure->text);
-	call_fail(call, failure);
+	err = *failure;
+	if (chore.is_last)
+		error_wrap(&err, "it may yet take effect, so the appliance is restarting");
+	chore_record(call, chore.refusal, "%s", err.text);
+	call_fail(call, &err);
 }
 
 int chore_start(struct call *call, chore_work_fn *work, chore_done_fn *done, const char *refusal,
@@ -79,19 +110,6 @@ int chore_start(struct call *call, chore_work_fn *work, chore_done_fn *done, con
 	chore.refusal = refusal;
 	job_start(&chore.job, run, on_run);
 	return 0;
-}
-
-static void on_restart(UNUSED struct timer *timer)
-{
-	kill(1, SIGTERM);
-}
-
-void chore_restart_machine(void)
-{
-	static struct timer timer;
-
-	chore.is_last = true;
-	timer_start(&timer, RESTART_DELAY_MS, on_restart);
 }
 
 int chore_admit(const char *typed, const char *purpose, struct error *err)

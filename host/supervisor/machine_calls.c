@@ -60,7 +60,6 @@ static int reset(struct call *call, struct error *err)
 static void on_reset(struct call *call)
 {
 	call_done(call, NULL, NULL, -1);
-	chore_restart_machine();
 }
 
 int machine_call_reset(struct call *call, struct error *err)

@@ -17,6 +17,7 @@
 #include "bundle.h"
 #include "cache.h"
 #include "catalogue.h"
+#include "chore.h"
 #include "copies.h"
 #include "directory.h"
 #include "event.h"
@@ -155,6 +156,7 @@ static int start(struct error *err)
 	    duty_setup(err) < 0)
 		return -1;
 	syslog_server_setup();
+	chore_setup();
 	trial_setup(renewal_start);
 	if (bulletin_setup(err) < 0)
 		return -1;

@@ -164,7 +164,6 @@ static void on_applied(struct call *call)
 		     staged.is_downgrade ? ", a downgrade" : "",
 		     call->request.update.allow_memory_loss ? ", memory may be lost" : "");
 	call_done(call, NULL, NULL, -1);
-	chore_restart_machine();
 }
 
 int update_call_apply(struct call *call, struct error *err)

@@ -115,6 +115,15 @@ def test_a_factory_reset_destroys_the_key(running, tmp_path):
     old_key, old_ca = running.key, running.ca_file.read_text()
     assert "--yes" in redoubt("reset").stderr
     assert "not this machine's recovery key" in reset(OTHER_KEY).stderr
+    with Terminal(running) as terminal:  # a reset that loses its supervisor goes no further
+        steward = "pgrep -f '^/usr/bin/steward reset'"
+        terminal.choose("rescue", RECOVERY_KEY)
+        terminal.expect("(?s)This is a root shell.*# ")
+        kill = "kill -9 $(pidof supervisor)"
+        terminal.run(f"(until {steward}; do usleep 50000; done; {kill}) & true")
+        assert reset(RECOVERY_KEY).returncode == 1
+        terminal.run(f"while {steward}; do sleep 1; done")
+    running.wait_ready()
     assert header().startswith(b"LUKS")
 
     assert reset(RECOVERY_KEY).returncode == 0

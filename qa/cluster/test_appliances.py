@@ -29,6 +29,7 @@ from cluster.sandboxes import (
     through,
 )
 from cluster.support import refusal
+from functional import host
 from functional.support import (
     OWN,
     PATIENCE_S,
@@ -131,6 +132,21 @@ def test_a_sandbox_is_served_by_any_node_through_a_partition_a_drain_and_a_power
     assert ask_server(sandbox, first) == ask_server(sandbox, third) == (200, token)
     again.kill()
     assert not sandbox.is_running()
+
+
+@pytest.mark.soak
+def test_no_running_sandbox_is_lost_with_any_of_its_nodes_programs(nodes):
+    first, second, _ = nodes
+    sandbox = create_on(second, first)
+    token = serve(sandbox, first)
+    for program in ("cluster", "etcd", "supervisor", "api"):
+        old = host.pids(second, program)
+        second.shell(f"kill -9 {' '.join(map(str, old))}")
+        wait_for(lambda: host.pids(second, program) - old, f"another {program}", PATIENCE_S)
+        await_ready(nodes)
+        await_etcd(nodes, 3)
+        assert await_served(sandbox, first) == token, program
+        assert home_of(sandbox, first) == second.id
 
 
 @pytest.mark.soak

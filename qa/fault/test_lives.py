@@ -151,6 +151,40 @@ def api_descriptors(rig):
     return int(rig.shell("ls /proc/$(pidof api)/fd | wc -l"))
 
 
+def expect_counts(rig, before):
+    with contextlib.suppress(TimeoutError):  # flows end by themselves
+        wait_for(lambda: counts(rig) == before, "all to be given back", PATIENCE_S, 5)
+    assert counts(rig) == before
+
+
+def expect_sizes(rig, before):
+    grown = {name: round(size - before[name], 2) for name, size in sizes_mib(rig).items()}
+    print(f"grown by MiB: {grown}")
+    assert {name: mib for name, mib in grown.items() if mib > SLACK_MIB[name]} == {}
+
+
+def test_what_a_new_supervisor_adopts_is_given_back(rig):
+    """Apart from the long run, in which a restart would hide what the supervisor had leaked."""
+    host.crash(rig, "supervisor")
+    live(rig, 0, "warming")
+    before, sizes = counts(rig), sizes_mib(rig)
+
+    live(rig, 100, "before")
+    plain, dialling, rewound, sleeping, expiring = (create() for _ in range(5))
+    attempt(dialling, "exec 3<>/dev/tcp/denied.test/80")
+    assert rig.request("POST", f"{OWN}/sandboxes/{rewound.sandbox_id}/checkpoints", {})[0] == 201
+    sleeping.pause(request_timeout=PATIENCE_S)
+    expiring.set_timeout(20)
+    abandoned(rig)
+    host.crash(rig, "supervisor")
+    for adopted in (plain, dialling, rewound, sleeping):
+        assert adopted.kill()
+    live(rig, 100, "after")
+
+    expect_counts(rig, before)
+    expect_sizes(rig, sizes)
+
+
 def test_all_is_given_back(rig):
     host.crash(rig, "supervisor")  # the memory that a first boot took could hide a leak
     with create():
@@ -164,10 +198,6 @@ def test_all_is_given_back(rig):
     live(rig, LIVES - len(WEIGHTS), "lives")
     print(f"{LIVES} lives took {time.monotonic() - began:.0f} s")
 
-    with contextlib.suppress(TimeoutError):  # flows end by themselves
-        wait_for(lambda: counts(rig) == before, "all to be given back", PATIENCE_S, 5)
-    assert counts(rig) == before
-    grown = {name: round(size - sizes[name], 2) for name, size in sizes_mib(rig).items()}
-    print(f"grown by MiB: {grown}")
-    assert {name: mib for name, mib in grown.items() if mib > SLACK_MIB[name]} == {}
+    expect_counts(rig, before)
+    expect_sizes(rig, sizes)
     assert api_descriptors(rig) <= descriptors + CONNECTIONS_MAX

@@ -1,10 +1,13 @@
 """At ten times the usual size, time and memory grow no faster than the work.
 
 Time is the whole appliance's CPU time, guests included, so that waiting for this machine counts for
-little. Memory is the rise of the peak of api and the supervisor, which every request passes.
+little. Memory is the rise of the peak of api and the supervisor, which every request passes, and
+of the jailed program that does the work, if there is one.
 """
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
@@ -29,6 +32,9 @@ READ = f"""awk '/^usage_usec/ {{ print $2 }}' /sys/fs/cgroup/cpu.stat
     {SERVICES}; do cat /proc/$pid/status; done |
         awk '/^VmHWM/ {{ kib += $2 }} END {{ print kib }}'"""
 
+READ_JAILED = """for pid in $(pidof importer volume); do cat /proc/$pid/status; done 2>/dev/null |
+    awk '/^VmHWM/ { kib += $2 } END { print kib + 0 }'"""
+
 
 @dataclass
 class Cost:
@@ -36,11 +42,31 @@ class Cost:
     memory_kib: int
 
 
+def jailed_peak_kib(rig, work: Callable[[], object]) -> int:
+    """An importer's figure goes with it, so it is read while the work goes on."""
+    done = threading.Event()
+
+    def watch() -> int:
+        peak = 0
+        while not done.wait(0.5):
+            peak = max(peak, int(rig.shell(READ_JAILED)))
+        return peak
+
+    with ThreadPoolExecutor() as pool:
+        watching = pool.submit(watch)
+        try:
+            work()
+        finally:
+            done.set()
+    return watching.result()
+
+
 def measure(rig, work: Callable[[], object]) -> Cost:
     host.settled_holdings(rig)
     before = rig.shell(f"{SERVICES}; do echo 5 >/proc/$pid/clear_refs; done; {READ}").split()
-    work()
-    return Cost(*(int(b) - int(a) for a, b in zip(before, rig.shell(READ).split(), strict=True)))
+    jailed_kib = jailed_peak_kib(rig, work)
+    cpu_us, kib = (int(b) - int(a) for a, b in zip(before, rig.shell(READ).split(), strict=True))
+    return Cost(cpu_us, kib + jailed_kib)
 
 
 def keys(rig, http, size):
