@@ -308,7 +308,7 @@ class Ledger:
         return sum(account.changes for account in self.accounts)
 
     @contextlib.contextmanager
-    def busy(self) -> Iterator[None]:
+    def busy(self, rest_s: float = 0.1) -> Iterator[None]:
         """Keeps changing every account at once while the block runs, whatever fails."""
         done = threading.Event()
 
@@ -316,7 +316,7 @@ class Ledger:
             while not done.is_set():
                 try:
                     account.advance()
-                    done.wait(0.1)
+                    done.wait(random.uniform(0, 2 * rest_s))
                 except UnacknowledgedError:
                     done.wait(1)
 

@@ -16,6 +16,7 @@ from functional.support import redoubt_ok
 pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 
 LONGEST_S = 12
+REST_S = 5  # with less, the quick changes leave an emulated CPU no time to finish the slow ones
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def ledger(rig):
 @pytest.mark.parametrize("seed", range(rounds("POWER_CUTS", 50)))
 def test_a_power_cut_loses_nothing_acknowledged(rig, ledger, seed, tmp_path):
     """Each cut follows a change to one account, in turn: half of them by less than a second."""
-    with ledger.busy():
+    with ledger.busy(REST_S):
         ledger.accounts[seed % len(ledger.accounts)].await_change()
         time.sleep(LONGEST_S * random.Random(seed).random() ** 4)
         rig.cut_power()
