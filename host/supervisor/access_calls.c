@@ -16,6 +16,60 @@
 
 static uint64_t searches_paid_until_ms;
 
+/* A sandbox with public ports has a traffic token only to guard its interpreter's. */
+static bool opens_port(const struct control_sandbox *info, uint16_t port, const char *token)
+{
+	const bool is_interpreter = port == INTERPRETER_PORT && *info->traffic_token;
+
+	return (!info->private_ports && !is_interpreter) ||
+	       secret_equal(token, info->traffic_token) ||
+	       (is_interpreter && secret_equal(token, info->access_token));
+}
+
+bool access_is_signed(const struct call *call, const struct sandbox *sandbox)
+{
+	struct reader r = call->tail;
+	const char *before = reader_text(&r);
+	const char *after = reader_text(&r);
+
+	return reader_done(&r) && secret_signs(call->request.open.token, before,
+					       sandbox->record.info.access_token, after);
+}
+
+static int fail_signature(struct error *err)
+{
+	return fail(err, ERR_UNAUTHENTICATED,
+		    "the URL's signature is wrong, or its sandbox has ended");
+}
+
+bool access_needs_token(const struct call *call)
+{
+	const uint32_t op = call->request.op;
+
+	return op == OP_SANDBOX_OPEN || op == OP_SANDBOX_OPEN_SIGNED ||
+	       op == OP_SANDBOX_BEFORE_COMMAND;
+}
+
+int access_check(struct call *call, const struct sandbox *sandbox, struct error *err)
+{
+	const struct control_sandbox *info = &sandbox->record.info;
+	const char *token = call->request.open.token;
+	const uint16_t port = call->request.open.port;
+
+	TEXT_SEAL(call->request.open.token);
+	if (call->request.op == OP_SANDBOX_OPEN_SIGNED)
+		return access_is_signed(call, sandbox) ? 0 : fail_signature(err);
+	if (call->request.op == OP_SANDBOX_OPEN && port != ENVD_PORT) {
+		if (!opens_port(info, port, token))
+			return fail(err, ERR_FORBIDDEN, "the sandbox's traffic access token is %s",
+				    *token ? "wrong" : "missing");
+	} else if (!secret_equal(token, info->access_token)) {
+		return fail(err, ERR_UNAUTHENTICATED, "the sandbox's access token is %s",
+			    *token ? "wrong" : "missing");
+	}
+	return 0;
+}
+
 /* A paused one counts only if traffic may resume it. */
 static struct sandbox *find(struct call *call, struct error *err)
 {
@@ -23,7 +77,6 @@ static struct sandbox *find(struct call *call, struct error *err)
 	struct sandbox *sandbox;
 
 	TEXT_SEAL(call->request.open.id);
-	TEXT_SEAL(call->request.open.token);
 	sandbox = sandbox_find(id, NULL, err);
 	if (sandbox && (sandbox->record.info.lifecycle.auto_resume || sandbox->operation))
 		return sandbox;
@@ -67,10 +120,8 @@ int access_before_command(struct call *call, struct error *err)
 	struct sandbox *sandbox = find(call, err);
 	struct reader tail = call->tail;
 
-	if (!sandbox)
+	if (!sandbox || access_check(call, sandbox, err) < 0)
 		return -1;
-	if (!secret_equal(call->request.open.token, sandbox->record.info.access_token))
-		return fail(err, ERR_UNAUTHENTICATED, "the sandbox's access token is wrong");
 	if (sandbox->operation)
 		return operation_defer(sandbox, call, err);
 	if (sandbox->state != SB_RUNNING || !sandbox->record.info.lifecycle.auto_checkpoints)
@@ -78,50 +129,11 @@ int access_before_command(struct call *call, struct error *err)
 	return checkpoint_take(sandbox, call, reader_text(&tail), true, err);
 }
 
-/* A sandbox with public ports has a traffic token only to guard its interpreter's. */
-static bool opens_port(const struct control_sandbox *info, uint16_t port, const char *token)
-{
-	const bool is_interpreter = port == INTERPRETER_PORT && *info->traffic_token;
-
-	return (!info->private_ports && !is_interpreter) ||
-	       secret_equal(token, info->traffic_token) ||
-	       (is_interpreter && secret_equal(token, info->access_token));
-}
-
 int access_open(struct call *call, struct error *err)
 {
 	struct sandbox *sandbox = find(call, err);
-	const char *token = call->request.open.token;
-	const struct control_sandbox *info;
 
-	if (!sandbox)
-		return -1;
-	info = &sandbox->record.info;
-	if (call->request.open.port == ENVD_PORT) {
-		if (!secret_equal(token, info->access_token))
-			return fail(err, ERR_UNAUTHENTICATED, "the sandbox's access token is %s",
-				    *token ? "wrong" : "missing");
-	} else if (!opens_port(info, call->request.open.port, token)) {
-		return fail(err, ERR_FORBIDDEN, "the sandbox's traffic access token is %s",
-			    *token ? "wrong" : "missing");
-	}
-	return grant(call, sandbox, err);
-}
-
-bool access_is_signed(const struct call *call, const struct sandbox *sandbox)
-{
-	struct reader r = call->tail;
-	const char *before = reader_text(&r);
-	const char *after = reader_text(&r);
-
-	return reader_done(&r) && secret_signs(call->request.open.token, before,
-					       sandbox->record.info.access_token, after);
-}
-
-static int fail_signature(struct error *err)
-{
-	return fail(err, ERR_UNAUTHENTICATED,
-		    "the URL's signature is wrong, or its sandbox has ended");
+	return !sandbox || access_check(call, sandbox, err) < 0 ? -1 : grant(call, sandbox, err);
 }
 
 int access_admit_search(struct error *err)
@@ -168,11 +180,6 @@ static int search(struct call *call, struct error *err)
 
 int access_open_signed(struct call *call, struct error *err)
 {
-	struct sandbox *sandbox = find(call, err);
-
-	if (!*call->request.open.id)
-		return search(call, err);
-	if (!sandbox)
-		return -1;
-	return access_is_signed(call, sandbox) ? grant(call, sandbox, err) : fail_signature(err);
+	TEXT_SEAL(call->request.open.token);
+	return *call->request.open.id ? access_open(call, err) : search(call, err);
 }

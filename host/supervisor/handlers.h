@@ -100,6 +100,9 @@ int access_probe(struct call *call, struct error *err);
 int access_before_command(struct call *call, struct error *err);
 int access_open(struct call *call, struct error *err);
 int access_open_signed(struct call *call, struct error *err);
+/* Whether it is one of the last three; and whether such a one's token or signature is right. */
+bool access_needs_token(const struct call *call);
+int access_check(struct call *call, const struct sandbox *sandbox, struct error *err);
 /* The steps of a search for the sandbox that signed a URL. One that fails is rationed. */
 int access_admit_search(struct error *err);
 bool access_is_signed(const struct call *call, const struct sandbox *sandbox);

@@ -250,11 +250,18 @@ static struct move *find(const char *id)
 	return NULL;
 }
 
+bool moving_has(const char *id)
+{
+	const struct move *move = find(id);
+
+	return move && move->stage != STRANDED;
+}
+
 bool moving_defer(struct call *call, const char *id)
 {
-	struct move *move = call->request.op == OP_PEER_RESUME ? NULL : find(id);
+	struct move *move = find(id);
 
-	if (!move || move->stage == STRANDED)
+	if (call->request.op == OP_PEER_RESUME || !moving_has(id))
 		return false;
 	if (move->waiting_count++ < WAITING_MAX)
 		list_append(&move->waiting, &call->link);

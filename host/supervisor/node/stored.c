@@ -234,20 +234,38 @@ static void begin(struct timer *timer)
 		job_start_for(adoption->team, &adoption->job, adopt, on_adopted);
 }
 
+static struct adoption *find(const char *id)
+{
+	LIST_EACH(adoption, &adoptions, struct adoption, link)
+		if (strcmp(adoption->id, id) == 0)
+			return adoption;
+	return NULL;
+}
+
+bool stored_is_arriving(const char *id)
+{
+	struct adoption *adoption = find(id);
+
+	if (!adoption)
+		return false;
+	LIST_EACH(call, &adoption->waiting, struct call, link)
+		if (call->request.op == OP_PEER_RESUME)
+			return true;
+	return false;
+}
+
 bool stored_defer(struct call *call, const char *id)
 {
-	LIST_EACH(adoption, &adoptions, struct adoption, link) {
-		if (strcmp(adoption->id, id) != 0)
-			continue;
-		if (adoption->waiting_count++ < WAITING_MAX)
-			list_append(&adoption->waiting, &call->link);
-		else
-			call_fail(call, &(struct error){
-						ERR_EXHAUSTED,
-						"too many requests are waiting for this sandbox" });
-		return true;
-	}
-	return false;
+	struct adoption *adoption = find(id);
+
+	if (!adoption)
+		return false;
+	if (adoption->waiting_count++ < WAITING_MAX)
+		list_append(&adoption->waiting, &call->link);
+	else
+		call_fail(call, &(struct error){ ERR_EXHAUSTED,
+						 "too many requests are waiting for this sandbox" });
+	return true;
 }
 
 int stored_adopt(struct call *call, const struct sandbox *sandbox, struct error *err)

@@ -23,3 +23,5 @@ int stored_answer(struct call *call, const struct etcd_entry *entry, const struc
 int stored_adopt(struct call *call, const struct sandbox *sandbox, struct error *err);
 /* If that is in progress, it takes the call, to dispatch it afterwards. */
 bool stored_defer(struct call *call, const char *id);
+/* Whether it is being fetched for a drain, and so is running as far as its owner knows. */
+bool stored_is_arriving(const char *id);

@@ -221,11 +221,52 @@ static int find_signer(struct call *call, struct error *err)
 	return 1;
 }
 
+/* As on an appliance that is alone, one that traffic cannot resume is not found by any token. */
+static int check_stored_token(struct call *call, const struct etcd_entry *entry, struct error *err)
+{
+	struct sandbox stored;
+	int result = stored_open(entry, &stored, err);
+
+	if (result == 0 && access_check(call, &stored, err) < 0)
+		result = stored.record.info.lifecycle.auto_resume
+				 ? -1
+				 : sandbox_fail_paused(entry->name, err);
+	profile_free(&stored.profile);
+	return result;
+}
+
+/* A probe needs no token, so it takes no place among the calls that wait for its sandbox. */
+static bool answer_probe(struct call *call, const struct sandbox *here)
+{
+	const char *id = call->request.open.id;
+
+	if (!moving_has(id) && !stored_is_arriving(id) && !(here && here->state == SB_RESUMING))
+		return false;
+	call_done(call, NULL, NULL, -1);
+	return true;
+}
+
+/* So that one that is moving never seems paused. */
+static int await_arrival(struct call *call, struct sandbox *here, struct error *err)
+{
+	const char *id = call->request.sandbox.id;
+
+	if (call->request.op == OP_SANDBOX_PROBE)
+		return answer_probe(call, here);
+	if (moving_defer(call, id) || stored_defer(call, id))
+		return 1;
+	if (here && here->state == SB_RESUMING)
+		return operation_defer(here, call, err) < 0 ? -1 : 1;
+	return 0;
+}
+
+/* Nothing waits, is fetched or is held to a quota until its key or its token has been checked. */
 int whereabouts_follow(struct call *call, bool settles, struct error *err)
 {
 	const char *id = call->request.sandbox.id;
 	const struct etcd_entry *entry;
 	struct sandbox *here;
+	bool is_stored;
 	int taken;
 
 	TEXT_SEAL(call->request.sandbox.id);
@@ -236,14 +277,22 @@ int whereabouts_follow(struct call *call, bool settles, struct error *err)
 		return taken;
 	entry = mirror_find(KIND_SANDBOX, id);
 	here = find_here(id);
+	is_stored = entry && holding_read(entry).is_stored;
 	if (*call->key.team_id && (here || entry) &&
 	    strcmp(here ? here->record.team : holding_read(entry).team, call->key.team_id) != 0)
 		return 0;
-	if (moving_defer(call, id) || stored_defer(call, id))
-		return 1;
-	if (here && here->state == SB_RESUMING) /* so that one that is moving never seems paused */
-		return operation_defer(here, call, err) < 0 ? -1 : 1;
-	if (entry && holding_read(entry).is_stored && (!here || here->state == SB_PAUSED))
+	if (access_needs_token(call)) {
+		if (!here && !is_stored) /* only its holder has its tokens */
+			return follow_held(call, whereabouts_of(id), settles, err);
+		if (here && access_check(call, here, err) < 0)
+			return 0; /* for its handler to refuse */
+		if (!here && check_stored_token(call, entry, err) < 0)
+			return -1;
+	}
+	taken = await_arrival(call, here, err);
+	if (taken)
+		return taken;
+	if (is_stored && (!here || here->state == SB_PAUSED))
 		return follow_stored(call, entry, settles, err);
 	return here ? admit(call, here, err) : follow_held(call, whereabouts_of(id), settles, err);
 }
