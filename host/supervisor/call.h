@@ -17,6 +17,7 @@ struct call_route {
 	uint32_t tries;
 	char refused[CALL_REFUSALS_MAX][NODE_ID_SIZE];
 	struct error refusal; /* the last */
+	struct party *party; /* whose place it has, if any: node/ration.h */
 };
 
 struct call {

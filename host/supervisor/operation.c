@@ -40,28 +40,37 @@ struct call *operation_take_call(struct operation *operation)
 	return call;
 }
 
+int operation_queue(struct link *queue, size_t *count, struct call *call, struct error *err)
+{
+	if (*count >= (all_waiting < CROWD ? WAITING_MAX : WAITING_MAX_IN_CROWD))
+		return fail(err, ERR_EXHAUSTED, "%zu requests are already waiting for this sandbox",
+			    *count);
+	all_waiting++;
+	++*count;
+	list_append(queue, &call->link);
+	return 0;
+}
+
+struct call *operation_dequeue(struct link *queue, size_t *count)
+{
+	struct call *call = LIST_FIRST(queue, struct call, link);
+
+	list_remove(&call->link);
+	--*count;
+	all_waiting--;
+	return call;
+}
+
 int operation_defer(struct sandbox *sandbox, struct call *call, struct error *err)
 {
-	if (sandbox->waiting_count >= (all_waiting < CROWD ? WAITING_MAX : WAITING_MAX_IN_CROWD))
-		return fail(err, ERR_EXHAUSTED, "%zu requests are already waiting for this sandbox",
-			    sandbox->waiting_count);
-	all_waiting++;
-	sandbox->waiting_count++;
-	list_append(&sandbox->waiting, &call->link);
-	return 0;
+	return operation_queue(&sandbox->waiting, &sandbox->waiting_count, call, err);
 }
 
 /* One that must wait again goes to the back, and so do all behind it: the order stays. */
 static void dispatch_deferred(struct sandbox *sandbox)
 {
-	for (size_t left = sandbox->waiting_count; left; left--) {
-		struct call *call = LIST_FIRST(&sandbox->waiting, struct call, link);
-
-		list_remove(&call->link);
-		sandbox->waiting_count--;
-		all_waiting--;
-		dispatch(call);
-	}
+	for (size_t left = sandbox->waiting_count; left; left--)
+		dispatch(operation_dequeue(&sandbox->waiting, &sandbox->waiting_count));
 }
 
 bool operation_bars_calls(const struct sandbox *sandbox)

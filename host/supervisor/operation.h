@@ -42,6 +42,12 @@ struct call *operation_take_call(struct operation *operation);
 bool operation_bars_calls(const struct sandbox *sandbox);
 /* For a sandbox that has an operation: has the call dispatched again afterwards. */
 int operation_defer(struct sandbox *sandbox, struct call *call, struct error *err);
+/*
+ * For whatever else has calls wait for one sandbox, so that all are held to the same limits.
+ * `*count` is the length of the queue. The second gives its first call, and it must have one.
+ */
+int operation_queue(struct link *queue, size_t *count, struct call *call, struct error *err);
+struct call *operation_dequeue(struct link *queue, size_t *count);
 
 /* The rest are for work(). This one sees to it that the sandbox has a history. */
 int operation_open_history(struct operation *operation, struct error *err);

@@ -13,16 +13,18 @@ import signal
 import sqlite3
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
 from cluster.faults import await_shared, await_state, await_write, paused_on, three
-from cluster.nodes import await_etcd
+from cluster.nodes import await_etcd, leader_of
 from cluster.support import client, export_of, give_past, names, query, refusal
 from formats.archives import STORED
-from functional.support import OWN, new_key
+from functional.support import OWN, new_key, trust
+from rig.appliance import HTTPS_PORT
 from rig.support import wait_for
+from security.documents import read_limits
 from snapshots.export_file import DISK, MIB, Export, zstd
 
 pytestmark = [pytest.mark.cluster, pytest.mark.soak]
@@ -188,6 +190,44 @@ def test_a_cluster_that_is_full_of_records_takes_only_keys_and_deletions(new_nod
     node.call("DELETE", f"{OWN}/keys/{key['keyID']}")
     node.call("DELETE", "/templates/large")
     node.call("POST", "/secrets", secret)
+
+
+def test_a_team_that_waits_for_a_hung_node_leaves_room_for_the_others(new_node):
+    [limit] = [each for each in read_limits() if each.of.startswith("Calls with a key that wait")]
+    first, entry, old = nodes = three(new_node, "--lost-after", "180", third=give_past)
+    await_shared(first, old)
+    assert leader_of(nodes) is first
+    path, share, excess = f"/sandboxes/{old.paused}", limit.written // 2, 8
+    team = first.call("GET", f"{OWN}/whoami", key=old.member_key)["teamName"]
+    administrator = new_key(first, team, "administrator")["key"]
+    flooder, other = new_key(first, team), new_key(first, "default")["key"]
+    context = trust(entry)
+
+    def ask() -> http.client.HTTPConnection:
+        connection = http.client.HTTPConnection("127.0.0.1")
+        plain = entry.site.connect(entry.link.address, HTTPS_PORT)
+        connection.sock = context.wrap_socket(plain, server_hostname=connection.host)
+        connection.request("GET", path, headers={"X-API-Key": flooder["key"]})
+        return connection
+
+    def hear(connection: http.client.HTTPConnection) -> tuple[int, str]:
+        with contextlib.closing(connection):
+            reply = connection.getresponse()
+            return reply.status, reply.read().decode()
+
+    with ThreadPoolExecutor(share + excess) as pool:
+        old.kill("supervisor", signal.SIGSTOP)
+        try:
+            asked = [pool.submit(hear, ask()) for _ in range(share + excess)]
+            for refused in itertools.islice(as_completed(asked, 20), excess):
+                limit.check_refusal(*refused.result())
+            entry.call("POST", "/secrets", {"name": "passed-on", "value": "made up"}, other)
+            entry.call("DELETE", f"{OWN}/keys/{flooder['keyID']}", key=administrator)
+            waiting = [each for each in asked if not each.done()]
+        finally:
+            old.kill("supervisor", signal.SIGCONT)
+    assert len(waiting) == share and {each.result()[0] for each in waiting} <= {200, 401}
+    assert entry.call("GET", path, key=old.member_key)["state"] == "paused"
 
 
 def test_a_paused_sandbox_is_on_one_node_whatever_dies_as_it_moves(new_node):

@@ -12,6 +12,7 @@
 #include "lib/clock.h"
 #include "node/mirror.h"
 #include "node/peer.h"
+#include "node/ration.h"
 #include "node/routing.h"
 
 #define VOUCHERS_KEPT 512
@@ -34,10 +35,14 @@ static struct voucher {
 	uint64_t due_ms;
 } *vouchers;
 
-static struct forwarding *forwarding_new(struct call *call)
+/* NULL if there is no place for the call, which has then been taken. */
+static struct forwarding *forwarding_new(struct call *call, const struct control_key *caller)
 {
-	struct forwarding *forwarding = xcalloc(1, sizeof(*forwarding));
+	struct forwarding *forwarding;
 
+	if (!ration_admit(call, caller))
+		return NULL;
+	forwarding = xcalloc(1, sizeof(*forwarding));
 	forwarding->call = call;
 	return forwarding;
 }
@@ -61,8 +66,10 @@ bool forward_can_sync(const struct call *call)
 
 int forward_after_sync(struct call *call, bool is_needed)
 {
-	struct forwarding *forwarding = forwarding_new(call);
+	struct forwarding *forwarding = forwarding_new(call, &call->key);
 
+	if (!forwarding)
+		return 1;
 	call->route.is_synced = true;
 	call_rewind(call);
 	forwarding->is_needed = is_needed;
@@ -112,8 +119,13 @@ static void on_reply(struct question *question, struct control_reply *reply, str
 
 int forward_to(struct call *call, const struct node *node, bool settles)
 {
-	struct forwarding *forwarding = forwarding_new(call);
+	struct forwarding *forwarding;
 
+	if (call->request.op == OP_AUDIT_NOTE && !ration_admit_note(call, node->record.id))
+		return 1;
+	forwarding = forwarding_new(call, &call->key);
+	if (!forwarding)
+		return 1;
 	call_rewind(call);
 	forwarding->settles = settles;
 	forwarding->question.hear = on_reply;
@@ -208,9 +220,11 @@ static void on_vouched(struct question *question, struct control_reply *reply, s
 
 int forward_for_sign_in(struct call *call, const struct node *node)
 {
-	struct forwarding *forwarding = forwarding_new(call);
+	struct forwarding *forwarding = forwarding_new(call, forward_vouched(call->request.key));
 	struct control_request request = { .op = OP_PEER_VOUCH };
 
+	if (!forwarding)
+		return 1;
 	TEXT_COPY(request.key, call->request.key);
 	forwarding->question.hear = on_vouched;
 	peer_ask(&forwarding->question, node, &request, reader_of(NULL, 0), -1);

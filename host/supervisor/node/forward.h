@@ -1,6 +1,6 @@
 /*
  * forward.h - what a call may have to wait for before it can be carried out: etcd, or another node.
- * For the event loop's thread. Each of these takes the call, and gives 1.
+ * For the event loop's thread. Each of these takes the call, and gives 1. ration.h bounds them.
  */
 #pragma once
 

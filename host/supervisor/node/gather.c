@@ -12,6 +12,7 @@
 #include "listing.h"
 #include "node/mirror.h"
 #include "node/peer.h"
+#include "node/ration.h"
 #include "node/stored.h"
 
 #define BUILDS_MAX 4096
@@ -258,9 +259,12 @@ static void ask(struct gathering *gathering, const struct node *node)
 
 void gather_start(struct call *call)
 {
-	struct gathering *gathering = xcalloc(1, sizeof(*gathering));
 	const uint32_t op = call->request.op;
+	struct gathering *gathering;
 
+	if (!ration_admit(call, &call->key))
+		return;
+	gathering = xcalloc(1, sizeof(*gathering));
 	gathering->call = call;
 	gathering->unanswered = 1;
 	gathering->max = op == OP_SANDBOX_LIST	   ? MIN(call->request.list.limit, CONTROL_PAGE_MAX)

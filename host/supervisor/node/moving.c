@@ -21,7 +21,6 @@
 #include "usage.h"
 
 #define MOVES_MAX 4 /* at once */
-#define WAITING_MAX 128 /* for one sandbox */
 #define RETRY_MS 30000
 #define RESCUE_MS 5000
 
@@ -103,11 +102,8 @@ void moving_count(struct node_report *report)
 
 static void release_calls(struct move *move)
 {
-	move->waiting_count = 0;
-	LIST_EACH(call, &move->waiting, struct call, link) {
-		list_remove(&call->link);
-		dispatch(call);
-	}
+	while (move->waiting_count)
+		dispatch(operation_dequeue(&move->waiting, &move->waiting_count));
 }
 
 static void finish(struct move *move)
@@ -260,15 +256,12 @@ bool moving_has(const char *id)
 bool moving_defer(struct call *call, const char *id)
 {
 	struct move *move = find(id);
+	struct error err;
 
 	if (call->request.op == OP_PEER_RESUME || !moving_has(id))
 		return false;
-	if (move->waiting_count++ < WAITING_MAX)
-		list_append(&move->waiting, &call->link);
-	else
-		call_fail(call,
-			  &(struct error){ ERR_EXHAUSTED,
-					   "too many requests are waiting for this sandbox" });
+	if (operation_queue(&move->waiting, &move->waiting_count, call, &err) < 0)
+		call_fail(call, &err);
 	return true;
 }
 

@@ -15,7 +15,8 @@
 bool moving_tick(void);
 /* Goes on with those whose pause has ended. */
 void moving_advance(void);
-/* Whether the sandbox is being moved. If so, the second takes the call, to dispatch it afterwards. */
+/* Whether the sandbox is being moved. If so, the second takes the call, to dispatch it afterwards.
+ */
 bool moving_has(const char *id);
 bool moving_defer(struct call *call, const char *id);
 /* OP_PEER_RESUME */

@@ -316,6 +316,32 @@ static void only_so_many_move_at_once_and_only_so_many_calls_wait(UNUSED void **
 	assert_int_equal(err.kind, ERR_EXHAUSTED);
 }
 
+static void calls_that_wait_for_a_move_are_part_of_the_crowd(UNUSED void **state)
+{
+	static struct call calls[8][128], late[5];
+	struct link queues[7];
+	size_t counts[7] = { 0 };
+	const struct sandbox *first = run_one(), *second = run_one();
+
+	tick(0);
+	for (size_t i = 0; i < ARRAY_LEN(queues); i++) {
+		list_init(&queues[i]);
+		for (size_t j = 0; j < 128; j++)
+			assert_ok(operation_queue(&queues[i], &counts[i], &calls[i][j], &err));
+	}
+	for (size_t j = 0; j < 128; j++)
+		moving_defer(&calls[7][j], first->record.info.id);
+	for (size_t j = 0; j < ARRAY_LEN(late); j++)
+		moving_defer(&late[j], second->record.info.id);
+	assert_int_equal(seen.refused, 1);
+	finish(find(first->record.info.id));
+	moving_defer(&late[4], second->record.info.id);
+	assert_int_equal(seen.refused, 1);
+	for (size_t i = 0; i < ARRAY_LEN(queues); i++)
+		while (counts[i])
+			operation_dequeue(&queues[i], &counts[i]);
+}
+
 static void a_report_tells_what_a_drain_would_drop_or_leave(UNUSED void **state)
 {
 	struct sandbox *mounting = run_one();
@@ -342,6 +368,7 @@ int main(void)
 		CASE(one_that_no_node_resumes_is_tried_again_until_its_deadline),
 		CASE(only_the_moves_own_pause_is_undone_and_its_own_node_has_room),
 		CASE(only_so_many_move_at_once_and_only_so_many_calls_wait),
+		CASE(calls_that_wait_for_a_move_are_part_of_the_crowd),
 		CASE(a_report_tells_what_a_drain_would_drop_or_leave),
 	};
 

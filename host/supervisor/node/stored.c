@@ -11,12 +11,13 @@
 #include "node/depot.h"
 #include "node/membership.h"
 #include "node/parcel.h"
+#include "node/ration.h"
 #include "node/routing.h"
 #include "node/rows.h"
+#include "operation.h"
 #include "pause.h"
 #include "usage.h"
 
-#define WAITING_MAX 128 /* for one sandbox */
 #define ADOPTIONS_MAX 256
 #define LEFTOVER_POLL_MS 50
 
@@ -123,6 +124,8 @@ int stored_answer(struct call *call, const struct etcd_entry *entry, const struc
 		return fail(err, ERR_CONFLICT, "sandbox %s is paused: resume it first",
 			    entry->name);
 	case OP_SANDBOX_KILL:
+		if (!ration_admit(call, &call->key))
+			return 0;
 		proposal_delete(&proposal, KIND_SANDBOX, entry->name, entry->revision);
 		proposal_start(&proposal, on_killed, call);
 		return 0;
@@ -207,8 +210,9 @@ static void on_adopted(struct job *job, const struct error *failure)
 							&adoption->adopted.profile),
 					  ACTOR_SYSTEM, false),
 			   "sandbox.moved", "to node %s", membership->node);
-	LIST_EACH(call, &adoption->waiting, struct call, link) {
-		list_remove(&call->link);
+	while (adoption->waiting_count) {
+		struct call *call = operation_dequeue(&adoption->waiting, &adoption->waiting_count);
+
 		call->request.relay.is_chosen = !failure && call->request.relay.is_chosen;
 		if (!failure ||
 		    (failure->kind == ERR_CONFLICT && ++call->route.tries <= PLACEMENT_TRIES))
@@ -257,14 +261,12 @@ bool stored_is_arriving(const char *id)
 bool stored_defer(struct call *call, const char *id)
 {
 	struct adoption *adoption = find(id);
+	struct error err;
 
 	if (!adoption)
 		return false;
-	if (adoption->waiting_count++ < WAITING_MAX)
-		list_append(&adoption->waiting, &call->link);
-	else
-		call_fail(call, &(struct error){ ERR_EXHAUSTED,
-						 "too many requests are waiting for this sandbox" });
+	if (operation_queue(&adoption->waiting, &adoption->waiting_count, call, &err) < 0)
+		call_fail(call, &err);
 	return true;
 }
 
