@@ -361,10 +361,10 @@ static int command_update(struct client *client, const struct arguments *args, s
 	if (prompt_check_possible(args, err) < 0 || !(status = get_status(client, NULL, err)) ||
 	    check_chosen(args, status, err) < 0 || !(staged = update_stage(client, args, err)))
 		return -1;
-	json_object_set_new(staged, "drainsFirst", json_true());
+	nodes = json_object_get(status, "nodes");
+	update_cover_cluster(staged, nodes);
 	if (update_review(args, staged, err) < 0)
 		return -1;
-	nodes = json_object_get(status, "nodes");
 	for (size_t i = 0; i < json_array_size(nodes); i++)
 		if (is_chosen(args, json_array_get(nodes, i), staged))
 			tell_costs(json_array_get(nodes, i));

@@ -179,6 +179,18 @@ static json_t *await_outcome(struct client *client, struct error *err)
 	return NULL;
 }
 
+/* Every node has all snapshots and builds in its catalogue, but only its own paused sandboxes. */
+void update_cover_cluster(json_t *staged, const json_t *nodes)
+{
+	long long paused = 0;
+
+	for (size_t i = 0; i < json_array_size(nodes); i++)
+		paused +=
+			count_of(json_object_get(json_array_get(nodes, i), "sandboxes"), "paused");
+	json_object_set_new(staged, "pausedSandboxes", json_integer(paused));
+	json_object_set_new(staged, "drainsFirst", json_true());
+}
+
 int update_review(const struct arguments *args, json_t *staged, struct error *err)
 {
 	json_object_set_new(staged, "allowMemoryLoss",
