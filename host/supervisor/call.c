@@ -15,7 +15,6 @@
 #include "lib/log.h"
 #include "lib/loop.h"
 #include "lib/message.h"
-#include "node/ration.h"
 
 #define CLIENTS_MAX 256
 #define PEERS_MAX \
@@ -222,7 +221,8 @@ static void answer(struct call *call, enum control_reply_kind kind, struct contr
 	send_reply(client, reply, tail, fd);
 	if (kind == CONTROL_ITEM)
 		return;
-	ration_release(call);
+	if (call->release)
+		call->release(call);
 	explicit_bzero(call->request.key, sizeof(call->request.key));
 	explicit_bzero(call + 1, call->tail_len); /* it may hold a secret */
 	drop_fd(&call->fd);

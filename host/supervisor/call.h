@@ -30,6 +30,7 @@ struct call {
 	struct link link; /* for whoever puts the call off */
 	struct client *client;
 	struct call_route route;
+	void (*release)(struct call *); /* if set, it is called as the call is answered */
 };
 
 /* Accepts connections from the gate. `handle` gets each call, and sees to it that it is answered.

@@ -49,7 +49,7 @@ def give_spares(node) -> None:
     own = {each.decode() for each in re.findall(UUID, record)} - {team}
     node.spares = {kind: [] for kind in SPARES}
     with contextlib.closing(sqlite3.connect(node.data / "state.db")) as database, database:
-        for letter, kind in enumerate(kind for kind in SPARES for _ in range(SPARES[kind])):
+        for letter, kind in enumerate(each for each in SPARES for _ in range(SPARES[each])):
             name = node.paused[:-6] + "spare" + chr(ord("a") + letter)
             copy = waking(record, kind == "private").replace(node.paused.encode(), name.encode())
             for old, new in ((each, str(uuid.uuid4())) for each in own):

@@ -227,7 +227,7 @@ def test_a_team_that_waits_for_a_hung_node_leaves_room_for_the_others(new_node):
         finally:
             old.kill("supervisor", signal.SIGCONT)
     assert len(waiting) == share and {each.result()[0] for each in waiting} <= {200, 401}
-    assert entry.call("GET", path, key=old.member_key)["state"] == "paused"
+    assert entry.call("GET", path, key=old.member_key)["state"] == "paused"  # it has places again
 
 
 def test_a_paused_sandbox_is_on_one_node_whatever_dies_as_it_moves(new_node):

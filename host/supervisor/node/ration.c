@@ -70,6 +70,8 @@ static struct party *find(const struct party *wanted)
 	return found ? *found : NULL;
 }
 
+static void release(struct call *call);
+
 static void take_place(struct call *call, const struct party *wanted)
 {
 	struct party *party = find(wanted);
@@ -84,6 +86,7 @@ static void take_place(struct call *call, const struct party *wanted)
 	party->taken++;
 	party->pool->taken++;
 	call->route.party = party;
+	call->release = release;
 }
 
 bool ration_admit(struct call *call, const struct control_key *caller)
@@ -139,13 +142,10 @@ static void on_soon(struct timer *timer)
 	dispatch(call);
 }
 
-void ration_release(struct call *call)
+static void release(struct call *call)
 {
 	struct party *party = call->route.party;
 
-	if (!party)
-		return;
-	call->route.party = NULL;
 	party->pool->taken--;
 	party->taken--;
 	if (!list_empty(&party->held)) {

@@ -25,5 +25,3 @@ bool ration_admit(struct call *call, const struct control_key *caller);
  * many there are. If this gives false, it has taken the note, to dispatch it in its turn.
  */
 bool ration_admit_note(struct call *call, const char *node);
-/* For call.c, as it answers a call. */
-void ration_release(struct call *call);

@@ -73,10 +73,17 @@ static size_t flood(uint32_t op, const char *team, const char *sandbox)
 	return count;
 }
 
+static void answer(struct call *call)
+{
+	if (call->release)
+		call->release(call);
+	call->release = NULL;
+}
+
 static int answer_all(UNUSED void **state)
 {
 	for (size_t i = 0; i < used; i++)
-		ration_release(&calls[i]);
+		answer(&calls[i]);
 	used = refused = dispatched = 0;
 	is_peer = false;
 	return keyed.parties || keyless.parties || notes.parties;
@@ -134,7 +141,7 @@ static void notes_beyond_their_places_wait_in_order_and_none_is_lost(UNUSED void
 		assert_true(ration_admit_note(new_call(OP_AUDIT_NOTE, "", ""), "hung"));
 	party = calls[0].route.party;
 	forward_to(new_call(OP_AUDIT_NOTE, "", ""), &hung, false);
-	ration_release(&calls[0]);
+	answer(&calls[0]);
 	assert_false(ration_admit_note(new_call(OP_AUDIT_NOTE, "", ""), "hung"));
 	assert_true(ration_admit_note(new_call(OP_AUDIT_NOTE, "", ""), "well"));
 	for (size_t i = 0; i < 2; i++) {
@@ -144,7 +151,7 @@ static void notes_beyond_their_places_wait_in_order_and_none_is_lost(UNUSED void
 		assert_false(timer_active(&party->soon));
 		assert_ptr_equal(last_dispatched, &calls[512 + i]);
 		assert_true(ration_admit_note(&calls[512 + i], "hung"));
-		ration_release(&calls[i + 1]);
+		answer(&calls[i + 1]);
 	}
 	assert_int_equal(dispatched, 2);
 	assert_int_equal(refused, 0);

@@ -59,7 +59,7 @@ static void calls_that_wait_for_fetches_fill_no_connection(UNUSED void **state)
 	for (size_t i = 0; i < ARRAY_LEN(calls); i++)
 		for (size_t j = 0; j < ARRAY_LEN(calls[i]); j++)
 			assert_ok(ask_for(&calls[i][j], i));
-	waiting = 256 * 128 - refusals;
+	waiting = 256UL * 128 - refusals;
 	assert_int_equal(waiting, 1024 + (256 - 8) * 4);
 	assert_true(waiting + RATION_KEYED + RATION_KEYLESS < CONTROL_PENDING_MAX);
 	assert_string_equal(err.text, "4 requests are already waiting for this sandbox");
