@@ -74,5 +74,5 @@ struct egress_report {
 	uint32_t kind;
 	uint32_t peer;
 	uint32_t serial;
-	struct control_flow flow; /* the supervisor fills in `number` and `time_ms` */
+	struct control_flow flow; /* the supervisor fills in `number`, `time_ms` and `sandbox` */
 };

@@ -180,6 +180,7 @@ static void take_record(struct egress *egress, struct egress_report *report)
 {
 	struct control_flow *flow = &report->flow;
 
+	memset(flow->sandbox, 0, sizeof(flow->sandbox)); /* only `peer` says whose it is */
 	seal_text(flow->name, sizeof(flow->name));
 	seal_text(flow->method, sizeof(flow->method));
 	seal_text(flow->path, sizeof(flow->path));
