@@ -210,6 +210,16 @@ static bool is_digest_or_empty(char digest[IMAGE_DIGEST_SIZE])
 	return !*digest || reference_is_digest(digest);
 }
 
+/* Or else the error that refuses it would quote whatever bytes it has. */
+static bool is_name_or_empty(char name[IMAGE_REFERENCE_SIZE])
+{
+	struct reference unused;
+	struct error ignored;
+
+	name[IMAGE_REFERENCE_SIZE - 1] = '\0';
+	return !*name || reference_parse(name, &unused, &ignored) == 0;
+}
+
 static int take_result(struct importer *importer, const struct importer_result *given,
 		       struct reader config, struct error *err)
 {
@@ -217,7 +227,8 @@ static int take_result(struct importer *importer, const struct importer_result *
 
 	*result = *given;
 	for (size_t i = 0; i < IMPORTER_NAMES_MAX; i++)
-		TEXT_SEAL(result->names[i]);
+		if (!is_name_or_empty(result->names[i]))
+			return fail_malformed(err);
 	if (!is_digest_or_empty(result->id) || !is_digest_or_empty(result->digest) ||
 	    !is_digest_or_empty(result->manifest) || !*result->id != importer->is_tree ||
 	    result->layers > IMPORTER_LAYERS_MAX || result->files > INT32_MAX)

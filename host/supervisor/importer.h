@@ -25,7 +25,7 @@ struct importer {
 	struct importer_progress progress;
 	uint64_t used_mib;
 
-	/* What it made. The digests are well formed; the names are only sealed. */
+	/* What it made. The digests and the names are well formed. */
 	struct importer_result result;
 	struct buf config;
 	char root[65];

@@ -1,5 +1,5 @@
 /*
- * importer_test.c - an import's time, with an importer that reports once a minute.
+ * importer_test.c - an import's time, with an importer that reports once a minute; and its result.
  */
 #include <poll.h>
 
@@ -70,10 +70,23 @@ static void an_import_that_crawls_or_never_ends_is_stopped(UNUSED void **state)
 	assert_fails(await(KIB, true), ERR_DEADLINE, "over the limit of 12 hours");
 }
 
+static void a_name_that_is_no_reference_is_refused_and_not_quoted(UNUSED void **state)
+{
+	struct importer importer = { .is_tree = true };
+	struct importer_result result = { .names = { "docker.io/library/a:1", "b" } };
+
+	assert_int_equal(take_result(&importer, &result, reader_of("", 0), &err), 1);
+	TEXT_COPY(result.names[1], "\x1b[2J");
+	assert_fails(take_result(&importer, &result, reader_of("", 0), &err), ERR_INTERNAL,
+		     "malformed report");
+	buf_free(&importer.config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_import_that_crawls_or_never_ends_is_stopped),
+		cmocka_unit_test(a_name_that_is_no_reference_is_refused_and_not_quoted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
