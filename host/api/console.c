@@ -44,7 +44,7 @@ static struct reader read_content(struct reader *r)
 {
 	const uint32_t len = reader_u32(r);
 
-	return reader_of(reader_take(r, len), len);
+	return reader_part(r, len);
 }
 
 static bool next_file(struct reader *r, struct file *file)

@@ -183,7 +183,7 @@ bool control_next_item(struct reader *items, struct control_reply *item, struct 
 
 	reader_copy(items, item, sizeof(*item));
 	len = reader_u32(items);
-	*tail = reader_of(reader_take(items, len), len);
+	*tail = reader_part(items, len);
 	return !items->bad;
 }
 

@@ -312,7 +312,7 @@ int trunk_receive(struct trunk *trunk, struct error *err)
 		const uint8_t type = reader_u8(&r);
 		const uint64_t number = reader_u64(&r);
 		const size_t len = reader_u32(&r);
-		const struct reader content = reader_of(reader_take(&r, len), len);
+		const struct reader content = reader_part(&r, len);
 
 		if (len > PREFIX_LEN + CHANNEL_MESSAGE_MAX ||
 		    (!r.bad && !receive_frame(trunk, type, number, content)))

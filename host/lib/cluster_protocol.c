@@ -33,7 +33,7 @@ bool step_next(struct reader *steps, struct step *step)
 	step->key = reader_text(steps);
 	step->revision = reader_u64(steps);
 	len = reader_u32(steps);
-	step->value = reader_of(reader_take(steps, len), len);
+	step->value = reader_part(steps, len);
 	steps->bad |= strlen(step->key) >= CLUSTER_KEY_SIZE;
 	return !steps->bad;
 }

@@ -21,6 +21,13 @@ const void *reader_take(struct reader *r, size_t len)
 	return at;
 }
 
+struct reader reader_part(struct reader *r, size_t len)
+{
+	const void *at = reader_take(r, len);
+
+	return r->bad ? (struct reader){ .bad = true } : reader_of(at, len);
+}
+
 void reader_copy(struct reader *r, void *to, size_t len)
 {
 	const void *from = reader_take(r, len);

@@ -26,6 +26,8 @@ static inline bool reader_done(const struct reader *r)
 
 /* The next `len` bytes in place, or NULL. */
 const void *reader_take(struct reader *r, size_t len);
+/* The same as a reader of their own, which is empty and bad if they are not there. */
+struct reader reader_part(struct reader *r, size_t len);
 /* Copies out the next `len` bytes, or zeroes `to`. */
 void reader_copy(struct reader *r, void *to, size_t len);
 

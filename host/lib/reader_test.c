@@ -31,6 +31,17 @@ static void a_failure_sticks(UNUSED void **state)
 	assert_false(reader_done(&r));
 }
 
+static void a_part_that_overstates_its_length_is_empty(UNUSED void **state)
+{
+	struct reader r = reader_of("\x01\x02\x03", 3), part = reader_part(&r, 2);
+
+	assert_int_equal(reader_u16(&part), 0x0201);
+	assert_true(reader_done(&part));
+	part = reader_part(&r, 8);
+	assert_true(r.bad && part.bad);
+	assert_int_equal(part.left, 0);
+}
+
 static void a_malformed_text_is_empty(UNUSED void **state)
 {
 	static const struct {
@@ -101,6 +112,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_is_written_reads_back),
 		cmocka_unit_test(a_failure_sticks),
+		cmocka_unit_test(a_part_that_overstates_its_length_is_empty),
 		cmocka_unit_test(a_malformed_text_is_empty),
 		cmocka_unit_test(a_list_ends_at_its_last_item),
 		cmocka_unit_test(a_list_that_overstates_its_count_is_empty),

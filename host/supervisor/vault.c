@@ -125,7 +125,7 @@ int vault_open(const char *context, struct reader sealed, struct buf *out, struc
 	const uint8_t version = reader_u8(&sealed);
 	const uint8_t *nonce = reader_take(&sealed, NONCE_LEN);
 	const size_t len = MAX(sealed.left, TAG_LEN) - TAG_LEN;
-	const struct reader text = reader_of(reader_take(&sealed, len), len);
+	const struct reader text = reader_part(&sealed, len);
 	uint8_t tag[TAG_LEN], *plain = buf_reserve(out, len + 1);
 	bool is_open = false;
 

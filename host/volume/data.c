@@ -80,7 +80,7 @@ void data_write(struct node *node, uint64_t offset, struct reader bytes)
 		store_refuse(EFBIG);
 	while (bytes.left && !store_failed()) {
 		const size_t from = offset % CHUNK_LEN, len = MIN(bytes.left, CHUNK_LEN - from);
-		const struct reader part = reader_of(reader_take(&bytes, len), len);
+		const struct reader part = reader_part(&bytes, len);
 
 		if (len == CHUNK_LEN)
 			put_chunk(chunk_id(node->id, offset), part);

@@ -87,7 +87,7 @@ struct etcd_entry *entry_open(const char *key, uint64_t revision, struct reader 
 	entry->revision = revision;
 	entry->name = reader_text(&r);
 	len = reader_u32(&r);
-	entry->parcel = reader_of(reader_take(&r, len), len);
+	entry->parcel = reader_part(&r, len);
 	entry->body = r;
 	if (result == 0 && version == VERSION && !r.bad && parcel_is_sound(entry->parcel))
 		return entry;

@@ -33,7 +33,7 @@ struct berth holding_read(const struct etcd_entry *entry)
 	berth.stored_mib = reader_u64(&r);
 	berth.expires_ms = reader_u64(&r);
 	len = reader_u32(&r);
-	berth.record = reader_of(reader_take(&r, len), len);
+	berth.record = reader_part(&r, len);
 	return berth;
 }
 

@@ -124,7 +124,7 @@ void refresh_rows(struct reader notes)
 		const enum kind kind = reader_u8(&notes);
 		const char *name = reader_text(&notes);
 		const size_t len = reader_u32(&notes);
-		const struct reader content = reader_of(reader_take(&notes, len), len);
+		const struct reader content = reader_part(&notes, len);
 		struct db *row = len && kind != KIND_TAGS ? row_open(content) : NULL;
 
 		if (kind == KIND_REGISTRIES)

@@ -42,7 +42,7 @@ static size_t read_cells(struct reader row, struct cell cells[COLUMNS_MAX])
 		cells[count].column = reader_text(&row);
 		cells[count].type = reader_u8(&row);
 		len = reader_u32(&row);
-		cells[count].value = reader_of(reader_take(&row, len), len);
+		cells[count].value = reader_part(&row, len);
 		count += !row.bad;
 	}
 	return count;
