@@ -7,6 +7,7 @@ from fuzz.targets import TARGETS, describe_failure
 pytestmark = pytest.mark.hostile
 
 MUTATIONS = 1000
+FEWER = {"news": 200}  # each of its inputs opens a database many times
 # Comparisons' operands include addresses, and leaks are looked for once, at the exit.
 REPEATABLE = ["-seed=1", "-use_cmp=0", "-reload=0", "-detect_leaks=0", "-timeout=0"]
 
@@ -15,7 +16,7 @@ REPEATABLE = ["-seed=1", "-use_cmp=0", "-reload=0", "-detect_leaks=0", "-timeout
 def test_a_brief_run_finds_nothing(name, tmp_path):
     target = TARGETS[name]
     seeds = target.write_seeds(tmp_path / "seeds")
-    runs = len(seeds) + MUTATIONS
+    runs = len(seeds) + FEWER.get(name, MUTATIONS)
     # A list, since a folder's order depends on the file system.
     listed = ",".join(map(str, seeds))
     result = target.run(*REPEATABLE, f"-runs={runs}", f"-seed_inputs={listed}")

@@ -26,6 +26,21 @@ char *args_string(struct reader *args)
 	return xmemdup(text.at, text.left);
 }
 
+void args_fill(struct reader *args, char *field, size_t size)
+{
+	AUTO_FREE char *text = args_string(args);
+
+	if (strcmp(text, "*") == 0)
+		memset(field, '\x1b', size);
+	else
+		strncpy(field, text, size);
+}
+
+void args_copy(struct reader *args, void *to, size_t size)
+{
+	reader_copy(args, to, MIN(args->left, size));
+}
+
 void args_add_payload(struct reader args, struct buf *out)
 {
 	while (args.left) {

@@ -8,6 +8,13 @@
 /* Up to the next NUL, which it passes, or to the end. The caller frees it. */
 char *args_string(struct reader *args);
 
+/* Such a string, into a field of a message. One that is too long, or is "*", leaves it no NUL. */
+void args_fill(struct reader *args, char *field, size_t size);
+#define ARGS_FILL(args, field) args_fill(args, field, sizeof(field))
+
+/* As much as there is room for. The rest of `to` stays as it was. */
+void args_copy(struct reader *args, void *to, size_t size);
+
 /* Appends the bytes, with each <<text>> as reader.h encodes a text, so its length stays right. */
 void args_add_payload(struct reader args, struct buf *out);
 

@@ -33,7 +33,7 @@ static struct reader next_step(struct reader *input)
 {
 	const uint8_t *end = memmem(input->at, input->left, SEPARATOR, strlen(SEPARATOR));
 	const size_t len = end ? (size_t)(end - input->at) : input->left;
-	const struct reader step = reader_of(reader_take(input, len), len);
+	const struct reader step = reader_part(input, len);
 
 	reader_take(input, end ? strlen(SEPARATOR) : 0);
 	return step;

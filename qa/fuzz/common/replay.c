@@ -9,12 +9,18 @@
 
 #define START_MS 1800000000000
 
-static uint64_t now_ms, random_state;
+static uint64_t now_ms, earlier_ms, random_state;
 
 void replay_reset(void)
 {
+	earlier_ms = now_ms;
 	now_ms = START_MS;
 	random_state = 1;
+}
+
+void replay_go_on(void)
+{
+	now_ms = earlier_ms;
 }
 
 void replay_advance(uint64_t ms)

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <seccomp.h>
+#include <stdio.h>
 #undef AUDIT_DIR /* Linux has one too */
 #include <sys/stat.h>
 
@@ -16,9 +17,12 @@
 #include "capacity.h"
 #include "common/cell.h"
 #include "common/target.h"
+#include "db.h"
 #include "directory.h"
 #include "flow_log.h"
 #include "identity.h"
+#include "lib/log.h"
+#include "lib/loop.h"
 #include "sandbox.h"
 #include "sign_in.h"
 #include "snapshot.h"
@@ -27,6 +31,7 @@
 #include "volume_server.h"
 
 #define EVENTS_FILE RUN_DIR "/events"
+#define ATTEMPTS_FILE RUN_DIR "/attempts"
 #define SIGN_INS_FILE RUN_DIR "/sign-ins"
 
 static const struct {
@@ -67,7 +72,33 @@ WRAP(void, audit_add_at, UNUSED uint64_t unix_ms, enum audit_log log, struct eve
 	__wrap_audit_add(log, source, action, detail);
 }
 
-/* Only jobs do these, and none runs. This is in case a handler comes to. */
+/* A long run would write gigabytes of them. */
+WRAP(void, log_line, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(NULL, 0, fmt, args);
+	va_end(args);
+}
+
+/* libFuzzer keeps no input after _exit(). */
+WRAP(void, log_fatal, const char *fmt, ...)
+{
+	fail_with_error("the supervisor goes on", fmt);
+}
+
+WRAP(int, fsync, UNUSED int fd)
+{
+	return 0;
+}
+
+WRAP(int, fdatasync, UNUSED int fd)
+{
+	return 0;
+}
+
+/* puppets.c and dials.c stand in for those that are known to be made. This is for any other. */
 static void forbid_reaching_out(void)
 {
 	static const char *const calls[] = { "socket",	      "kill",	      "pidfd_send_signal",
@@ -153,6 +184,7 @@ void appliance_setup(void)
 {
 	static const struct settings settings;
 
+	assert_ok(loop_open(&err));
 	cell_setup();
 	forbid_reaching_out();
 	cell_enter();
@@ -160,7 +192,7 @@ void appliance_setup(void)
 	add_teams_and_keys();
 	assert_ok(event_setup(EVENTS_FILE, &err));
 	assert_ok(sign_in_setup(SIGN_INS_FILE, &err));
-	assert_ok(attempt_setup(RUN_DIR "/attempts", &err));
+	assert_ok(attempt_setup(ATTEMPTS_FILE, &err));
 	assert_ok(audit_setup(&settings, on_audit_stored, &err));
 	assert_ok(flow_log_setup(RUN_DIR "/flows", &err));
 	assert_ok(vault_setup(DATA_DIR, &err));
@@ -169,6 +201,34 @@ void appliance_setup(void)
 	for (size_t i = 0; i < ARRAY_LEN(teams); i++)
 		add_stored_things(teams[i].name, teams[i].token);
 	cell_leave();
+}
+
+void appliance_open_database(void)
+{
+	struct db db;
+
+	assert_ok(db_setup(APPLIANCE_DATABASE, &err));
+	db = db_begin(&err);
+	for (size_t i = 0; i < ARRAY_LEN(teams); i++)
+		db_run(&db,
+		       "INSERT INTO teams (id, name, created_ms, max_sandboxes, max_vcpus,"
+		       " max_memory_mib, max_disk_mib, max_lifetime_s, pause_on_shutdown)"
+		       " VALUES (?1, ?1, 0, 0, 0, 0, 0, 0, 0)",
+		       "t", teams[i].name);
+	assert_ok(db_commit(&db));
+}
+
+void appliance_check_text(const char *text, size_t size)
+{
+	assert_non_null(memchr(text, '\0', size));
+	for (; *text; text++)
+		assert_in_range(*text, ' ', '~');
+}
+
+void appliance_check_error(const struct error *failure)
+{
+	assert_in_range(failure->kind, 0, ERR_KIND_COUNT - 1);
+	appliance_check_text(failure->text, sizeof(failure->text));
 }
 
 void appliance_enter(void)
@@ -193,5 +253,6 @@ void appliance_leave(void)
 	assert_null(build_cancel_all(OUR_NAME, NULL));
 	zero_mapped_file(EVENTS_FILE);
 	zero_mapped_file(SIGN_INS_FILE);
+	zero_mapped_file(ATTEMPTS_FILE);
 	cell_leave();
 }

@@ -1,5 +1,6 @@
 """Each request, by each kind of caller and about each team's things; and some with their tails."""
 
+from fuzz.dispatch import node_seeds, puppet_seeds
 from fuzz.script import Part, Seeds, pack, step, text_list, texts
 from fuzz.supervisor.seeds import CEILING, OPS, REGISTRY, REQUEST, SYSLOG
 
@@ -63,5 +64,7 @@ SEEDS: Seeds = {
         "certificate": ask("CERTIFICATE_SET", texts("chain", "key")),
         "sign-in": ask("SIGN_IN", texts("192.0.2.1")),
         "note": [numbers(0, 1), put(4, OURS), *ask("AUDIT_NOTE", texts("detail"), name="", role=0)],
-    }
+    },
+    **puppet_seeds.SEEDS,
+    **node_seeds.SEEDS,
 }
