@@ -17,12 +17,12 @@ all_but = $(filter-out $(call just,$1,main $2),$($1_SOURCES))
 # For each folder: the program whose headers and libraries it has, and the sources that it links.
 FUZZ_FOLDERS := virtio:vmm vmm:vmm api:api text:api egress:egress bundle:bundle \
 	supervisor:supervisor dispatch:supervisor importer:importer volume:volume builder:builder fetcher:fetcher \
-	guest_init:guest-init cluster:cluster
+	guest_init:guest-init cluster:cluster steward:steward
 virtio_FUZZED := $(filter $(call just,vmm,virtio/% dirty memory pageset),$(vmm_SOURCES))
-vmm_FUZZED := $(call all_but,vmm,gates layer_write machine pause)
+vmm_FUZZED := $(call all_but,vmm,gates layer_write pause)
 api_FUZZED := $(call all_but,api,control worker)
 text_FUZZED := $(call just,api,envd/multipart envd/range field pairs text url)
-egress_FUZZED := $(call all_but,egress,dial flow listener lookup resolver) $(egress_BORROWS)
+egress_FUZZED := $(call all_but,egress,dial flow listener) $(egress_BORROWS)
 bundle_FUZZED := $(call all_but,bundle,pack verify)
 supervisor_FUZZED := $(call just,supervisor,bundle call cgroup db intake job node/charter pki \
 	portable reserve saved secret slot vm_link)
@@ -30,9 +30,10 @@ dispatch_FUZZED := $(call all_but,supervisor,job)
 importer_FUZZED := $(call all_but,importer)
 volume_FUZZED := $(call all_but,volume,server)
 builder_FUZZED := $(call all_but,builder,build command start step)
-fetcher_FUZZED := $(call just,fetcher,challenge document id_token jws manifest) $(fetcher_BORROWS)
+fetcher_FUZZED := $(call just,fetcher,challenge document id_token jws manifest oidc trust web) $(fetcher_BORROWS)
 guest_init_FUZZED := $(call all_but,guest-init,identity network tuning)
 cluster_FUZZED := $(call just,cluster,channel envelope etcd follow gateway s3)
+steward_FUZZED := $(call just,steward,archive)
 lib_FUZZED := $(call all_but,lib,consoles)
 
 fuzz_FILES := $(call under,qa/fuzz,%.c %.h)

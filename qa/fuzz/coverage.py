@@ -32,6 +32,15 @@ GROUPS = {
     " host/importer/configuration.c host/importer/attributes.c host/builder/flatten.c",
     "Volumes": "host/volume/client.c host/volume/mount.c host/volume/operations.c"
     " host/volume/content.c host/volume/path.c host/volume/tree.c host/volume/data.c",
+    "The supervisor, hearing jailed programs": "host/supervisor/egress.c"
+    " host/supervisor/importer.c host/supervisor/pull.c host/supervisor/pull_jail.c"
+    " host/supervisor/provider_ask.c host/supervisor/workshop.c host/supervisor/errand.c",
+    "The supervisor, hearing the cluster": "host/lib/cluster_protocol.c"
+    " host/supervisor/node/peer.c host/supervisor/node/forward.c host/supervisor/node/gather.c"
+    " host/supervisor/node/census.c host/supervisor/node/council.c host/supervisor/node/news.c"
+    " host/supervisor/node/entry.c",
+    "Lookups, sign-in, restoring and settings": "host/egress/resolver.c host/egress/lookup.c"
+    " host/fetcher/oidc.c host/steward/archive.c host/lib/conf.c",
 }
 
 Lines = dict[Path, dict[int, bool]]

@@ -27,6 +27,13 @@ SEEDS: Seeds = {
         "not-zstd": [DESCRIPTION, step("R\2", pack("IQ", DISK, 0), b"\x28\xb5\x2f\xfd")],
         "damaged": [DESCRIPTION, step("b", pack("II", 3, 0), bytes(32))],
         "too-long": [DESCRIPTION, END, step("b", "more")],
+        "no-description": [END],
+        "unknown-record": [DESCRIPTION, step("R\4")],
+        "short-piece": [DESCRIPTION, step("R\2", "x")],
+        "other-image": [DESCRIPTION, piece(IMAGE, 0, "other"), END],
+        "huge-record": [DESCRIPTION, step("b", pack("II", 2, 1 << 30))],
+        "no-version": [step("N"), step("b", "RDEXPORT")],
+        "version-0": [step("N"), step("b", "RDEXPORT", pack("I", 0))],
         "later": [step("N"), step("b", "RDEXPORT", pack("I", 2))],
     },
     "backup": {

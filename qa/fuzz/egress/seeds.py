@@ -3,7 +3,7 @@
 import base64
 import struct
 
-from fuzz.script import Part, Seeds, join, pack, step
+from fuzz.script import Part, Seeds, join, pack, step, wait
 
 A, TXT, AAAA = 1, 16, 28
 PLACEHOLDER = "${e2b.secrets.key}"
@@ -51,7 +51,20 @@ CHUNKED, CHUNKS = "Transfer-Encoding: chunked", "2;a=b\r\nok\r\n0\r\nSum: 1\r\n\
 UPGRADE = ("Connection: Upgrade", "Upgrade: websocket")
 BASIC = base64.b64encode(f"user:{PLACEHOLDER}".encode()).decode()
 
+ASKED = message("mirror.test", A)
+ANSWER = message("mirror.test", A, 0x8180, bytes([198, 51, 100, 1]))
+TRUNCATED = step("R\0", message("mirror.test", A, 0x8380))
+
 SEEDS: Seeds = {
+    "resolver": {
+        "remembered": [step("Q", ASKED), step("R\0", ANSWER), step("Q", ASKED)],
+        "wrong-id": [step("Q", ASKED), step("R\1", ANSWER), wait(2), step("R\1", ANSWER)],
+        "failed": [step("Q", ASKED), step("R\0", message("mirror.test", A, 0x8182))],
+        "over-tcp": [step("Q", ASKED), TRUNCATED, step("S\0", ANSWER)],
+        "cut-off": [step("Q", ASKED), TRUNCATED, step("s", counted(ANSWER)[:9]), step("X")],
+        "connection": [step("g", counted(ASKED) * 2, b"\0"), step("R\0", ANSWER), step("G")],
+        "refused": [step("Q", message("other.test", A)), step("g", counted(b"")), wait(31)],
+    },
     "dns": {
         "addresses": lookup("A.open.test", A, bytes([8, 8, 8, 8]), bytes([10, 0, 0, 1])),
         "closed": lookup("mirror.test", A, bytes([127, 0, 0, 1])),

@@ -3,7 +3,7 @@
 import base64
 import json
 
-from fuzz.script import Seeds, step
+from fuzz.script import Seeds, pack, step
 
 BLOB = {"digest": "sha256:" + "0123456789abcdef" * 4, "size": 9}
 CONFIG = {**BLOB, "mediaType": "application/vnd.oci.image.config.v1+json"}
@@ -34,7 +34,37 @@ def token(key: object, algorithm: str, is_signed: bool) -> list[bytes]:
     return [step("K", json.dumps({"keys": [key]})), step("J", chr(is_signed), "\0".join(parts))]
 
 
+def answer(status: int = 200, **members: object) -> bytes:
+    return step("A", pack("H", status), json.dumps(members))
+
+
+def discovery(**more: object) -> bytes:
+    names = ("authorization_endpoint", "token_endpoint", "jwks_uri", "userinfo_endpoint")
+    return answer(200, issuer=ISSUER, **{name: f"{ISSUER}/{name}" for name in names} | more)
+
+
+def redeemed(is_signed: bool = True, **more: object) -> list[bytes]:
+    claims = CLAIMS | {"iss": ISSUER, "iat": NOW_S, "exp": NOW_S + 60} | more
+    parts = (json.dumps({"alg": "ES256"}), json.dumps(claims), "s" * 64, "access")
+    return [step("J", chr(is_signed), "\0".join(parts)), answer(keys=[EC])]
+
+
+ISSUER = "https://issuer.test"
+NOW_S = 1_800_000_000  # as common/replay.c has it
+IN_BODY = discovery(token_endpoint_auth_methods_supported=["client_secret_post"])
+
 SEEDS: Seeds = {
+    "oidc": {
+        "groups": [discovery(), *redeemed(groups=["staff"], email="a@b.test")],
+        "userinfo": [IN_BODY, *redeemed(), answer(sub="a", groups="admins")],
+        "other-user": [discovery(), *redeemed(), answer(sub="b", groups=["admins"])],
+        "left-out": [discovery(), *redeemed(_claim_names={"groups": "elsewhere"})],
+        "unsigned": [discovery(), *redeemed(False, groups=["admins"])],
+        "refused": [discovery(), answer(400, error="invalid_grant", error_description="used")],
+        "plain-http": [discovery(token_endpoint="http://issuer.test/token")],
+        "no-pkce": [discovery(code_challenge_methods_supported=["plain"])],
+        "other-issuer": [answer(issuer="https://other.test")],
+    },
     "documents": {
         "image": manifest(config=CONFIG, layers=[BLOB]),
         "index": manifest(manifests=[BLOB, {**BLOB, "platform": AMD64}]),
@@ -43,5 +73,5 @@ SEEDS: Seeds = {
         "rsa": token(RSA, "PS256", True),
         "ec": token(EC, "ES256", True),
         "unsigned": token(RSA, "RS256", False),
-    }
+    },
 }

@@ -8,6 +8,8 @@
  */
 #include "lib/test.h"
 
+#include <limits.h>
+
 #include "common/target.h"
 #include "layer.h"
 #include "layer_format.h"
@@ -15,6 +17,7 @@
 
 #define PAGES 256
 #define LAYERS_MAX 4
+#define LONG_RUN 128
 #define FIRST_FD 64
 
 static uint32_t count;
@@ -77,6 +80,22 @@ static void check_pages(const struct memory *memory)
 				    &marks[page], sizeof(uint32_t));
 }
 
+/* What a standby would save of them: every long run, whole, and no short one. */
+static void check_shareable(const struct pageset *pages)
+{
+	AUTO_PAGESET struct pageset kept = pageset_new(PAGES);
+
+	memcpy(kept.words, pages->words, PAGES / CHAR_BIT);
+	layer_keep_shareable(&kept);
+	for (size_t first = 0, end; first < PAGES; first = end) {
+		const bool is_listed = pageset_find(pages, first, PAGES, true) == first;
+		const bool is_long = pageset_find(pages, first, PAGES, false) - first >= LONG_RUN;
+
+		end = pageset_find(pages, first, PAGES, !is_listed);
+		assert_int_equal(pageset_find(&kept, first, end, !is_long), end);
+	}
+}
+
 static void end(void)
 {
 	AUTO_PAGESET struct pageset covered = pageset_new(PAGES);
@@ -87,6 +106,9 @@ static void end(void)
 		for (int i = 0; shares && i < 2; i++)
 			assert_ok(layer_share(&memory, FIRST_FD + (int)count - 1, &err));
 		check_pages(&memory);
+		check_shareable(&covered);
+	} else if (count && shares) {
+		layer_share(&memory, FIRST_FD + (int)count - 1, &err);
 	}
 	memory_close(&memory);
 	while (count)
