@@ -75,7 +75,7 @@ def test_a_restore_is_carried_through_by_the_next_supervisor(rig, tmp_path):
     rig.wait_ready()
     assert "since" not in [team["name"] for team in rig.request("GET", f"{OWN}/teams")[1]]
     assert listed_ids(rig.key) == []
-    rig.cut_power()
+    rig.cut_power()  # the next test boots a machine of its own
 
 
 def test_the_interpreter_is_unpacked_although_its_first_try_is_killed(private_rig):
