@@ -230,6 +230,7 @@ int main(void)
 
 	if (getpid() != 1)
 		log_fatal("this program runs only as PID 1 of the appliance");
+	xalloc_wait_for_memory(); /* the kernel would panic if we ended, and take every sandbox */
 	if (system_mount(&err) < 0 || loop_open(&err) < 0 || open_signals(&err) < 0 ||
 	    open_logs(&err) < 0)
 		log_fatal("%s", err.text);

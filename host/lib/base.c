@@ -9,21 +9,38 @@
 
 #include "lib/log.h"
 
-static void *allocated(void *memory)
+#define RETRY_US 100000
+
+static bool waits;
+
+void xalloc_wait_for_memory(void)
 {
-	if (!memory)
+	waits = true;
+}
+
+static void lack_memory(void)
+{
+	if (!waits)
 		log_fatal("out of memory");
-	return memory;
+	usleep(RETRY_US);
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return allocated(calloc(count ? count : 1, size));
+	void *memory;
+
+	while (!(memory = calloc(count ? count : 1, size)))
+		lack_memory();
+	return memory;
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-	return allocated(reallocarray(old, count ? count : 1, size));
+	void *memory;
+
+	while (!(memory = reallocarray(old, count ? count : 1, size)))
+		lack_memory();
+	return memory;
 }
 
 void *xmemdup(const void *bytes, size_t len)
@@ -47,10 +64,14 @@ char *xasprintf(const char *fmt, ...)
 	va_list args;
 	int len;
 
-	va_start(args, fmt);
-	len = vasprintf(&text, fmt, args);
-	va_end(args);
-	return allocated(len < 0 ? NULL : text);
+	for (;;) {
+		va_start(args, fmt);
+		len = vasprintf(&text, fmt, args);
+		va_end(args);
+		if (len >= 0)
+			return text;
+		lack_memory();
+	}
 }
 
 bool text_copy(char *to, size_t size, const char *text)

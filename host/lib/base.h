@@ -53,6 +53,8 @@ void *xreallocarray(void *old, size_t count, size_t size);
 void *xmemdup(const void *bytes, size_t len); /* with a NUL after the copy */
 char *xstrdup(const char *text);
 PRINTF(1) char *xasprintf(const char *fmt, ...);
+/* From now on they wait for it instead. */
+void xalloc_wait_for_memory(void);
 
 /* Copies `text` whole. If it does not fit, leaves `to` empty and returns false. */
 bool text_copy(char *to, size_t size, const char *text);

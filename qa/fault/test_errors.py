@@ -126,8 +126,10 @@ STARVE = """
 
 def test_allocations_that_all_fail(rig, ledger):
     """Under strict accounting with next to no allowance, the kernel refuses every new mapping."""
+    start = len(rig.console())
     with ledger.busy():
         rig.shell(STARVE, PATIENCE_S)
+    assert "Kernel panic" not in rig.console()[start:]
     assert ledger.client.refusals
     check_service_returns(rig, ledger)
     host.settled_holdings(rig)

@@ -165,7 +165,8 @@ def expect_sizes(rig, before):
 
 def test_what_a_new_supervisor_adopts_is_given_back(rig):
     """Apart from the long run, in which a restart would hide what the supervisor had leaked."""
-    host.crash(rig, "supervisor")
+    with create():  # from its first adoption on, a team has a page for the rate of its disks
+        host.crash(rig, "supervisor")
     live(rig, 0, "warming")
     before, sizes = counts(rig), sizes_mib(rig)
 
