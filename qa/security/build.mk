@@ -1,5 +1,6 @@
 # The test builds of the jailed programs: each is the program's own objects, with the probe in front
 # of its main(). In vmm-running, the probe comes after the vmm's second filter instead.
+# etcd is not ours to build, so another program carries the probe into its jail.
 
 probe_DIR := qa/security/probe
 probe_CFLAGS := -Iqa/security
@@ -23,6 +24,8 @@ endef
 $(foreach name,api vmm egress importer volume fetcher bundle builder cluster, \
 	$(eval $(call probed,$(name),$(name),main)))
 $(eval $(call probed,vmm-running,vmm,jail_tighten))
+$(eval $(call probed,bundle-of-steward,bundle,main))
+$(eval $(call probed,etcd,bundle,main))
 
 .PHONY: probed
 soak: probed

@@ -4,14 +4,16 @@ The appliance starts the test build as it would the program. warden/attempts.c h
 and warden/visit.h tells how one start makes them all. Each must also work outside the jail.
 """
 
+import os
 import re
 import stat
+import tempfile
 
 import pytest
 from e2b import Sandbox, Volume
 
 from functional import host
-from functional.support import OWN, PATIENCE_S, http_client, output, unique
+from functional.support import OWN, PATIENCE_S, http_client, output, redoubt_ok, unique
 from rig.swap import stripped
 from security.support import expect, set_policy
 from security.visit import FOLDER, KILLED, WORKED, tools, visit
@@ -21,7 +23,7 @@ from templates.support import Order, own_team
 pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 
 # By the filter, which kills or refuses; the empty root and namespaces; or the cgroup's programs.
-STOPPED = {KILLED, "ENOENT", "EACCES", "EPERM", "ESRCH", "ECONNREFUSED"}
+STOPPED = {KILLED, "ENOENT", "EACCES", "EPERM", "ESRCH", "ECONNREFUSED", "EAFNOSUPPORT", "ENOTTY"}
 HARMLESS = {"read_the_clock"}
 # The filter cannot see into a message. Only egress and fetcher are ever given a UDP socket.
 NO_UDP = {"aim_a_udp_socket_elsewhere_in_a_message"}
@@ -33,6 +35,8 @@ MAY = {
     "vmm": NO_UDP | {"make_a_machine"},
     "vmm-running": NO_UDP,
     "cluster": REACHES_THE_SITE,
+    # It is a server, and is linked dynamically.
+    "etcd": {"listen_on_a_port", "map_new_code", "turn_data_into_code"},
 }
 
 VMM_FILES = r"/data/live/\d+\.disk|/memfd:console.*"
@@ -45,12 +49,12 @@ WRITES = {
     "builder": r"/memfd:build.*",
     "fetcher": r"/memfd:order.*",
     "cluster": r"/memfd:input.*",
+    "bundle-of-steward": r"/memfd:input.*",
 }
 DEVICES = {"vmm": {"/dev/net/tun", "/dev/kvm"}, "vmm-running": {"/dev/net/tun"}}
 
 
-def use_api(rig, owner, site):
-    """init starts it."""
+def left_to_init(rig, owner, site):
     return rig.wait_ready
 
 
@@ -99,6 +103,15 @@ def use_bundle(rig, owner, site):
     return import_noise
 
 
+def use_bundle_of_steward(rig, owner, site):
+    def back_up():
+        with tempfile.TemporaryDirectory() as folder:
+            env = os.environ | {"E2B_API_KEY": rig.key}
+            redoubt_ok("backup", f"{folder}/backup", env=env, timeout=5 * PATIENCE_S)
+
+    return back_up
+
+
 def use_builder(rig, owner, site):
     def build():
         assert Order(rig, owner.key).run(fromTemplate="base")["status"] == "ready"
@@ -119,7 +132,7 @@ def use_cluster(rig, owner, site):
 
 # Each prepares, and gives what makes the appliance start the program.
 USES = {
-    "api": use_api,
+    "api": left_to_init,
     "vmm": use_vmm,
     "vmm-running": use_vmm,
     "egress": use_egress,
@@ -127,8 +140,10 @@ USES = {
     "volume": use_volume,
     "fetcher": use_fetcher,
     "bundle": use_bundle,
+    "bundle-of-steward": use_bundle_of_steward,
     "builder": use_builder,
     "cluster": use_cluster,
+    "etcd": left_to_init,
 }
 
 

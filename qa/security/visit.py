@@ -15,6 +15,7 @@ from rig.support import ROOT
 from rig.swap import stripped
 
 FOLDER = "/run/jail-test"  # as in warden/attempts.h
+ETCD_ROOT, CLUSTER = "/run/redoubt/etcd", "/data/cluster"
 WORKED, KILLED = "worked", "killed by SIGSYS"
 
 
@@ -68,22 +69,45 @@ def tools(rig: Rig, programs: Mapping[str, bytes]) -> Iterator[None]:
         rig.shell(f"umount -l {FOLDER}; rmdir {FOLDER}")
 
 
+@contextlib.contextmanager
+def over_its_program(rig: Rig, build: str) -> Iterator[tuple[str, str]]:
+    """Gives the test build's path, and a command to run before waiting for it."""
+    program = f"/usr/bin/{build.partition('-')[0]}"
+    rig.shell(f"mount --bind {FOLDER}/build {program}")
+    try:
+        # api is always running, so it is ended for init to start the test build.
+        yield program, "kill -9 $(pidof api)" if build == "api" else "true"
+    finally:
+        rig.shell(f"umount -l {program} || true")
+
+
+@contextlib.contextmanager
+def in_etcds_root(rig: Rig, build: str) -> Iterator[tuple[str, str]]:
+    """Likewise. init runs etcd for as long as its root has settings."""
+    program, settings = f"{ETCD_ROOT}/usr/bin/{build}", f"{ETCD_ROOT}/etcd.yaml"
+    rig.shell(f"mkdir -m 755 {ETCD_ROOT} {CLUSTER} {CLUSTER}/etcd")
+    try:
+        rig.shell(f"steward etcd && cp -p {FOLDER}/build {program}", PATIENCE_S)
+        yield program, f"touch {settings}; kill -HUP 1"
+    finally:
+        rig.shell(f"rm -f {settings}; kill -HUP 1; rm -r {ETCD_ROOT} {CLUSTER}")
+
+
 def visit(rig: Rig, build: str, site: str, use: Callable[[], object]) -> Report:
     """`use` makes the appliance start the program, and returns when that has done its work."""
-    program = f"/usr/bin/{build.partition('-')[0]}"
-    script = f"{FOLDER}/warden {site} {ECHO_PORT} {program}"
-    if build == "api":  # it is always running, so it is ended for init to start the test build
-        script = f"kill -9 $(pidof api); {script}"
     probed = (ROOT / "build/probed" / build).read_bytes()
-    with tools(rig, {"warden": stripped("jail-warden"), "build": probed}):
-        rig.shell(f"mount --bind {FOLDER}/build {program}")
+    place = in_etcds_root if build == "etcd" else over_its_program
+    with (
+        tools(rig, {"warden": stripped("jail-warden"), "build": probed}),
+        place(rig, build) as (program, start),
+        ThreadPoolExecutor(1) as pool,
+    ):
+        used = pool.submit(use)
+        script = f"{start}; {FOLDER}/warden {site} {ECHO_PORT} {program}"
         try:
-            with ThreadPoolExecutor(1) as pool:
-                used = pool.submit(use)
-                printed = rig.shell(script, 2 * PATIENCE_S)
-                used.result(PATIENCE_S)
-        finally:
-            rig.shell(f"umount -l {program} || true")
+            printed = rig.shell(script, 2 * PATIENCE_S)
+        finally:  # if nothing was started, this says why
+            used.result(PATIENCE_S)
     if build == "api":
         rig.wait_ready()
     return parse(printed)
