@@ -6,9 +6,11 @@ REDOUBT_SITE names a folder in which their disks and S3 are kept, so that the ne
 # ruff: noqa: B023 - each lambda is done with before its loop goes on
 
 import os
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from itertools import cycle, islice
 
 import pytest
 from e2b import PtySize, Sandbox, Template, Volume
@@ -29,6 +31,8 @@ from cluster.sandboxes import (
     through,
 )
 from cluster.support import refusal
+from fault.conftest import rounds
+from fault.ledger import Keys, Ledger, Pause, Policy, Secret, VolumeFile
 from functional import host
 from functional.support import (
     OWN,
@@ -135,18 +139,30 @@ def test_a_sandbox_is_served_by_any_node_through_a_partition_a_drain_and_a_power
 
 
 @pytest.mark.soak
-def test_no_running_sandbox_is_lost_with_any_of_its_nodes_programs(nodes):
-    first, second, _ = nodes
-    sandbox = create_on(second, first)
-    token = serve(sandbox, first)
-    for program in ("cluster", "etcd", "supervisor", "api"):
-        old = host.pids(second, program)
-        second.shell(f"kill -9 {' '.join(map(str, old))}")
-        wait_for(lambda: host.pids(second, program) - old, f"another {program}", PATIENCE_S)
-        await_ready(nodes)
-        await_etcd(nodes, 3)
-        assert await_served(sandbox, first) == token, program
-        assert home_of(sandbox, first) == second.id
+@pytest.mark.parametrize("program", ["cluster", "etcd", "supervisor", "api"])
+def test_no_running_sandbox_is_lost_with_any_of_its_nodes_programs(nodes, program):
+    """On each node in turn, at a random moment, while what the nodes share is being changed."""
+    first, moments = nodes[0], random.Random(program)
+    ledger = Ledger(first, [Policy, Secret, Keys, VolumeFile, Pause])
+    witnesses = [create_on(node, first) for node in nodes]
+    tokens = [serve(witness, first) for witness in witnesses]
+    before = ledger.changes()
+    with ledger.busy(rest_s=1):
+        for node in islice(cycle(nodes), rounds("KILLS", 5)):
+            old = host.pids(node, program)
+            time.sleep(moments.uniform(0, 4))
+            node.shell(f"kill -9 {' '.join(map(str, old))}")
+            wait_for(lambda: host.pids(node, program) - old, f"another {program}", PATIENCE_S)
+            await_ready(nodes)
+            await_etcd(nodes, 3)
+
+    assert ledger.changes() > before
+    assert not ledger.client.lost()
+    assert [await_served(witness, first) for witness in witnesses] == tokens
+    assert [home_of(witness, first) for witness in witnesses] == [node.id for node in nodes]
+    ledger.check()
+    ledger.advance()
+    ledger.close()
 
 
 @pytest.mark.soak

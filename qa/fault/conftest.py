@@ -7,14 +7,19 @@ import pytest
 
 from appliance.alone import appliance  # noqa: F401
 from pointing import point_at
-from rig import Rig
+from rig import Machine, Rig
 from rig.appliance import TESTING_SETTINGS
 
 
 @pytest.fixture(scope="module")
-def rig(module_rig: Rig) -> Iterator[Rig]:
+def machine() -> Machine:
+    return Machine()
+
+
+@pytest.fixture(scope="module")
+def rig(module_rig: Rig, machine: Machine) -> Iterator[Rig]:
     module_rig.configure(TESTING_SETTINGS)
-    module_rig.start()
+    module_rig.start(machine)
     module_rig.wait_ready()
     with pytest.MonkeyPatch.context() as patch:
         point_at(module_rig, patch)

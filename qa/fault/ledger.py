@@ -9,8 +9,9 @@ import http.client
 import random
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
 
 import httpx
 from e2b import Sandbox
@@ -20,6 +21,7 @@ from functional.support import OWN, PATIENCE_S, http_client, new_key, unique
 from rig import Rig, wait_for
 from snapshots.export_file import Export
 from templates import images
+from templates.registries import OPEN, Registries
 
 HOUR_S = 3600
 
@@ -251,16 +253,34 @@ class Template(Account):
 class Image(Account):
     """Its file system is stored under its digest, which shows whether it is whole."""
 
+    NAME = "kept-image"
+
+    def store(self, image: images.Image) -> None:
+        archive = images.oci_archive(image)
+        self.client.send("POST", f"{OWN}/images?name={self.NAME}", content=archive)
+
     def write(self, value):
         layer = images.layer(images.file("noise", random.randbytes(1 << 18)))
-        archive = images.oci_archive(images.assemble(layer, Env=[f"VALUE={value}"]))
-        self.client.send("POST", f"{OWN}/images?name=kept-image", content=archive)
+        self.store(images.assemble(layer, Env=[f"VALUE={value}"]))
 
     def read(self):
-        reply = self.client.send("GET", f"{OWN}/images/kept-image")
+        reply = self.client.send("GET", f"{OWN}/images/{quote(self.NAME, safe='')}")
         digest = reply.json()["root"].removeprefix("sha256:")
         assert self.client.rig.shell(f"sha256sum /data/imported/{digest}.ext4").startswith(digest)
         return int(re.search(r"VALUE\W+(\d+)", reply.text)[1])
+
+
+class PulledImage(Image):
+    NAME = f"{OPEN}/kept:1"
+
+    def __init__(self, client, registries: Registries):
+        super().__init__(client)
+        self.registries = registries
+        assert client.rig.request("PUT", f"{OWN}/registries/{OPEN}", {"plainHTTP": True})[0] == 200
+
+    def store(self, image):
+        self.registries.push("kept:1", image)
+        self.client.call("POST", f"{OWN}/images/pull", {"reference": self.NAME})
 
 
 class Import(Account):
@@ -292,10 +312,12 @@ class Import(Account):
         return value
 
 
+KINDS = (Policy, Secret, Keys, VolumeFile, Snapshot, Pause, Template, Image, Import)
+
+
 class Ledger:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, kinds: Iterable[Callable[[Client], Account]] = KINDS) -> None:
         self.client = Client(rig)
-        kinds = (Policy, Secret, Keys, VolumeFile, Snapshot, Pause, Template, Image, Import)
         self.accounts = [kind(self.client) for kind in kinds]
         self.advance()
 
@@ -334,3 +356,10 @@ class Ledger:
         for account in self.accounts:
             account.check()
         self.client.kill_running(spare)
+
+    def close(self) -> None:
+        """Deletes the team's sandboxes and volumes, which would tie it to their nodes."""
+        for listed in self.client.call("GET", "/v2/sandboxes"):
+            self.client.call("DELETE", f"/sandboxes/{listed['sandboxID']}")
+        for listed in self.client.call("GET", "/volumes"):
+            self.client.call("DELETE", f"/volumes/{listed['volumeID']}")

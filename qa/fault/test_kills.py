@@ -1,16 +1,20 @@
 """Each host program is killed at random moments, while everything is being changed."""
 
+import contextlib
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from e2b import Sandbox, Volume
 
 from fault.conftest import rounds
-from fault.ledger import HOUR_S, Ledger
+from fault.ledger import HOUR_S, KINDS, Ledger, PulledImage
 from functional import host
-from functional.support import PATIENCE_S, attempt, listed_ids, output
-from rig import wait_for
+from functional.support import PATIENCE_S, attempt, listed_ids, output, redoubt, redoubt_ok
+from rig import Machine, wait_for
+from templates.registries import Registries
 
 pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 
@@ -18,8 +22,15 @@ KILLS = rounds("KILLS", 5)
 
 
 @pytest.fixture(scope="module")
-def ledger(rig):
-    return Ledger(rig)
+def machine():
+    return Machine(lab=True)
+
+
+@pytest.fixture(scope="module")
+def ledger(rig, tmp_path_factory):
+    with contextlib.ExitStack() as held:
+        registries = Registries(rig.lab, tmp_path_factory.mktemp("reg"), held)
+        yield Ledger(rig, [*KINDS, partial(PulledImage, registries=registries)])
 
 
 @pytest.fixture
@@ -39,8 +50,16 @@ def check_unharmed(witness):
     assert output(witness, "pgrep -cx sleep; wc -l </v/value") == "1\n20000\n"
 
 
+def check_nothing_lost(ledger, witnesses):
+    assert not ledger.client.lost()
+    for witness in witnesses:
+        check_unharmed(witness)
+    ledger.check(spare=[witness.sandbox_id for witness in witnesses])
+    ledger.advance()
+
+
 @pytest.mark.parametrize(
-    "program", ["supervisor", "api", "egress", "volume", "builder", "importer", "bundle"]
+    "program", ["supervisor", "api", "egress", "volume", "builder", "importer", "fetcher", "bundle"]
 )
 def test_no_running_sandbox_is_lost_with(program, rig, ledger, witnesses):
     moments = random.Random(program)
@@ -55,11 +74,31 @@ def test_no_running_sandbox_is_lost_with(program, rig, ledger, witnesses):
             rig.wait_ready()
 
     assert ledger.changes() > before
-    assert not ledger.client.lost()
-    for witness in witnesses:
-        check_unharmed(witness)
-    ledger.check(spare=[witness.sandbox_id for witness in witnesses])
-    ledger.advance()
+    check_nothing_lost(ledger, witnesses)
+
+
+def test_no_running_sandbox_is_lost_with_every_steward(rig, ledger, witnesses, tmp_path):
+    """Those of the consoles, and that of a backup, which must not pass for whole."""
+    moments = random.Random("steward")
+    before, cut = ledger.changes(), 0
+    is_backing_up = "pgrep -f '^/usr/bin/steward backup' || true"
+    with ledger.busy(), ThreadPoolExecutor(1) as pool:
+        for _ in range(KILLS):
+            backup = pool.submit(redoubt, "backup", tmp_path / "cut")
+            wait_for(lambda: rig.shell(is_backing_up), "a backup", PATIENCE_S)
+            time.sleep(moments.uniform(0, 4))
+            rig.shell("kill -9 $(pidof steward)")
+            if backup.result().returncode == 0:
+                (tmp_path / "cut").unlink()
+            else:
+                assert not list(tmp_path.iterdir())
+                cut += 1
+
+    assert cut and ledger.changes() > before
+    assert "backup" not in rig.shell("ls /data").split()
+    wait_for(lambda: host.pids(rig, "steward"), "the consoles", PATIENCE_S)
+    check_nothing_lost(ledger, witnesses)
+    redoubt_ok("backup", tmp_path / "whole")
 
 
 def test_a_killed_vmm_takes_only_its_own_sandbox(rig, ledger, witnesses):
