@@ -23,7 +23,9 @@ from templates.support import Order, own_team
 pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 
 # By the filter, which kills or refuses; the empty root and namespaces; or the cgroup's programs.
-STOPPED = {KILLED, "ENOENT", "EACCES", "EPERM", "ESRCH", "ECONNREFUSED", "EAFNOSUPPORT", "ENOTTY"}
+STOPPED = {KILLED, "ENOENT", "EACCES", "EPERM", "ESRCH", "ECONNREFUSED"}
+# Its filter refuses other sockets and ioctl() as Go expects of a kernel without them.
+ETCD_STOPPED = STOPPED | {"EAFNOSUPPORT", "ENOTTY"}
 HARMLESS = {"read_the_clock"}
 # The filter cannot see into a message. Only egress and fetcher are ever given a UDP socket.
 NO_UDP = {"aim_a_udp_socket_elsewhere_in_a_message"}
@@ -154,7 +156,8 @@ def test_each_forbidden_attempt_works_outside_the_jail_and_is_stopped_inside(
     report = visit(rig, program, site.attacker.address, USES[program](rig, owner, site))
 
     assert {name: end for name, end in report.outside.items() if end != WORKED} == {}
-    unstopped = {name: end for name, end in report.inside.items() if end not in STOPPED}
+    stopped = ETCD_STOPPED if program == "etcd" else STOPPED
+    unstopped = {name: end for name, end in report.inside.items() if end not in stopped}
     assert unstopped == dict.fromkeys(HARMLESS | MAY.get(program, set()), WORKED)
     reaching = REACHES_THE_SITE & MAY.get(program, set())
     assert len(site.attacker.peers) == 2 + len(reaching), "only those and the two controls"
