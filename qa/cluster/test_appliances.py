@@ -149,10 +149,8 @@ def test_no_running_sandbox_is_lost_with_any_of_its_nodes_programs(nodes, progra
     before = ledger.changes()
     with ledger.busy(rest_s=1):
         for node in islice(cycle(nodes), rounds("KILLS", 5)):
-            old = host.pids(node, program)
             time.sleep(moments.uniform(0, 4))
-            node.shell(f"kill -9 {' '.join(map(str, old))}")
-            wait_for(lambda: host.pids(node, program) - old, f"another {program}", PATIENCE_S)
+            host.crash(node, program)
             await_ready(nodes)
             await_etcd(nodes, 3)
 

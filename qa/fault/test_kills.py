@@ -81,11 +81,10 @@ def test_no_running_sandbox_is_lost_with_every_steward(rig, ledger, witnesses, t
     """Those of the consoles, and that of a backup, which must not pass for whole."""
     moments = random.Random("steward")
     before, cut = ledger.changes(), 0
-    is_backing_up = "pgrep -f '^/usr/bin/steward backup' || true"
     with ledger.busy(), ThreadPoolExecutor(1) as pool:
         for _ in range(KILLS):
             backup = pool.submit(redoubt, "backup", tmp_path / "cut")
-            wait_for(lambda: rig.shell(is_backing_up), "a backup", PATIENCE_S)
+            wait_for(lambda: host.stewards(rig, "backup"), "a backup", PATIENCE_S)
             time.sleep(moments.uniform(0, 4))
             rig.shell("kill -9 $(pidof steward)")
             if backup.result().returncode == 0:

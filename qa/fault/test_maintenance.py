@@ -16,12 +16,6 @@ from rig.appliance import TESTING_SETTINGS, WITH_INTERPRETER
 pytestmark = [pytest.mark.hostile, pytest.mark.soak]
 
 
-def stewards(rig: Rig, task: str) -> list[str]:
-    script = """for pid in $(pidof steward); do
-        echo $pid $(tr '\\0' ' ' </proc/$pid/cmdline 2>/dev/null); done"""
-    return [row[0] for row in map(str.split, rig.shell(script).splitlines()) if task in row]
-
-
 @contextlib.contextmanager
 def held_backup(rig: Rig, tmp_path) -> Iterator[str]:
     """Gives the pid of its steward, which is stopped. The backup must then fail."""
@@ -31,7 +25,7 @@ def held_backup(rig: Rig, tmp_path) -> Iterator[str]:
     with subprocess.Popen([CLI, "backup", tmp_path / "cut"]) as client:
         try:
             wait_for(lambda: rig.shell("ls /run/caught || true"), "the backup", PATIENCE_S)
-            [pid] = stewards(rig, "backup")
+            [pid] = host.stewards(rig, "backup")
             yield pid
             assert client.wait(PATIENCE_S) == 1
         finally:
@@ -49,7 +43,7 @@ def test_a_backup_that_is_killed_leaves_nothing_and_the_next_works(rig, tmp_path
             else:
                 host.crash(rig, "supervisor")
 
-        assert not stewards(rig, "backup")
+        assert not host.stewards(rig, "backup")
         assert "backup" not in rig.shell("ls /data").split()
         assert output(witness, "echo alive") == "alive\n"
         for snapshot in rig.request("GET", "/snapshots")[1]:
@@ -82,7 +76,7 @@ def test_the_interpreter_is_unpacked_although_its_first_try_is_killed(private_ri
     private_rig.configure({**TESTING_SETTINGS, **WITH_INTERPRETER})
     private_rig.start()
     private_rig.wait_ready()
-    [pid] = stewards(private_rig, "interpreter")
+    [pid] = host.stewards(private_rig, "interpreter")
     private_rig.shell(f"kill -9 {pid}")
 
     private_rig.wait_console("the code interpreter was not unpacked; trying again in 10 s")

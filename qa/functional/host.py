@@ -10,6 +10,12 @@ def pids(rig: Rig, program: str) -> set[int]:
     return set(map(int, rig.shell(f"pidof {program} || true").split()))
 
 
+def stewards(rig: Rig, task: str) -> list[str]:
+    script = """for pid in $(pidof steward); do
+        echo $pid $(tr '\\0' ' ' </proc/$pid/cmdline 2>/dev/null); done"""
+    return [row[0] for row in map(str.split, rig.shell(script).splitlines()) if task in row]
+
+
 def memory_mib(rig: Rig, program: str, field: str = "VmRSS") -> float:
     """A field of /proc/PID/status, summed over a program's processes."""
     text = rig.shell(f"for pid in $(pidof {program}); do cat /proc/$pid/status || true; done")
